@@ -1,0 +1,42 @@
+"""The errors and notices that sb3x gives its users."""
+
+import difflib
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+
+
+class InputError(ValueError):
+    """A setting, a file or an env is at fault. The message names the cause."""
+
+
+class MaskError(InputError):
+    """An action mask is malformed, or would not hold."""
+
+
+class Notice(UserWarning):
+    """sb3x went on, in a way that the user should know about."""
+
+
+def notify(message: str) -> None:
+    warnings.warn(message, Notice, stacklevel=3)
+
+
+def nearest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """The known name that looks most like `name`, in any letter case."""
+    by_folded = {option.casefold(): option for option in known}
+    matches = difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=cutoff)
+    return by_folded[matches[0]] if matches else None
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
+    """An error for a name that is not among `known`, with the nearest one that is."""
+    options = sorted(known)
+    match = nearest(str(name), options)
+    if match:
+        return InputError(f"Unknown {kind} {name!r}. Did you mean {match!r}?")
+    return InputError(f"Unknown {kind} {name!r}. Choose from: {', '.join(options) or 'none'}.")
+
+
+def unreadable(path: Path, error: OSError) -> InputError:
+    return InputError(f"Cannot read {path}: {error.strerror or error}.")
