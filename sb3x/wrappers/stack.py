@@ -1,0 +1,47 @@
+"""Questions about a stack of gymnasium wrappers."""
+
+import inspect
+from typing import Any
+
+import gymnasium as gym
+
+MASK_METHOD = "action_masks"
+
+# What gym.make and make_vec_env add by themselves. Matched by name, since Monitor needs torch.
+_BOOKKEEPERS = {
+    "gymnasium.wrappers.common.OrderEnforcing",
+    "gymnasium.wrappers.common.PassiveEnvChecker",
+    "gymnasium.wrappers.common.TimeLimit",
+    "stable_baselines3.common.monitor.Monitor",
+}
+
+
+def layers(env: gym.Env) -> list[gym.Env]:
+    """The env and all that it wraps, outermost first."""
+    found = [env]
+    while isinstance(env, gym.Wrapper):
+        env = env.env
+        found.append(env)
+    return found
+
+
+def env_name(env: gym.Env) -> str:
+    base = env.unwrapped
+    name = type(base).__name__
+    return f"{base.spec.id} ({name})" if base.spec else name
+
+
+def defines(layer: Any, name: str) -> bool:
+    """Whether `layer` has the attribute itself, and does not just forward it."""
+    return inspect.getattr_static(layer, name, None) is not None
+
+
+def is_bookkeeper(layer: gym.Env) -> bool:
+    return f"{type(layer).__module__}.{type(layer).__name__}" in _BOOKKEEPERS
+
+
+def changes_actions(layer: gym.Env) -> bool:
+    """Whether `layer` declares that its actions differ from those of the env that it wraps."""
+    if not isinstance(layer, gym.Wrapper):
+        return False
+    return isinstance(layer, gym.ActionWrapper) or layer.action_space != layer.env.action_space
