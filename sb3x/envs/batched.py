@@ -1,0 +1,90 @@
+"""Envs whose dynamics are written once, for one episode and for a batch of them."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, Generic, Protocol, Self, TypeVar
+
+import gymnasium as gym
+import numpy as np
+
+from sb3x.errors import InputError
+
+# An index into the batch axis. `()` takes the whole array, whether or not it has that axis.
+Lane = int | tuple[()]
+
+
+class Simulator(Protocol):
+    """Independent episodes, one in each lane of a leading batch axis.
+
+    A lone env's simulator has no such axis: its totals are then scalars, on which numpy is
+    ten times quicker than on arrays of one.
+    """
+
+    def reset(self, lane: Lane, rng: np.random.Generator) -> None:
+        """Start a new episode in one lane."""
+
+    def step(self, actions: np.ndarray) -> tuple[Any, Any, Any]:
+        """Advance every lane. Returns the rewards, `terminated` and `truncated`."""
+
+    def observe(self, lane: Lane = ()) -> np.ndarray:
+        """A new array of observations."""
+
+    def info(self, lane: Lane) -> dict[str, Any]:
+        """A new info dict for one lane."""
+
+    def action_masks(self) -> np.ndarray | None:
+        """A new array of flat boolean masks, or None if the env has none."""
+
+
+SimulatorT = TypeVar("SimulatorT", bound=Simulator)
+
+
+class BatchedEnv(gym.Env[np.ndarray, Any], ABC, Generic[SimulatorT]):
+    """One lane of a simulator. Made the usual way, it has the simulator to itself."""
+
+    def __init__(self) -> None:
+        self.simulator = self._make_simulator(())
+        self.lane: Lane = ()
+        self._is_running = False
+
+    @abstractmethod
+    def _make_simulator(self, batch_shape: tuple[int, ...]) -> SimulatorT: ...
+
+    def lanes(self, n_lanes: int) -> list[Self]:
+        """Copies of this env on one new simulator, whose `step` advances them all."""
+        simulator = self._make_simulator((n_lanes,))
+        envs = [copy.copy(self) for _ in range(n_lanes)]
+        for lane, env in enumerate(envs):
+            env.simulator, env.lane = simulator, lane
+            env.action_space = copy.deepcopy(self.action_space)
+        return envs
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        super().reset(seed=seed)
+        if options:
+            raise InputError(f"{type(self).__name__}.reset takes no options, but got {options}.")
+        self.simulator.reset(self.lane, self.np_random)
+        self._is_running = True
+        return self.simulator.observe(self.lane), self.simulator.info(self.lane)
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        if self.lane != ():
+            raise InputError("One env of a batch cannot step alone. Step the VecEnv.")
+        if not self._is_running:
+            raise gym.error.ResetNeeded("No episode is running. Call reset() before step().")
+        reward, terminated, truncated = self.simulator.step(np.asarray(action))
+        self._is_running = not (terminated or truncated)
+        observation, info = self.simulator.observe(), self.simulator.info(())
+        return observation, float(reward), bool(terminated), bool(truncated), info
+
+
+def runs_batched(creator: Callable[..., Any]) -> bool:
+    """Whether `creator` is an env class whose simulator can stand in for its `step`.
+
+    A user's subclass may override anything, so it always runs one env at a time.
+    """
+    is_batched = isinstance(creator, type) and issubclass(creator, BatchedEnv)
+    return is_batched and creator.__module__.startswith("sb3x.")

@@ -1,0 +1,66 @@
+"""Looks up registered env ids."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec, load_env_creator, parse_env_id
+
+from sb3x.errors import InputError, nearest, notify
+
+
+def find_spec(env_id: str) -> EnvSpec:
+    """The spec of `Id-v0` or `module:Id-v0`. A retired version gives its successor."""
+    module, _, name = env_id.rpartition(":")
+    if module:
+        import_module(module)
+    current = current_id(name)
+    if current is None:
+        raise unknown_id(name)
+    return gym.registry[current]
+
+
+def current_id(env_id: str) -> str | None:
+    """The id itself if it can be made, else its successor (with a notice), else None."""
+    if env_id in gym.registry and not _is_placeholder(gym.registry[env_id]):
+        return env_id
+    try:
+        namespace, name, version = parse_env_id(env_id)
+    except gym.error.Error:
+        return None
+    later = [
+        spec
+        for spec in gym.registry.values()
+        if (spec.namespace, spec.name) == (namespace, name)
+        and not _is_placeholder(spec)
+        and (version is None or (spec.version or 0) > version)
+    ]
+    if not later:
+        return None
+    successor = max(later, key=lambda spec: spec.version or 0).id
+    reason = "names no version" if version is None else "is retired"
+    notify(f"{env_id} {reason}; using {successor}.")
+    return successor
+
+
+def unknown_id(env_id: str) -> InputError:
+    match = nearest(env_id, gym.registry)
+    hint = f"Did you mean {match!r}? " if match else ""
+    return InputError(
+        f"Unknown env {env_id!r}. {hint}If another package registers it, write module:{env_id}."
+    )
+
+
+def creator_of(spec: EnvSpec) -> Callable[..., Any]:
+    """The class or function that makes the env."""
+    if spec.entry_point is None:
+        raise InputError(f"{spec.id} is registered without an entry point.")
+    if isinstance(spec.entry_point, str):
+        return load_env_creator(spec.entry_point)
+    return spec.entry_point
+
+
+def _is_placeholder(spec: EnvSpec) -> bool:
+    # Gymnasium keeps some retired ids registered, with an entry point that only raises.
+    return getattr(spec.entry_point, "__name__", "").startswith("_raise_")

@@ -1,0 +1,1 @@
+"""A long-only portfolio on real prices."""

@@ -1,0 +1,124 @@
+"""The three ways to give orders to the engine."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from sb3x.envs.batched import Lane
+from sb3x.envs.portfolio.engine import NEVER_ZERO, Engine
+from sb3x.envs.portfolio.market import Market
+from sb3x.envs.portfolio.rules import Rules
+from sb3x.errors import notify
+
+SELL, HOLD, BUY = 0, 1, 2
+_HOLD_ONLY = (False, True, False)
+
+# Env checkers take a few random actions; only a learner that ignores masks takes this many.
+_ILLEGAL_ACTIONS_BEFORE_NOTICE = 32
+
+
+class LotOrders(Engine):
+    """Sell a lot, hold, or buy a lot of each asset. An illegal order is a hold."""
+
+    def __init__(self, market: Market, rules: Rules, batch_shape: tuple[int, ...]) -> None:
+        super().__init__(market, rules, batch_shape)
+        self._legal = np.ones((*batch_shape, len(market.assets), 3), dtype=bool)
+        self._is_legal_current = False
+        self._positions = np.arange(self.held.size).reshape(self.held.T.shape)
+        self._illegal_actions = 0
+        # By choice: the change in weight, and the weight below which the position is closed.
+        self._changes = np.array([-rules.lot_size, 0.0, rules.lot_size])
+        self._floors = np.array([rules.dust, 0.0, 0.0])
+
+    def action_space(self) -> spaces.Space[Any]:
+        return spaces.MultiDiscrete([3] * len(self.market.assets))
+
+    def reset(self, lane: Lane, rng: np.random.Generator) -> None:
+        super().reset(lane, rng)
+        self._is_legal_current = False
+
+    def action_masks(self) -> np.ndarray:
+        return self._legal_choices().reshape(*self.batch_shape, -1).copy()
+
+    def _legal_choices(self) -> np.ndarray:
+        """`[lane, asset, choice]`, by what is known today."""
+        if not self._is_legal_current:
+            room = np.minimum(self._caps - self.held, self.cash)
+            self._legal[..., SELL] = (self.held > self._zeros).T
+            self._legal[..., BUY] = (room >= self.rules.dust).T
+            if self.market.has_gaps:
+                self._legal[~self.market.has_price[self.day]] = _HOLD_ONLY
+            self._is_legal_current = True
+        return self._legal
+
+    def _choices(self, actions: np.ndarray) -> np.ndarray:
+        """`[lane, asset]` of SELL, HOLD and BUY."""
+        if actions.dtype.kind == "f" and (actions % 1 == 0).all():
+            actions = actions.astype(int)
+        if actions.shape != self._positions.shape:
+            raise self._outside(actions)
+        return actions
+
+    def _targets(self, actions: np.ndarray, held: np.ndarray) -> np.ndarray:
+        choices = self._choices(actions)
+        try:
+            entries = np.ravel_multi_index((self._positions, choices), (choices.size, 3))
+        except (TypeError, ValueError):
+            raise self._outside(actions) from None
+        is_legal = self._legal_choices().take(entries)
+        self._is_legal_current = False
+        if np.count_nonzero(is_legal) < is_legal.size:
+            choices = np.where(is_legal, choices, HOLD)
+            self._note_illegal_action()
+        targets = held + self._changes[choices.T]
+        targets[targets < self._floors[choices.T]] = 0.0
+        return targets
+
+    def _note_illegal_action(self) -> None:
+        self._illegal_actions += 1
+        if self._illegal_actions == _ILLEGAL_ACTIONS_BEFORE_NOTICE:
+            notify(
+                "The portfolio env keeps getting illegal actions, and treats them as holds. "
+                "The agent is not using its action masks; sb3x.MaskablePPO and sb3x.PPO do."
+            )
+
+
+class SingleLotOrder(LotOrders):
+    """0 holds, `1 + 2 * i` sells a lot of asset i, and `2 + 2 * i` buys one."""
+
+    def action_space(self) -> spaces.Space[Any]:
+        return spaces.Discrete(2 * len(self.market.assets) + 1)
+
+    def action_masks(self) -> np.ndarray:
+        legal = self._legal_choices()
+        masks = np.empty((*self.batch_shape, 2 * len(self.market.assets) + 1), dtype=bool)
+        masks[..., 0] = True
+        masks[..., 1::2] = legal[..., SELL]
+        masks[..., 2::2] = legal[..., BUY]
+        return masks
+
+    def _choices(self, actions: np.ndarray) -> np.ndarray:
+        chosen = actions[..., None] == np.arange(2 * len(self.market.assets) + 1)
+        if actions.shape != self.batch_shape or np.count_nonzero(chosen) != actions.size:
+            raise self._outside(actions)
+        choices = chosen[..., 2::2] + HOLD
+        choices[chosen[..., 1::2]] = SELL
+        return choices
+
+
+class TargetWeights(Engine):
+    """Trade to target weights: `action + 1` for each asset and then cash, scaled to sum to 1."""
+
+    def action_space(self) -> spaces.Space[Any]:
+        return spaces.Box(-1.0, 1.0, (len(self.market.assets) + 1,), np.float32)
+
+    def action_masks(self) -> None:
+        return None
+
+    def _targets(self, actions: np.ndarray, held: np.ndarray) -> np.ndarray:
+        if actions.shape != (*self.batch_shape, len(held) + 1) or np.isnan(actions).any():
+            raise self._outside(actions)
+        shares = np.minimum(np.maximum(actions.T, -1.0, dtype=np.float64), 1.0) + 1.0
+        total = self._total(shares[:-1]) + shares[-1]
+        return np.minimum(shares[:-1] / (total + NEVER_ZERO), self._caps)
