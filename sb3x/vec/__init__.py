@@ -1,0 +1,1 @@
+"""`make_vec_env` and the VecEnvs behind it."""

@@ -1,0 +1,79 @@
+"""What sb3x's VecEnvs share: checked masks for the whole batch, and a count of illegal actions."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
+
+from sb3x.errors import notify
+from sb3x.wrappers.layout import MaskLayout
+from sb3x.wrappers.stack import MASK_METHOD
+
+
+class MaskedVecEnv(VecEnv):
+    """Serves masks from any source, to sb3x's algorithms and to sb3-contrib's alike."""
+
+    def _setup_masks(self, env_name: str) -> None:
+        self.env_name = env_name
+        self.illegal_actions = 0
+        """How many actions broke their mask, over all envs."""
+        self._layout = MaskLayout.of(self.action_space)
+        self._offered_masks: np.ndarray | None = None
+
+    @abstractmethod
+    def _read_masks(self) -> Any:
+        """A mask for each env, in any form, or None if the envs have none."""
+
+    @abstractmethod
+    def _has_masks(self) -> bool:
+        """Like `_read_masks() is not None`, but it may be asked before the first reset."""
+
+    @abstractmethod
+    def _call_envs(self, name: str, args: Any, kwargs: Any, indices: VecEnvIndices) -> list[Any]:
+        """`env_method`, for any method but `action_masks`."""
+
+    def action_masks(self) -> np.ndarray | None:
+        """Booleans of shape `[n_envs, options]`, or None if the envs have no masks."""
+        if self._layout is None or (masks := self._read_masks()) is None:
+            return None
+        self._offered_masks = self._layout.stack(masks, self.num_envs, self.env_name)
+        return self._offered_masks.copy()
+
+    def has_attr(self, attr_name: str) -> bool:
+        if attr_name == MASK_METHOD and self._layout is not None:
+            return self._has_masks()
+        try:
+            self.get_attr(attr_name)
+        except AttributeError:
+            return False
+        return True
+
+    def env_method(
+        self,
+        method_name: str,
+        *method_args: Any,
+        indices: VecEnvIndices = None,
+        **method_kwargs: Any,
+    ) -> list[Any]:
+        if method_name == MASK_METHOD and (masks := self.action_masks()) is not None:
+            return [masks[index] for index in self._get_indices(indices)]
+        self._offered_masks = None
+        return self._call_envs(method_name, method_args, method_kwargs, indices)
+
+    def _audit(self, actions: np.ndarray) -> None:
+        """Check the actions of a coming step against the masks."""
+        masks = self.action_masks() if self._offered_masks is None else self._offered_masks
+        self._offered_masks = None
+        if masks is None or self._layout is None:
+            return
+        count = self._layout.count_illegal(actions, masks)
+        is_first = count and not self.illegal_actions
+        self.illegal_actions += count
+        if is_first:
+            notify(
+                f"{self.env_name} got an illegal action: whatever drives it ignores its action "
+                "masks. Use sb3x.MaskablePPO or sb3x.PPO, sb3x.EvalCallback and "
+                "sb3x.evaluate_policy, and pass action_masks= to predict()."
+            )

@@ -1,0 +1,92 @@
+"""Envs that share a simulator, stepped in one call."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
+
+from sb3x.envs.batched import BatchedEnv
+from sb3x.vec.base import MaskedVecEnv
+from sb3x.wrappers.stack import env_name
+
+
+class BatchedVecEnv(MaskedVecEnv):
+    """Behaves as a `DummyVecEnv` of `n_envs` copies of `env`, each in a `Monitor`."""
+
+    def __init__(self, env: BatchedEnv[Any], n_envs: int) -> None:
+        self.envs = env.lanes(n_envs)
+        self._simulator = self.envs[0].simulator
+        super().__init__(n_envs, env.observation_space, env.action_space)
+        self._setup_masks(env_name(env))
+        self.metadata = env.metadata
+        self._returns = np.zeros(n_envs)
+        self._lengths = np.zeros(n_envs, dtype=int)
+        self._start_time = time.time()
+
+    def reset(self) -> np.ndarray:
+        for lane in range(self.num_envs):
+            self._reset_lane(lane, seed=self._seeds[lane], options=self._options[lane])
+        self._reset_seeds()
+        self._reset_options()
+        self._offered_masks = None
+        return self._simulator.observe()
+
+    def step_async(self, actions: np.ndarray) -> None:
+        self._audit(actions)
+        self._actions = np.asarray(actions)
+
+    def step_wait(self) -> VecEnvStepReturn:
+        rewards, terminated, truncated = self._simulator.step(self._actions)
+        observations = self._simulator.observe()
+        self._returns += rewards
+        self._lengths += 1
+        infos = [self._simulator.info(lane) for lane in range(self.num_envs)]
+        for info, is_timeout in zip(infos, (truncated & ~terminated).tolist(), strict=True):
+            info["TimeLimit.truncated"] = is_timeout
+        dones = terminated | truncated
+        for lane in dones.nonzero()[0].tolist():
+            infos[lane]["terminal_observation"] = observations[lane].copy()
+            infos[lane]["episode"] = {
+                "r": round(float(self._returns[lane]), 6),
+                "l": int(self._lengths[lane]),
+                "t": round(time.time() - self._start_time, 6),
+            }
+            observations[lane] = self._reset_lane(lane)
+        return observations, rewards.astype(np.float32), dones, infos
+
+    def _reset_lane(self, lane: int, **kwargs: Any) -> np.ndarray:
+        self._returns[lane] = self._lengths[lane] = 0
+        observation, self.reset_infos[lane] = self.envs[lane].reset(**kwargs)
+        return observation
+
+    def close(self) -> None:
+        for env in self.envs:
+            env.close()
+
+    def get_images(self) -> Sequence[np.ndarray | None]:
+        return self.env_method("render")
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return [getattr(self.envs[lane], attr_name) for lane in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        for lane in self._get_indices(indices):
+            setattr(self.envs[lane], attr_name, value)
+
+    def env_is_wrapped(
+        self, wrapper_class: type[gym.Wrapper], indices: VecEnvIndices = None
+    ) -> list[bool]:
+        return [wrapper_class is Monitor for _ in self._get_indices(indices)]
+
+    def _call_envs(self, name: str, args: Any, kwargs: Any, indices: VecEnvIndices) -> list[Any]:
+        return [method(*args, **kwargs) for method in self.get_attr(name, indices)]
+
+    def _has_masks(self) -> bool:
+        return self._read_masks() is not None
+
+    def _read_masks(self) -> np.ndarray | None:
+        return self._simulator.action_masks()

@@ -1,0 +1,83 @@
+"""Envs stepped one after another in this process."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from stable_baselines3.common.vec_env import DummyVecEnv
+from stable_baselines3.common.vec_env.base_vec_env import (
+    VecEnvIndices,
+    VecEnvObs,
+    VecEnvStepReturn,
+)
+from stable_baselines3.common.vec_env.util import dict_to_obs
+
+from sb3x.vec.base import MaskedVecEnv
+from sb3x.wrappers.mask_source import MaskSource
+from sb3x.wrappers.stack import env_name
+
+_IMMUTABLE = (int, float, str, np.generic, type(None))
+
+
+class LocalVecEnv(MaskedVecEnv, DummyVecEnv):
+    """`DummyVecEnv` with masks, less copying, and a `terminal_observation` that stays put."""
+
+    def __init__(self, env_fns: list[Callable[[], gym.Env]]) -> None:
+        super().__init__(env_fns)
+        self._setup_masks(env_name(self.envs[0]))
+        self._sources = [MaskSource(env) for env in self.envs]
+
+    def reset(self) -> VecEnvObs:
+        observations = super().reset()
+        self._offered_masks = None
+        for source, info in zip(self._sources, self.reset_infos, strict=True):
+            source.observe(info)
+        return observations
+
+    def step_async(self, actions: np.ndarray) -> None:
+        self._audit(actions)
+        self.actions = actions
+
+    def step_wait(self) -> VecEnvStepReturn:
+        rewards, dones, infos = self.buf_rews, self.buf_dones, self.buf_infos
+        steps = zip(self.envs, self._sources, self.actions, strict=True)
+        for index, (env, source, action) in enumerate(steps):
+            source.expect(action)
+            observation, rewards[index], terminated, truncated, info = env.step(action)
+            dones[index] = done = terminated or truncated
+            infos[index] = outcome = _snapshot(info) if info else {}
+            outcome["TimeLimit.truncated"] = truncated and not terminated
+            if done:
+                # The env may write its next observation into the same buffer.
+                outcome["terminal_observation"] = deepcopy(observation)
+                observation, info = env.reset()
+                self.reset_infos[index] = info
+            source.observe(info)
+            self._save_obs(index, observation)
+        return self._obs_from_buf(), rewards.copy(), dones.copy(), infos.copy()
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        """Set the attribute on the layer that has it, and not always on the top one."""
+        self.env_method("set_wrapper_attr", attr_name, value, indices=indices)
+
+    def _obs_from_buf(self) -> VecEnvObs:
+        copies = {key: buffer.copy() for key, buffer in self.buf_obs.items()}
+        return dict_to_obs(self.observation_space, copies)
+
+    def _call_envs(self, name: str, args: Any, kwargs: Any, indices: VecEnvIndices) -> list[Any]:
+        return DummyVecEnv.env_method(self, name, *args, indices=indices, **kwargs)
+
+    def _has_masks(self) -> bool:
+        return self._sources[0].has_masks()
+
+    def _read_masks(self) -> list[Any] | None:
+        return [source.read() for source in self._sources] if self._has_masks() else None
+
+
+def _snapshot(info: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: value if isinstance(value, _IMMUTABLE) else deepcopy(value)
+        for key, value in info.items()
+    }
