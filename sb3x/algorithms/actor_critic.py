@@ -1,0 +1,130 @@
+"""Runs SB3's actor-critic policies, with masks.
+
+The policies stay stock objects, so weights and zips pass both ways between sb3x and SB3.
+Only the way that they are called differs.
+"""
+
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import numpy as np
+import torch as th
+from gymnasium import spaces
+from stable_baselines3.common.distributions import BernoulliDistribution
+from stable_baselines3.common.policies import ActorCriticPolicy
+from stable_baselines3.common.type_aliases import PyTorchObs
+
+from sb3x.errors import MaskError
+from sb3x.losses.ppo import ClippedObjective, Terms
+from sb3x.networks.distributions import ChoiceGrid, MaskedChoices
+from sb3x.wrappers.layout import MaskLayout
+
+
+class ActorCritic:
+    """Calls the policy's own methods, which suits any policy."""
+
+    def __init__(self, policy: Any) -> None:
+        self.policy = policy
+        self.device = policy.device
+
+    def threads(self) -> AbstractContextManager[Any]:
+        """The thread settings to run an update under."""
+        return nullcontext()
+
+    @th.no_grad()
+    def act(self, obs: Any, masks: np.ndarray | None) -> tuple[np.ndarray, th.Tensor, th.Tensor]:
+        """Sampled actions, values and log-probabilities, for a VecEnv's observations."""
+        actions, values, log_probs = self.policy(self._tensors(obs), **self._mask_argument(masks))
+        return actions.cpu().numpy(), values, log_probs
+
+    def _evaluate(
+        self, obs: PyTorchObs, actions: th.Tensor, masks: th.Tensor | None
+    ) -> tuple[th.Tensor, th.Tensor, th.Tensor | None]:
+        """Values, log-probabilities and entropies."""
+        if isinstance(self.policy.action_space, spaces.Discrete):
+            actions = actions.long().flatten()
+        return self.policy.evaluate_actions(obs, actions, **self._mask_argument(masks))
+
+    def backpropagate(self, objective: ClippedObjective, batch: Any, max_norm: float) -> Terms:
+        """Set the parameters' gradients from a rollout minibatch, clipped to a total norm."""
+        masks = getattr(batch, "action_masks", None)
+        values, log_prob, entropy = self._evaluate(batch.observations, batch.actions, masks)
+        if entropy is None:  # No closed form, so it is estimated from the samples.
+            entropy = -log_prob
+        terms = objective.loss(values.flatten(), log_prob, entropy, batch)
+        self.policy.optimizer.zero_grad()
+        terms.loss.backward()
+        th.nn.utils.clip_grad_norm_(self.policy.parameters(), max_norm)
+        return Terms(*(term.detach() for term in terms))
+
+    def predict(
+        self, observation: Any, state: Any, start: Any, deterministic: bool, masks: Any
+    ) -> tuple[np.ndarray, Any]:
+        extra = self._mask_argument(masks)
+        return self.policy.predict(observation, state, start, deterministic, **extra)
+
+    def _tensors(self, obs: Any) -> Any:
+        if isinstance(obs, dict):
+            return {key: th.as_tensor(part, device=self.device) for key, part in obs.items()}
+        return th.as_tensor(obs, device=self.device)
+
+    def _mask_argument(self, masks: Any) -> dict[str, Any]:
+        if masks is None:
+            return {}
+        if isinstance(self.policy, ActorCriticPolicy):
+            raise MaskError(
+                f"{type(self.policy).__name__} chooses actions in its own way, so masks cannot be "
+                "applied to it. Derive it from MaskableActorCriticPolicy, and use MaskablePPO."
+            )
+        return {"action_masks": masks}
+
+
+class ChoiceActorCritic(ActorCritic):
+    """Discrete actions through one softmax, where SB3 builds a distribution for each choice."""
+
+    def __init__(self, policy: Any, layout: MaskLayout) -> None:
+        super().__init__(policy)
+        self._grid = ChoiceGrid(layout.sizes.tolist(), self.device)
+        self._action_shape = (-1, *policy.action_space.shape)
+        self._has_one_logit_per_bit = isinstance(policy.action_dist, BernoulliDistribution)
+
+    @th.no_grad()
+    def act(self, obs: Any, masks: np.ndarray | None) -> tuple[np.ndarray, th.Tensor, th.Tensor]:
+        choices, values = self._forward(self._tensors(obs), masks)
+        actions = choices.sample()
+        return actions.cpu().numpy().reshape(self._action_shape), values, choices.log_prob(actions)
+
+    def _evaluate(
+        self, obs: PyTorchObs, actions: th.Tensor, masks: th.Tensor | None
+    ) -> tuple[th.Tensor, th.Tensor, th.Tensor]:
+        choices, values = self._forward(obs, masks)
+        return values, choices.log_prob(actions.long().view(len(values), -1)), choices.entropy()
+
+    def predict(
+        self, observation: Any, state: Any, start: Any, deterministic: bool, masks: Any
+    ) -> tuple[np.ndarray, Any]:
+        if self.policy.training:
+            self.policy.set_training_mode(False)
+        obs, is_batch = self.policy.obs_to_tensor(observation)
+        with th.no_grad():
+            choices, _ = self._forward(obs, masks)
+            if choices.log_probs.isnan().any():
+                raise FloatingPointError("The policy gave NaN. Is there one in the observation?")
+            chosen = choices.mode() if deterministic else choices.sample()
+        actions = chosen.cpu().numpy().reshape(self._action_shape)
+        return actions if is_batch else actions.squeeze(0), state
+
+    def _forward(self, obs: PyTorchObs, masks: Any) -> tuple[MaskedChoices, th.Tensor]:
+        policy = self.policy
+        features = policy.extract_features(obs)
+        if policy.share_features_extractor:
+            latent_pi, latent_vf = policy.mlp_extractor(features)
+        else:
+            latent_pi = policy.mlp_extractor.forward_actor(features[0])
+            latent_vf = policy.mlp_extractor.forward_critic(features[1])
+        logits = policy.action_net(latent_pi)
+        if self._has_one_logit_per_bit:
+            logits = th.stack((th.zeros_like(logits), logits), dim=-1).flatten(1)
+        if masks is not None:
+            masks = th.as_tensor(masks, device=self.device)
+        return MaskedChoices(self._grid, logits, masks), policy.value_net(latent_vf)

@@ -1,0 +1,134 @@
+"""SB3's evaluation, with the env's masks passed to the model."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from stable_baselines3.common import callbacks, evaluation
+from stable_baselines3.common.type_aliases import GymEnv, PolicyPredictor
+from stable_baselines3.common.vec_env import VecEnv
+
+from sb3x.errors import notify
+from sb3x.vec.factory import vectorize
+from sb3x.vec.mask_reader import MaskReader
+from sb3x.wrappers.zero_based import action_start
+
+StepCallback = Callable[[dict[str, Any], dict[str, Any]], None]
+
+
+def evaluate_policy(
+    model: PolicyPredictor,
+    env: GymEnv,
+    n_eval_episodes: int = 10,
+    deterministic: bool = True,
+    render: bool = False,
+    callback: StepCallback | None = None,
+    reward_threshold: float | None = None,
+    return_episode_rewards: bool = False,
+    warn: bool = True,
+    use_masking: bool = True,
+) -> tuple[float, float] | tuple[list[float], list[int]]:
+    """SB3's `evaluate_policy`. It uses the env's masks, if there are any."""
+    venv = _as_vec_env(env)
+    player = _Player(model, venv, use_masking)
+
+    def after_step(locals_: dict[str, Any], globals_: dict[str, Any]) -> None:
+        player.observe(locals_)
+        if callback is not None:
+            callback(locals_, globals_)
+
+    return evaluation.evaluate_policy(
+        player,
+        venv,
+        n_eval_episodes,
+        deterministic,
+        render,
+        after_step,
+        reward_threshold,
+        return_episode_rewards,
+        warn,
+    )
+
+
+class EvalCallback(callbacks.EvalCallback):
+    """SB3's `EvalCallback`, with its arguments. It uses the env's masks, if there are any."""
+
+    def __init__(
+        self, eval_env: GymEnv, *args: Any, use_masking: bool = True, **kwargs: Any
+    ) -> None:
+        super().__init__(_as_vec_env(eval_env), *args, **kwargs)
+        self.use_masking = use_masking
+
+    def _on_step(self) -> bool:
+        # SB3 evaluates `self.model` and has no hook for how, so a stand-in takes its place.
+        model = self.model
+        player: Any = _Player(model, self.eval_env, self.use_masking)
+        self.model = player
+        try:
+            return super()._on_step()
+        finally:
+            self.model = model
+
+    def _log_success_callback(self, locals_: dict[str, Any], globals_: dict[str, Any]) -> None:
+        locals_["model"].observe(locals_)
+        super()._log_success_callback(locals_, globals_)
+
+
+class _Player:
+    """A model, tied to an env for one evaluation, whose `predict` fetches the masks itself."""
+
+    def __init__(self, model: Any, venv: VecEnv, use_masking: bool) -> None:
+        self._model = model
+        self._venv = venv
+        self._wants_reader = use_masking
+        self._reader: MaskReader | None = None
+        self._seen_infos: Any = None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._model, name)
+
+    def predict(self, observation: Any, *args: Any, **kwargs: Any) -> tuple[np.ndarray, Any]:
+        if self._wants_reader:  # Only now has the env been reset.
+            self._wants_reader = False
+            self._reader = self._open_reader()
+        if self._reader:
+            kwargs["action_masks"] = self._reader.read()
+        actions, state = self._model.predict(observation, *args, **kwargs)
+        actions = self._renumber(actions)
+        if self._reader:
+            self._reader.expect(actions)
+        self._seen_infos = None
+        return actions, state
+
+    def observe(self, step_locals: dict[str, Any]) -> None:
+        """SB3 calls back once for each env, with the whole step's results every time."""
+        if self._reader and step_locals["infos"] is not self._seen_infos:
+            self._seen_infos = step_locals["infos"]
+            self._reader.observe(step_locals["infos"], step_locals["dones"])
+
+    def _open_reader(self) -> MaskReader | None:
+        reader = MaskReader(self._venv)
+        if not reader.has_masks:
+            return None
+        if "action_masks" in inspect.signature(self._model.predict).parameters:
+            return reader
+        notify(
+            f"{reader.name} has action masks, but {type(self._model).__name__}.predict() takes "
+            "none, so this evaluation may take illegal actions."
+        )
+        return None
+
+    def _renumber(self, actions: np.ndarray) -> np.ndarray:
+        """`make_vec_env` numbers actions from 0, so the model's and the env's may differ."""
+        model_space = getattr(self._model, "action_space", self._venv.action_space)
+        if (start := action_start(model_space)) is not None:
+            actions = actions - start
+        if (start := action_start(self._venv.action_space)) is not None:
+            actions = actions + start
+        return actions
+
+
+def _as_vec_env(env: GymEnv) -> VecEnv:
+    return vectorize(env) if isinstance(env, gym.Env) else env

@@ -1,0 +1,153 @@
+"""SB3's `MlpPolicy` on the CPU, run in numpy. Tests hold its gradients to autograd's."""
+
+import functools
+from abc import abstractmethod
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+import torch as th
+from gymnasium import spaces
+from stable_baselines3.common.preprocessing import is_image_space
+from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtractor, MlpExtractor
+from threadpoolctl import ThreadpoolController
+from torch import nn
+
+from sb3x.algorithms.actor_critic import ActorCritic
+from sb3x.losses.ppo import ClippedObjective, Terms
+from sb3x.networks.numpy_distributions import NumpyChoiceGrid, NumpyChoices, NumpyGaussian
+from sb3x.networks.numpy_mlp import NumpyMlp
+from sb3x.wrappers.layout import MaskLayout
+
+# Past this size the matrix products dominate, and torch's threads are worth more.
+_MOST_PARAMETERS = 300_000
+
+
+class NumpyActorCritic(ActorCritic):
+    """Reads the policy's parameters in place, and writes their `grad`."""
+
+    def __init__(self, policy: Any) -> None:
+        super().__init__(policy)
+        self._actor, self._critic = (NumpyMlp(modules) for modules in _towers(policy))
+        self._action_shape = (-1, *policy.action_space.shape)
+        space = policy.observation_space
+        self._has_plain_observations = isinstance(space, spaces.Box) and not is_image_space(space)
+
+        # One block for all gradients, so that clipping their norm takes two operations.
+        parameters = list(policy.parameters())
+        sizes = [parameter.numel() for parameter in parameters]
+        flat_gradient = th.zeros(sum(sizes))
+        self._flat_gradient = flat_gradient.numpy()
+        self._grads = {
+            parameter: part.view_as(parameter)
+            for parameter, part in zip(parameters, flat_gradient.split(sizes), strict=True)
+        }
+        self._gradients = {parameter: grad.numpy() for parameter, grad in self._grads.items()}
+
+    @staticmethod
+    def supports(policy: Any) -> bool:
+        """Whether the policy is two small MLPs and nothing more: no hook, nothing frozen."""
+        if type(policy.mlp_extractor) is not MlpExtractor:
+            return False
+        if type(policy.features_extractor) not in (FlattenExtractor, CombinedExtractor):
+            return False
+        towers, parameters = _towers(policy), list(policy.parameters())
+        n_linears = sum(len(tower[::2]) for tower in towers)
+        return (
+            all(NumpyMlp.supports(tower) for tower in towers)
+            and len(parameters) == 2 * n_linears + hasattr(policy, "log_std")
+            and sum(parameter.numel() for parameter in parameters) <= _MOST_PARAMETERS
+            and all(_is_plain(parameter) for parameter in parameters)
+            and not any(_has_hooks(module) for module in policy.modules())
+        )
+
+    @abstractmethod
+    def _distribution(self, outputs: np.ndarray, masks: np.ndarray | None) -> Any: ...
+
+    @abstractmethod
+    def _distribution_backward(self, distribution: Any, *gradients: Any) -> np.ndarray:
+        """The gradient at the actor's outputs."""
+
+    def threads(self) -> AbstractContextManager[Any]:
+        # Products this small lose by threads, and numpy does not heed `torch.set_num_threads`.
+        return _thread_pools().limit(limits=1, user_api="blas")
+
+    def act(self, obs: Any, masks: np.ndarray | None) -> tuple[np.ndarray, th.Tensor, th.Tensor]:
+        features = self._features(obs)
+        distribution = self._distribution(self._actor.forward(features)[-1], masks)
+        actions = distribution.sample()
+        values, log_probs = self._critic.forward(features)[-1].T, distribution.log_prob(actions)
+        actions = np.ascontiguousarray(actions.T).reshape(self._action_shape)
+        return actions, th.from_numpy(values), th.from_numpy(log_probs)
+
+    def backpropagate(self, objective: ClippedObjective, batch: Any, max_norm: float) -> Terms:
+        features = self._features(batch.observations)
+        actor_trace, critic_trace = self._actor.forward(features), self._critic.forward(features)
+        masks = batch.action_masks.numpy() if hasattr(batch, "action_masks") else None
+        distribution = self._distribution(actor_trace[-1], masks)
+        actions = np.ascontiguousarray(batch.actions.numpy().reshape(features.shape[1], -1).T)
+
+        terms, (by_value, by_log_prob, by_entropy) = objective.loss_and_slopes(
+            critic_trace[-1][0], distribution.log_prob(actions), distribution.entropy(), batch
+        )
+        by_output = self._distribution_backward(distribution, actions, by_log_prob, by_entropy)
+        self._actor.backward(actor_trace, by_output, self._gradients)
+        self._critic.backward(critic_trace, by_value[None], self._gradients)
+        self._clip_and_publish_gradients(max_norm)
+        return terms
+
+    def _clip_and_publish_gradients(self, max_norm: float) -> None:
+        gradient = self._flat_gradient
+        scale = max_norm / (np.sqrt(gradient.dot(gradient)) + 1e-6)  # As `clip_grad_norm_` has it.
+        if scale < 1.0:
+            gradient *= scale
+        for parameter, grad in self._grads.items():
+            if parameter.grad is not grad:
+                parameter.grad = grad
+
+    def _features(self, obs: Any) -> np.ndarray:
+        if self._has_plain_observations:
+            flat = obs.numpy() if isinstance(obs, th.Tensor) else obs
+            return flat.reshape(len(flat), -1).astype(np.float32, copy=False).T
+        features = self.policy.extract_features(self._tensors(obs))
+        return (features[0] if isinstance(features, tuple) else features).numpy().T
+
+
+class NumpyChoiceActorCritic(NumpyActorCritic):
+    def __init__(self, policy: Any, layout: MaskLayout) -> None:
+        super().__init__(policy)
+        self._grid = NumpyChoiceGrid(layout.sizes.tolist())
+
+    def _distribution(self, outputs: np.ndarray, masks: np.ndarray | None) -> NumpyChoices:
+        return NumpyChoices(self._grid, outputs, masks)
+
+    def _distribution_backward(self, distribution: NumpyChoices, *gradients: Any) -> np.ndarray:
+        return distribution.backward(*gradients)
+
+
+class NumpyGaussianActorCritic(NumpyActorCritic):
+    def _distribution(self, outputs: np.ndarray, masks: np.ndarray | None) -> NumpyGaussian:
+        return NumpyGaussian(outputs, self.policy.log_std.detach().numpy())
+
+    def _distribution_backward(self, distribution: NumpyGaussian, *gradients: Any) -> np.ndarray:
+        by_mean, self._gradients[self.policy.log_std][:] = distribution.backward(*gradients)
+        return by_mean
+
+
+def _towers(policy: Any) -> tuple[list[nn.Module], list[nn.Module]]:
+    hidden = policy.mlp_extractor
+    return [*hidden.policy_net, policy.action_net], [*hidden.value_net, policy.value_net]
+
+
+def _is_plain(parameter: nn.Parameter) -> bool:
+    is_cpu_float = parameter.is_cpu and parameter.dtype == th.float32
+    return is_cpu_float and parameter.requires_grad and not parameter._backward_hooks
+
+
+def _has_hooks(module: nn.Module) -> bool:
+    return bool(module._forward_hooks or module._forward_pre_hooks or module._backward_hooks)
+
+
+@functools.cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()

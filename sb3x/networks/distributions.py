@@ -1,0 +1,57 @@
+"""One masked distribution over all the choices of a discrete action."""
+
+from collections.abc import Sequence
+
+import torch as th
+from torch.nn import functional as F
+
+# Finite, so that 0 * log(0) is 0 in the entropy, and far below any real logit.
+ILLEGAL_LOGIT = -1e30
+# Keeps sampling noise finite, so that a masked option cannot win.
+LEAST_UNIFORM = 1e-20
+
+
+class ChoiceGrid:
+    """Arranges flat logits as `[option, batch, choice]`, padding the shorter choices.
+
+    Options come first because torch's softmax is several times slower along a short last axis.
+    """
+
+    def __init__(self, sizes: Sequence[int], device: th.device) -> None:
+        self.n_choices, self.n_options = len(sizes), max(sizes)
+        self._columns = None
+        if min(sizes) < self.n_options:
+            counts, options = th.tensor(sizes)[:, None], th.arange(self.n_options)
+            columns = counts.cumsum(0) - counts + options
+            self._columns = columns.where(options < counts, sum(sizes)).ravel().to(device)
+
+    def arrange(self, logits: th.Tensor) -> th.Tensor:
+        if self._columns is not None:
+            logits = F.pad(logits, (0, 1), value=ILLEGAL_LOGIT).index_select(1, self._columns)
+        return logits.view(-1, self.n_choices, self.n_options).permute(2, 0, 1).contiguous()
+
+
+class MaskedChoices:
+    """Independent categorical choices, computed together.
+
+    `logits` and `masks` are `[batch, options of all choices]`; actions are `[batch, choice]`.
+    """
+
+    def __init__(self, grid: ChoiceGrid, logits: th.Tensor, masks: th.Tensor | None) -> None:
+        if masks is not None:
+            logits = logits.add(1.0 - masks.to(logits.dtype), alpha=ILLEGAL_LOGIT)
+        self.log_probs = grid.arrange(logits).log_softmax(0)
+
+    def sample(self) -> th.Tensor:
+        # The Gumbel-max trick.
+        uniform = th.rand_like(self.log_probs).clamp_min_(LEAST_UNIFORM)
+        return (self.log_probs - uniform.log_().neg_().log_()).max(0).indices
+
+    def mode(self) -> th.Tensor:
+        return self.log_probs.max(0).indices
+
+    def log_prob(self, actions: th.Tensor) -> th.Tensor:
+        return self.log_probs.gather(0, actions[None]).sum((0, 2))
+
+    def entropy(self) -> th.Tensor:
+        return -(self.log_probs.exp() * self.log_probs).sum((0, 2))
