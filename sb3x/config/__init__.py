@@ -1,0 +1,1 @@
+"""The run config, the algorithm registry and presets. None of it imports torch."""

@@ -1,0 +1,72 @@
+"""Builds a run config from layers, of which the later wins: a preset, config files, flags."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from sb3x.config import yaml_text
+from sb3x.config.registry import Algorithm, find_algorithm
+from sb3x.config.run_config import RunConfig, check_config
+from sb3x.errors import InputError
+
+_PRESETS = Path(__file__).parent / "presets"
+_DEFAULT_PRESET = "default"
+
+# RL Zoo keeps these among the hyperparameters, so its users look for them there.
+_RUN_SETTINGS = ("policy", "n_envs", "n_timesteps", "normalize", "eval_every", "eval_episodes")
+
+
+def presets_of(algorithm: Algorithm) -> dict[str, dict[str, Any]]:
+    """The algorithm's presets, by env id."""
+    presets = _read_presets(algorithm)
+    del presets[_DEFAULT_PRESET]
+    return presets
+
+
+def merge_layers(layers: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    """Mappings merge key by key, at any depth. Anything else is replaced."""
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        merged = _merge(merged, _lift_run_settings(layer))
+    for key in ("algo", "env"):
+        if not merged.get(key):
+            raise InputError(f"No {key} was given. Pass --{key}, or set it in a --config file.")
+    return merged
+
+
+def with_preset(values: Mapping[str, Any], env_id: str | None) -> RunConfig:
+    """The checked config of `values`, laid over the preset for `env_id` or the default one."""
+    algorithm = find_algorithm(values["algo"])
+    presets = _read_presets(algorithm)
+    preset = presets.get(env_id or _DEFAULT_PRESET, presets[_DEFAULT_PRESET])
+    return check_config(_merge(preset, values))
+
+
+def _read_presets(algorithm: Algorithm) -> dict[str, dict[str, Any]]:
+    return yaml_text.read_mapping(_PRESETS / f"{algorithm.preset_family}.yaml")
+
+
+def _lift_run_settings(layer: Mapping[str, Any]) -> dict[str, Any]:
+    # A section whose lines are all commented out reads as None.
+    layer = {
+        key: value
+        for key, value in layer.items()
+        if value is not None or key not in ("hyperparams", "env_kwargs")
+    }
+    if not isinstance(layer.get("hyperparams"), Mapping):
+        return layer
+    hyperparams = dict(layer["hyperparams"])
+    for key in _RUN_SETTINGS:
+        if key in hyperparams:
+            if key in layer:
+                raise InputError(f"{key} is given both on its own and among the hyperparams.")
+            layer[key] = hyperparams.pop(key)
+    return {**layer, "hyperparams": hyperparams}
+
+
+def _merge(base: Mapping[str, Any], layer: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in layer.items():
+        both_map = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
+        merged[key] = _merge(merged[key], value) if both_map else value
+    return merged

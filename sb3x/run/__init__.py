@@ -1,0 +1,1 @@
+"""Training runs: their set-up, their folders and their results."""

@@ -1,0 +1,121 @@
+"""Builds the model that a run config describes."""
+
+import os
+import pkgutil
+from typing import Any
+
+import torch as th
+from gymnasium import spaces
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.preprocessing import is_image_space
+from stable_baselines3.common.utils import LinearSchedule
+from stable_baselines3.common.vec_env import VecEnv, VecNormalize
+
+from sb3x.config.fields import LINEAR_PREFIX
+from sb3x.config.run_config import RunConfig
+from sb3x.errors import InputError, notify, unknown
+
+# Where to look for a class that `policy_kwargs` gives by name alone.
+_CLASS_HOMES: dict[str, Any] = {
+    "activation_fn": th.nn,
+    "optimizer_class": th.optim,
+    "features_extractor_class": None,
+}
+
+
+def build_model(config: RunConfig, venv: VecEnv) -> BaseAlgorithm:
+    config.algorithm.require_fit(venv.action_space, config.env)
+    algorithm_class = config.algorithm.load_class()
+    policy = _policy(config.policy or _fitting_policy(venv.observation_space), algorithm_class)
+    arguments = {name: _argument(name, value) for name, value in config.hyperparams.items()}
+    device = _device(config.device, venv.observation_space)
+    try:
+        model: BaseAlgorithm = algorithm_class(
+            policy, _normalized(config, venv), seed=config.seed, device=device, **arguments
+        )
+    except InputError:
+        raise
+    except (AssertionError, NotImplementedError, TypeError, ValueError) as error:
+        raise InputError(f"{config.algo} cannot train on {config.env} as set: {error}") from error
+    return model
+
+
+def choose_threads(observation_space: spaces.Space[Any]) -> None:
+    """Small nets run no faster on several threads, and far slower beside another run."""
+    if not _has_images(observation_space) and "OMP_NUM_THREADS" not in os.environ:
+        th.set_num_threads(1)
+
+
+def _normalized(config: RunConfig, venv: VecEnv) -> VecEnv:
+    options = config.normalize.model_dump()
+    space = venv.observation_space
+    if isinstance(space, spaces.Dict):
+        options["norm_obs_keys"] = [key for key, part in space.items() if _is_vector(part)]
+    if options["norm_obs"] and not (options.get("norm_obs_keys") or _is_vector(space)):
+        notify(f"The observations of {config.env} are images or choices, and are not normalised.")
+        options["norm_obs"] = False
+    if not (options["norm_obs"] or options["norm_reward"]):
+        return venv
+    gamma = config.algorithm.settings(**config.hyperparams).model_dump()["gamma"]
+    return VecNormalize(venv, gamma=gamma, **options)
+
+
+def _is_vector(space: spaces.Space[Any]) -> bool:
+    return isinstance(space, spaces.Box) and not is_image_space(space)
+
+
+def _has_images(space: spaces.Space[Any]) -> bool:
+    parts = space.values() if isinstance(space, spaces.Dict) else [space]
+    return any(is_image_space(part) for part in parts)
+
+
+def _fitting_policy(space: spaces.Space[Any]) -> str:
+    if isinstance(space, spaces.Dict):
+        return "MultiInputPolicy"
+    # SB3's CNN needs 36 pixels a side. Anything smaller is more likely a board than a picture.
+    is_picture = is_image_space(space) and sorted(space.shape or ())[1] >= 36
+    return "CnnPolicy" if is_picture else "MlpPolicy"
+
+
+def _policy(name: str, algorithm_class: Any) -> Any:
+    if ":" in name:
+        return _find_class("policy", name, None)
+    if name not in algorithm_class.policy_aliases:
+        raise unknown("policy", name, algorithm_class.policy_aliases)
+    return name
+
+
+def _device(name: str, observation_space: spaces.Space[Any]) -> str:
+    if name == "auto":  # Without convolutions, copying to a GPU costs more than it saves.
+        return name if _has_images(observation_space) else "cpu"
+    device = th.device(name)
+    if device.type == "cuda" and (device.index or 0) >= th.cuda.device_count():
+        raise InputError(f"The device {name} is not available: torch finds no such GPU.")
+    if device.type == "mps" and not th.backends.mps.is_available():
+        raise InputError("The device mps is not available.")
+    return name
+
+
+def _argument(name: str, value: Any) -> Any:
+    if isinstance(value, str) and value.startswith(LINEAR_PREFIX):
+        return LinearSchedule(float(value.removeprefix(LINEAR_PREFIX)), 0.0, end_fraction=1.0)
+    if name == "policy_kwargs" and value is not None:
+        return {
+            key: _find_class(key, item, _CLASS_HOMES[key]) if key in _CLASS_HOMES else item
+            for key, item in value.items()
+            if item is not None
+        }
+    return value
+
+
+def _find_class(setting: str, name: str, home: Any) -> type:
+    if ":" in name:
+        try:
+            return pkgutil.resolve_name(name)
+        except (ImportError, AttributeError, ValueError) as error:
+            raise InputError(f"Cannot import the {setting} {name}: {error}.") from error
+    classes = {key: value for key, value in vars(home).items() if isinstance(value, type)}
+    short_name = name.rpartition(".")[2]  # `nn.ReLU` is how it is written in Python.
+    if short_name not in classes:
+        raise unknown(setting, name, classes)
+    return classes[short_name]

@@ -1,0 +1,108 @@
+"""What a run does between updates: evaluate, keep the best, checkpoint, and show progress."""
+
+import math
+import sys
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+from stable_baselines3.common.callbacks import BaseCallback
+from tqdm import tqdm
+
+from sb3x.run.agent import Agent
+from sb3x.run.folder import RunFolder
+
+
+class _Periodic(BaseCallback):
+    """Acts after the first update that completes each multiple of `every` steps."""
+
+    def __init__(self, every: int) -> None:
+        super().__init__()
+        self._every = every
+        self._acted_at = 0
+
+    @abstractmethod
+    def _act(self) -> None: ...
+
+    def _is_due(self) -> bool:
+        return self.model.num_timesteps // self._every > self._acted_at // self._every
+
+    def _on_step(self) -> bool:
+        return True
+
+    def _on_rollout_start(self) -> None:
+        if self._is_due():
+            self._acted_at = self.model.num_timesteps
+            self._act()
+
+    def _on_training_end(self) -> None:
+        self._on_rollout_start()
+
+
+class KeepBest(_Periodic):
+    """Scores the model now and then, and at the end, and saves it when it is the best so far."""
+
+    def __init__(
+        self, every: int, score: Callable[[Agent], dict[str, Any]], folder: RunFolder
+    ) -> None:
+        super().__init__(every)
+        self._score = score
+        self._folder = folder
+        self.best: dict[str, Any] = {}
+
+    def _act(self) -> None:
+        agent, steps = Agent.in_training(self.model), self.model.num_timesteps
+        result = self._score(agent)
+        # A tie goes to the model that has trained for longer.
+        if result["mean_return"] >= self.best.get("mean_return", -math.inf):
+            agent.save(self._folder.best_model)
+            self.best = {**result, "best_timesteps": steps}
+        self.logger.record("eval/mean_reward", result["mean_return"])
+        self.logger.record("eval/mean_ep_length", result["mean_length"])
+        self.logger.record("time/total_timesteps", steps, exclude="tensorboard")
+        self.logger.dump(steps)
+
+    def _on_training_end(self) -> None:
+        self._act()
+
+
+class Checkpoints(_Periodic):
+    """Saves a folder that `evaluate` and `sb3x.load` open like a run."""
+
+    def __init__(self, every: int, folder: RunFolder) -> None:
+        super().__init__(every)
+        self._folder = folder
+
+    def _act(self) -> None:
+        checkpoint = RunFolder(self._folder.checkpoint(self.model.num_timesteps))
+        Agent.in_training(self.model).save(checkpoint.last_model)
+        checkpoint.config.write_bytes(self._folder.config.read_bytes())
+
+
+class ProgressBar(BaseCallback):
+    def __init__(self, total_steps: int) -> None:
+        super().__init__()
+        self._total_steps = total_steps
+        # A log file gets a line now and then, and not ten a second.
+        interval = 0.1 if sys.stderr.isatty() else 10.0
+        self._bar = tqdm(
+            total=total_steps,
+            unit=" steps",
+            unit_scale=True,
+            mininterval=interval,
+            maxinterval=math.inf,
+            miniters=1,
+            dynamic_ncols=True,
+        )
+
+    def _on_step(self) -> bool:
+        return True
+
+    def _on_rollout_end(self) -> None:
+        if episodes := self.model.ep_info_buffer:
+            mean_return = sum(episode["r"] for episode in episodes) / len(episodes)
+            self._bar.set_postfix_str(f"return {mean_return:.4g}", refresh=False)
+        self._bar.update(min(self.model.num_timesteps, self._total_steps) - self._bar.n)
+
+    def close(self) -> None:
+        self._bar.close()

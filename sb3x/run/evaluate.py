@@ -1,0 +1,92 @@
+"""Scores an agent on an env, and a stored run on its own."""
+
+import os
+from collections.abc import Mapping
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.utils import check_for_correct_spaces
+from stable_baselines3.common.vec_env import VecEnv
+
+from sb3x.algorithms.evaluation import evaluate_policy
+from sb3x.config.run_config import RunConfig, check_config
+from sb3x.errors import InputError
+from sb3x.run.agent import Agent
+from sb3x.run.build import choose_threads
+from sb3x.run.env_source import EnvSource
+from sb3x.run.folder import ModelChoice, RunFolder
+from sb3x.run.portfolio import held_out_kwargs, portfolio_of
+
+# Keeps the evaluation's episodes apart from those of the training envs, at seed + 0, 1, ...
+_SEED_OFFSET = 1_000_000
+
+
+def evaluation_seed(config: RunConfig) -> int:
+    return config.seed + _SEED_OFFSET
+
+
+def score(agent: Agent, venv: Any, episodes: int, seed: int) -> dict[str, Any]:
+    """Play deterministic episodes on one of sb3x's VecEnvs. The same seed gives the same ones."""
+    illegal_before = venv.illegal_actions
+    venv.seed(seed)
+    returns, lengths = evaluate_policy(agent, venv, episodes, return_episode_rewards=True)
+    return {
+        "episodes": episodes,
+        "mean_return": float(np.mean(returns)),
+        "std_return": float(np.std(returns)),
+        "mean_length": float(np.mean(lengths)),
+        "illegal_actions": venv.illegal_actions - illegal_before,
+    }
+
+
+def describe(config: RunConfig, venv: VecEnv) -> dict[str, Any]:
+    """What a result is a result of."""
+    portfolio = portfolio_of(venv)
+    split = {} if portfolio is None else {"split": portfolio.split}
+    return {"algo": config.algo, "env": config.env, **split}
+
+
+def evaluate_run(
+    run: str | os.PathLike[str],
+    model: ModelChoice = "best",
+    episodes: int | None = None,
+    seed: int | None = None,
+    env_kwargs: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """By default this repeats the evaluation in the run's `result.json`."""
+    folder = RunFolder(run)
+    stored = folder.read_config()
+    given = {"eval_episodes": episodes, "seed": seed}
+    config = check_config(stored.model_dump() | {k: v for k, v in given.items() if v is not None})
+    agent = Agent.read(folder.model(model), config.algorithm, device="cpu")
+    source = EnvSource(config.env)
+    kwargs = {**config.env_kwargs, **(env_kwargs or {})}
+    venv = source.make(kwargs, 1, config.seed)
+    if held_out := held_out_kwargs(source, venv, "validation"):
+        venv.close()
+        venv = source.make({**kwargs, **held_out, **(env_kwargs or {})}, 1, config.seed)
+    with closing(venv):
+        _require_fit(agent, venv, config.env)
+        choose_threads(venv.observation_space)
+        return {
+            **describe(config, venv),
+            "seed": config.seed,
+            "timesteps": agent.model.num_timesteps,
+            "model": model,
+            **score(agent, venv, config.eval_episodes, evaluation_seed(config)),
+        }
+
+
+def _require_fit(agent: Agent, venv: VecEnv, env: str) -> None:
+    try:
+        wrapped = agent.model._wrap_env(venv)
+        check_for_correct_spaces(wrapped, agent.model.observation_space, agent.model.action_space)
+    except ValueError as error:
+        raise InputError(f"The model does not fit {env} as it is set now. {error}") from error
+    portfolio = portfolio_of(venv)
+    if portfolio and agent.assets and portfolio.assets != agent.assets:
+        raise InputError(
+            f"The model was trained on the assets {list(agent.assets)}, in that order, but these "
+            f"prices have {list(portfolio.assets)}."
+        )
