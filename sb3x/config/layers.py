@@ -12,8 +12,16 @@ from sb3x.errors import InputError
 _PRESETS = Path(__file__).parent / "presets"
 _DEFAULT_PRESET = "default"
 
-# RL Zoo keeps these among the hyperparameters, so its users look for them there.
-_RUN_SETTINGS = ("policy", "n_envs", "n_timesteps", "normalize", "eval_every", "eval_episodes")
+# These may also stand among the hyperparameters, as in RL Zoo, so that a flag can set them.
+_RUN_SETTINGS = (
+    "policy",
+    "n_envs",
+    "n_timesteps",
+    "normalize",
+    "eval_every",
+    "eval_episodes",
+    "eval_max_steps",
+)
 
 
 def presets_of(algorithm: Algorithm) -> dict[str, dict[str, Any]]:

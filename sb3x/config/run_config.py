@@ -43,6 +43,8 @@ class RunConfig(Settings):
     eval_every: Count | None = None
     """Steps between evaluations; by default a twentieth of the run."""
     eval_episodes: Count = 10
+    eval_max_steps: Count = 30_000
+    """A deterministic policy can loop for ever in an env that has no time limit."""
     checkpoint_every: Count | None = None
     hyperparams: dict[str, Any] = Field(default_factory=dict)
 

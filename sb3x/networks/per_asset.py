@@ -113,10 +113,6 @@ class _PerAsset:
 class PerAssetPolicy(_PerAsset, ActorCriticPolicy):
     """For PPO, on any of the portfolio envs."""
 
-    def __init__(self, *args: Any, log_std_init: float = -1.0, **kwargs: Any) -> None:
-        # Noise in target weights is traded and paid for, so it starts smaller than in SB3.
-        super().__init__(*args, log_std_init=log_std_init, **kwargs)
-
 
 class MaskablePerAssetPolicy(_PerAsset, MaskableActorCriticPolicy):
     """For MaskablePPO, on the masked portfolio envs."""

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.algorithms.evaluation import evaluate_policy
 from sb3x.config.run_config import RunConfig, check_config
-from sb3x.errors import InputError
+from sb3x.errors import InputError, notify
 from sb3x.run.agent import Agent
 from sb3x.run.build import choose_threads
 from sb3x.run.env_source import EnvSource
@@ -22,22 +23,47 @@ from sb3x.run.portfolio import held_out_kwargs, portfolio_of
 _SEED_OFFSET = 1_000_000
 
 
-def evaluation_seed(config: RunConfig) -> int:
-    return config.seed + _SEED_OFFSET
+class _EndlessEpisode(Exception):
+    """Carries the returns and lengths so far."""
 
 
-def score(agent: Agent, venv: Any, episodes: int, seed: int) -> dict[str, Any]:
+def n_eval_envs(config: RunConfig) -> int:
+    return min(config.eval_episodes, config.n_envs)
+
+
+def score(agent: Agent, venv: Any, config: RunConfig) -> dict[str, Any]:
     """Play deterministic episodes on one of sb3x's VecEnvs. The same seed gives the same ones."""
     illegal_before = venv.illegal_actions
-    venv.seed(seed)
-    returns, lengths = evaluate_policy(agent, venv, episodes, return_episode_rewards=True)
+    venv.seed(config.seed + _SEED_OFFSET)
+    watch = None if portfolio_of(venv) else partial(_stop_at, config.eval_max_steps)
+    try:
+        returns, lengths = evaluate_policy(
+            agent, venv, config.eval_episodes, callback=watch, return_episode_rewards=True
+        )
+    except _EndlessEpisode as cut:
+        returns, lengths = cut.args
+        notify(
+            f"An evaluation was cut short, because an episode reached eval_max_steps="
+            f"{config.eval_max_steps}. Raise that, or give {config.env} a time limit."
+        )
     return {
-        "episodes": episodes,
+        "episodes": np.size(returns),
         "mean_return": float(np.mean(returns)),
         "std_return": float(np.std(returns)),
         "mean_length": float(np.mean(lengths)),
         "illegal_actions": venv.illegal_actions - illegal_before,
     }
+
+
+def _stop_at(max_steps: int, step: dict[str, Any], _globals: dict[str, Any]) -> None:
+    """`step` is the locals of SB3's `evaluate_policy`."""
+    lengths = step["current_lengths"]
+    if lengths[step["i"]] >= max_steps and not step["done"]:
+        is_running = (step["episode_counts"] < step["episode_count_targets"]) & (lengths > 0)
+        raise _EndlessEpisode(
+            [*step["episode_rewards"], *step["current_rewards"][is_running]],
+            [*step["episode_lengths"], *lengths[is_running]],
+        )
 
 
 def describe(config: RunConfig, venv: VecEnv) -> dict[str, Any]:
@@ -62,10 +88,12 @@ def evaluate_run(
     agent = Agent.read(folder.model(model), config.algorithm, device="cpu")
     source = EnvSource(config.env)
     kwargs = {**config.env_kwargs, **(env_kwargs or {})}
-    venv = source.make(kwargs, 1, config.seed)
+    venv = source.make(kwargs, n_eval_envs(config), config.seed)
     if held_out := held_out_kwargs(source, venv, "validation"):
         venv.close()
-        venv = source.make({**kwargs, **held_out, **(env_kwargs or {})}, 1, config.seed)
+        venv = source.make(
+            {**kwargs, **held_out, **(env_kwargs or {})}, n_eval_envs(config), config.seed
+        )
     with closing(venv):
         _require_fit(agent, venv, config.env)
         choose_threads(venv.observation_space)
@@ -74,7 +102,7 @@ def evaluate_run(
             "seed": config.seed,
             "timesteps": agent.model.num_timesteps,
             "model": model,
-            **score(agent, venv, config.eval_episodes, evaluation_seed(config)),
+            **score(agent, venv, config),
         }
 
 

@@ -14,7 +14,7 @@ from sb3x.run.agent import Agent
 from sb3x.run.build import build_model, choose_threads
 from sb3x.run.callbacks import Checkpoints, KeepBest, ProgressBar
 from sb3x.run.env_source import EnvSource, blamed_on, pinned
-from sb3x.run.evaluate import describe, evaluation_seed, score
+from sb3x.run.evaluate import describe, n_eval_envs, score
 from sb3x.run.folder import RunFolder
 from sb3x.run.portfolio import compare_with_equal_weight, held_out_kwargs, portfolio_of
 from sb3x.run.report import write_report
@@ -34,7 +34,8 @@ class TrainingRun:
             self._venv: Any = self._open_env({}, config.n_envs)
             choose_threads(self._venv.observation_space)
             self.model = build_model(config, self._venv)
-            self._eval_env = self._open_env(held_out_kwargs(self._source, self._venv, "validation"))
+            on_validation = held_out_kwargs(self._source, self._venv, "validation")
+            self._eval_env = self._open_env(on_validation, n_eval_envs(config))
             on_test = held_out_kwargs(self._source, self._venv, "test")
             self._test_env = self._open_env(on_test) if on_test else None
             self._check_envs()
@@ -68,9 +69,7 @@ class TrainingRun:
         config, folder = self.config, self.folder
         keep_best = KeepBest(
             config.eval_every or max(1, config.n_timesteps // _DEFAULT_EVALUATIONS),
-            lambda agent: score(
-                agent, self._eval_env, config.eval_episodes, evaluation_seed(config)
-            ),
+            lambda agent: score(agent, self._eval_env, config),
             folder,
         )
         logger = configure(str(folder.path), ["csv", "tensorboard"])

@@ -183,6 +183,13 @@ def test_a_failure_during_training_exits_1_and_keeps_the_model(train):
     assert sb3x.load("run", "last").model.num_timesteps == 6
 
 
+def test_an_endless_evaluation_is_cut_short(train):
+    _, err = train("tests.toys:FlatGates", "eval_max_steps=20", "--env-kwargs", "length=.inf")
+    assert "eval_max_steps=20" in err
+    assert (result_of()["episodes"], result_of()["mean_length"]) == (2, 20)
+    assert "No episode ended" in Path("run/report.html").read_text()
+
+
 def test_a_damaged_model_is_named(train, cli):
     train("CartPole-v1", algo="ppo")
     Path("run/best_model.zip").write_bytes(b"")

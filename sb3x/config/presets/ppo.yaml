@@ -33,12 +33,7 @@ PortfolioDiscrete-v0:
     <<: *portfolio_hyperparams
     gamma: 0.95
 
-PortfolioContinuous-v0:
-  <<: *portfolio
-  hyperparams:
-    <<: *portfolio_hyperparams
-    gamma: 0.8
-    ent_coef: 0.0
+PortfolioContinuous-v0: *portfolio
 
 # The values are RL Baselines3 Zoo's.
 CartPole-v1:
