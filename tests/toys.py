@@ -88,6 +88,16 @@ class DictGates(FlatGates):
         return {"x": super()._draw(), "time": self.time}
 
 
+class PixelGates(FlatGates):
+    def __init__(self):
+        super().__init__()
+        self.observation_space = spaces.Box(0, 255, (36, 40, 3), np.uint8)
+
+    def _draw(self):
+        super()._draw()
+        return self.np_random.integers(256, size=(36, 40, 3), dtype=np.uint8)
+
+
 class Reversed(gym.ActionWrapper):
     def action(self, action):
         return self.unwrapped.sizes - 1 - action

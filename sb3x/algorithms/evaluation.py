@@ -7,9 +7,12 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 from stable_baselines3.common import callbacks, evaluation
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv, PolicyPredictor
 from stable_baselines3.common.vec_env import VecEnv
 
+from sb3x.algorithms.on_policy import MaskedOnPolicy
 from sb3x.errors import notify
 from sb3x.vec.factory import vectorize
 from sb3x.vec.mask_reader import MaskReader
@@ -122,8 +125,13 @@ class _Player:
 
     def _renumber(self, actions: np.ndarray) -> np.ndarray:
         """`make_vec_env` numbers actions from 0, so the model's and the env's may differ."""
-        model_space = getattr(self._model, "action_space", self._venv.action_space)
-        if (start := action_start(model_space)) is not None:
+        model = self._model
+        model_space = getattr(model, "action_space", self._venv.action_space)
+        is_stock = isinstance(model, BaseAlgorithm | BasePolicy) and not isinstance(
+            model, MaskedOnPolicy
+        )
+        # SB3's own models count from 0, whatever their space says.
+        if not is_stock and (start := action_start(model_space)) is not None:
             actions = actions - start
         if (start := action_start(self._venv.action_space)) is not None:
             actions = actions + start

@@ -57,12 +57,13 @@ class RunConfig(Settings):
 
 
 def check_config(values: Mapping[str, Any]) -> RunConfig:
-    """A config whose hyperparameters are checked against its algorithm, and typed."""
+    """A config whose hyperparameters are checked against its algorithm, typed and complete."""
     version = values.get("format_version")
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise InputError(f"This config has format_version {version}, and needs a newer sb3x.")
     config = validate(RunConfig, values, "setting")
     algorithm = config.algorithm
     settings = validate(algorithm.settings, config.hyperparams, f"{algorithm.name} hyperparameter")
-    hyperparams = settings.model_dump(exclude_unset=True)
+    # Defaults are written out, except under policy_kwargs, where they depend on the policy.
+    hyperparams = settings.model_dump() | settings.model_dump(exclude_unset=True)
     return config.model_copy(update={"algo": algorithm.name, "hyperparams": hyperparams})

@@ -56,8 +56,7 @@ def _normalized(config: RunConfig, venv: VecEnv) -> VecEnv:
         options["norm_obs"] = False
     if not (options["norm_obs"] or options["norm_reward"]):
         return venv
-    gamma = config.algorithm.settings(**config.hyperparams).model_dump()["gamma"]
-    return VecNormalize(venv, gamma=gamma, **options)
+    return VecNormalize(venv, gamma=config.hyperparams["gamma"], **options)
 
 
 def _is_vector(space: spaces.Space[Any]) -> bool:

@@ -54,7 +54,7 @@ class KeepBest(_Periodic):
         agent, steps = Agent.in_training(self.model), self.model.num_timesteps
         result = self._score(agent)
         # A tie goes to the model that has trained for longer.
-        if result["mean_return"] >= self.best.get("mean_return", -math.inf):
+        if not self.best or result["mean_return"] >= self.best["mean_return"]:
             agent.save(self._folder.best_model)
             self.best = {**result, "best_timesteps": steps}
         self.logger.record("eval/mean_reward", result["mean_return"])

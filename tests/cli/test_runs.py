@@ -139,6 +139,13 @@ def test_other_envs_train_and_evaluate_alike(train, cli, env):
     assert evaluate(cli, "run", "--seed", 5)["mean_return"] != again["mean_return"]
 
 
+def test_pictures_get_a_cnn_and_keep_their_masks(train, cli):
+    _, err = train("tests.toys:PixelGates")
+    assert "not normalised" in err
+    assert "Cnn" in type(sb3x.load("run").model.policy).__name__
+    assert result_of()["illegal_actions"] == evaluate(cli, "run")["illegal_actions"] == 0
+
+
 def test_the_example_env_learns(cli):
     flags = ["--env-kwargs", "shelves=3", "days=20", "-n", 16_000, "--run-dir", "run"]
     assert cli("train", "--algo", "maskable_ppo", "--env", WAREHOUSE, *flags)[0] == 0

@@ -228,6 +228,20 @@ def test_without_the_factory_the_algorithm_keeps_the_envs_numbers():
     assert model.predict(np.zeros(3), action_masks=[1, 0, 0])[0] == -1
 
 
+def test_a_stock_model_is_evaluated_in_the_envs_numbers():
+    env = ShiftedGates()
+    sb3x.evaluate_policy(sb3_contrib.MaskablePPO("MlpPolicy", ShiftedGates()), env, 2, warn=False)
+    assert (env.steps, env.violations) == (14, 0)
+
+
+def test_a_mask_that_is_only_in_the_observation_gets_a_notice():
+    env = Gates()
+    space = spaces.Dict(action_mask=spaces.MultiBinary(9))
+    wrapped = gym.wrappers.TransformObservation(env, lambda _: {"action_mask": env.flat()}, space)
+    with pytest.warns(Notice, match="does not act as a mask"):
+        sb3x.PPO("MultiInputPolicy", wrapped, **QUICK).learn(32)
+
+
 @everywhere
 def test_a_learner_that_ignores_masks_is_reported_and_counted(place):
     venv = sb3x.make_vec_env(FlatGates, 2, seed=0, **place)

@@ -31,7 +31,7 @@ def default_prices() -> pd.DataFrame:
 
 
 def load_prices(path: str | os.PathLike[str]) -> pd.DataFrame:
-    """Read a wide CSV file of closes: dates in the first column, and a column for each asset."""
+    """Read a wide CSV file of closes: a column of dates, and a column for each asset."""
     path = Path(path).expanduser()
     rows = _read_rows(path)
     if len(rows) < 2:
