@@ -5,6 +5,13 @@ import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
+# Env checkers take a few random actions. Only an agent that ignores masks takes this many.
+CARELESS_STEPS = 32
+USE_MASKS = (
+    "Use sb3x.MaskablePPO or sb3x.PPO, sb3x.EvalCallback and sb3x.evaluate_policy, and pass "
+    "action_masks= to predict()."
+)
+
 
 class InputError(ValueError):
     """A setting, a file or an env is at fault. The message names the cause."""

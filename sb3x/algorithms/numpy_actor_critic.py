@@ -20,7 +20,7 @@ from sb3x.networks.numpy_mlp import NumpyMlp
 from sb3x.wrappers.layout import MaskLayout
 
 # Past this size the matrix products dominate, and torch's threads are worth more.
-_MOST_PARAMETERS = 300_000
+_MOST_PARAMETERS = 150_000
 
 
 class NumpyActorCritic(ActorCritic):
@@ -38,11 +38,13 @@ class NumpyActorCritic(ActorCritic):
         sizes = [parameter.numel() for parameter in parameters]
         flat_gradient = th.zeros(sum(sizes))
         self._flat_gradient = flat_gradient.numpy()
-        self._grads = {
+        self._grad_tensors = {
             parameter: part.view_as(parameter)
             for parameter, part in zip(parameters, flat_gradient.split(sizes), strict=True)
         }
-        self._gradients = {parameter: grad.numpy() for parameter, grad in self._grads.items()}
+        self._gradients = {
+            parameter: grad.numpy() for parameter, grad in self._grad_tensors.items()
+        }
 
     @staticmethod
     def supports(policy: Any) -> bool:
@@ -101,7 +103,7 @@ class NumpyActorCritic(ActorCritic):
         scale = max_norm / (np.sqrt(gradient.dot(gradient)) + 1e-6)  # As `clip_grad_norm_` has it.
         if scale < 1.0:
             gradient *= scale
-        for parameter, grad in self._grads.items():
+        for parameter, grad in self._grad_tensors.items():
             if parameter.grad is not grad:
                 parameter.grad = grad
 

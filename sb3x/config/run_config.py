@@ -41,7 +41,7 @@ class RunConfig(Settings):
         norm_obs=False, norm_reward=False
     )
     eval_every: Count | None = None
-    """Steps between evaluations; by default a twentieth of the run."""
+    """Steps between evaluations; by default a twentieth of the run, and at least 10,000."""
     eval_episodes: Count = 10
     eval_max_steps: Count = 30_000
     """A deterministic policy can loop for ever in an env that has no time limit."""

@@ -20,6 +20,7 @@ from sb3x.run.portfolio import compare_with_equal_weight, held_out_kwargs, portf
 from sb3x.run.report import write_report
 
 _DEFAULT_EVALUATIONS = 20
+_LEAST_EVAL_GAP = 10_000  # Or a short run would spend most of its time on evaluations.
 
 
 class TrainingRun:
@@ -68,7 +69,7 @@ class TrainingRun:
         """Train and save. Returns the best evaluation."""
         config, folder = self.config, self.folder
         keep_best = KeepBest(
-            config.eval_every or max(1, config.n_timesteps // _DEFAULT_EVALUATIONS),
+            config.eval_every or max(config.n_timesteps // _DEFAULT_EVALUATIONS, _LEAST_EVAL_GAP),
             lambda agent: score(agent, self._eval_env, config),
             folder,
         )

@@ -7,7 +7,7 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
-from sb3x.errors import notify
+from sb3x.errors import USE_MASKS, notify
 from sb3x.wrappers.layout import MaskLayout
 from sb3x.wrappers.stack import MASK_METHOD
 
@@ -74,6 +74,5 @@ class MaskedVecEnv(VecEnv):
         if is_first:
             notify(
                 f"{self.env_name} got an illegal action: whatever drives it ignores its action "
-                "masks. Use sb3x.MaskablePPO or sb3x.PPO, sb3x.EvalCallback and "
-                "sb3x.evaluate_policy, and pass action_masks= to predict()."
+                f"masks. {USE_MASKS}"
             )

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from operator import methodcaller
-from typing import Any
+from typing import Any, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
 
-from sb3x.errors import MaskError
+from sb3x.errors import CARELESS_STEPS, USE_MASKS, MaskError, notify
 from sb3x.wrappers.guard import refuse_declared_changes
 from sb3x.wrappers.layout import MaskLayout
 from sb3x.wrappers.stack import changes_actions, defines, env_name, is_bookkeeper, layers
@@ -33,9 +33,20 @@ class ActionMasker(gym.Wrapper, gym.utils.RecordConstructorArgs):
             raise MaskError(f"{self._name} has actions that cannot be masked: {env.action_space}.")
         self._layout = layout
         self._read_mask = BoundMaskFunction(env, action_mask_fn)
+        self._was_read = False
+        self._steps = 0
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        self._steps += 1
+        if self._steps == CARELESS_STEPS and not self._was_read:
+            notify(
+                f"Nothing reads the action masks of {self._name}, so they do not hold. {USE_MASKS}"
+            )
+        return self.env.step(action)
 
     def action_masks(self) -> np.ndarray:
         """The flat boolean mask: True where an action is legal."""
+        self._was_read = True
         return self._layout.flatten(self._read_mask(), self._name)
 
 

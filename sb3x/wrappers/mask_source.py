@@ -14,8 +14,9 @@ MASK_KEY = "action_mask"
 
 
 def mask_method_owner(env: gym.Env) -> gym.Env | None:
-    """The outermost layer with `action_masks` of its own."""
-    return next((layer for layer in layers(env) if defines(layer, MASK_METHOD)), None)
+    """The outermost layer with discrete actions and `action_masks` of its own."""
+    owners = (layer for layer in layers(env) if defines(layer, MASK_METHOD))
+    return next((layer for layer in owners if MaskLayout.of(layer.action_space)), None)
 
 
 class InfoMask:
@@ -40,9 +41,8 @@ class MaskSource:
 
     def __init__(self, env: gym.Env) -> None:
         self._env = env
-        is_discrete = MaskLayout.of(env.action_space) is not None
-        self._owner = mask_method_owner(env) if is_discrete else None
-        self._awaits_info = is_discrete and self._owner is None
+        self._owner = mask_method_owner(env)
+        self._awaits_info = self._owner is None and MaskLayout.of(env.action_space) is not None
         self._guard = None if self._owner is None else ActionGuard(env, self._owner)
         self._info: InfoMask | None = None
 

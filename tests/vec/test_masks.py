@@ -173,6 +173,14 @@ def test_an_action_wrapper_above_the_mask_is_refused(env, factory, place):
         train(factory(env, 2, wrapper_class=Reversed, **place))
 
 
+def test_a_continuous_wrapper_above_the_mask_is_refused():
+    def wrap(env):
+        return gym.wrappers.TransformAction(env, np.rint, spaces.Box(0, 1, (3,)))
+
+    with pytest.raises(MaskError, match="TransformAction changes actions"):
+        sb3x.make_vec_env(FlatGates, wrapper_class=wrap)
+
+
 @either_factory
 def test_a_plain_wrapper_that_changes_actions_is_stopped_before_the_env(factory):
     class Sneaky(gym.Wrapper):

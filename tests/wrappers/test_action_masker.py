@@ -7,7 +7,7 @@ import pytest
 from gymnasium import spaces
 from stable_baselines3.common.monitor import Monitor
 
-from sb3x.errors import MaskError
+from sb3x.errors import MaskError, Notice
 from sb3x.wrappers import ActionMasker
 from tests.toys import Gates, Reversed
 
@@ -51,6 +51,14 @@ def test_a_function_does_not_reach_below_an_action_wrapper():
     env.reset(seed=0)
     with pytest.raises(AttributeError, match="Reversed"):
         env.action_masks()
+
+
+def test_masks_that_nothing_reads_get_a_notice():
+    env = ActionMasker(Gates(length=100), "flat")
+    env.reset(seed=0)
+    with pytest.warns(Notice, match="Nothing reads the action masks of Gates") as notices:
+        [env.step([0, 0, 0]) for _ in range(80)]
+    assert len(notices) == 1
 
 
 def test_a_missing_method_and_a_continuous_space_are_named():

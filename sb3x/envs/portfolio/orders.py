@@ -9,13 +9,10 @@ from sb3x.envs.batched import Lane
 from sb3x.envs.portfolio.engine import NEVER_ZERO, Engine
 from sb3x.envs.portfolio.market import Market
 from sb3x.envs.portfolio.rules import Rules
-from sb3x.errors import notify
+from sb3x.errors import CARELESS_STEPS, USE_MASKS, notify
 
 SELL, HOLD, BUY = 0, 1, 2
 _HOLD_ONLY = (False, True, False)
-
-# Env checkers take a few random actions; only a learner that ignores masks takes this many.
-_ILLEGAL_ACTIONS_BEFORE_NOTICE = 32
 
 
 class LotOrders(Engine):
@@ -77,10 +74,10 @@ class LotOrders(Engine):
 
     def _note_illegal_action(self) -> None:
         self._illegal_actions += 1
-        if self._illegal_actions == _ILLEGAL_ACTIONS_BEFORE_NOTICE:
+        if self._illegal_actions == CARELESS_STEPS:
             notify(
                 "The portfolio env keeps getting illegal actions, and treats them as holds. "
-                "The agent is not using its action masks; sb3x.MaskablePPO and sb3x.PPO do."
+                f"The agent ignores its action masks. {USE_MASKS}"
             )
 
 
