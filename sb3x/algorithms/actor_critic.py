@@ -25,16 +25,17 @@ class ActorCritic:
 
     def __init__(self, policy: Any) -> None:
         self.policy = policy
-        self.device = policy.device
 
     def threads(self) -> AbstractContextManager[Any]:
         """The thread settings to run an update under."""
         return nullcontext()
 
     @th.no_grad()
-    def act(self, obs: Any, masks: np.ndarray | None) -> tuple[np.ndarray, th.Tensor, th.Tensor]:
-        """Sampled actions, values and log-probabilities, for a VecEnv's observations."""
-        actions, values, log_probs = self.policy(self._tensors(obs), **self._mask_argument(masks))
+    def act(
+        self, obs: PyTorchObs, masks: np.ndarray | None
+    ) -> tuple[np.ndarray, th.Tensor, th.Tensor]:
+        """Sampled actions, values and log-probabilities."""
+        actions, values, log_probs = self.policy(obs, **self._mask_argument(masks))
         return actions.cpu().numpy(), values, log_probs
 
     def _evaluate(
@@ -63,11 +64,6 @@ class ActorCritic:
         extra = self._mask_argument(masks)
         return self.policy.predict(observation, state, start, deterministic, **extra)
 
-    def _tensors(self, obs: Any) -> Any:
-        if isinstance(obs, dict):
-            return {key: th.as_tensor(part, device=self.device) for key, part in obs.items()}
-        return th.as_tensor(obs, device=self.device)
-
     def _mask_argument(self, masks: Any) -> dict[str, Any]:
         if masks is None:
             return {}
@@ -84,13 +80,16 @@ class ChoiceActorCritic(ActorCritic):
 
     def __init__(self, policy: Any, layout: MaskLayout) -> None:
         super().__init__(policy)
-        self._grid = ChoiceGrid(layout.sizes.tolist(), self.device)
+        self._device = policy.device
+        self._grid = ChoiceGrid(layout.sizes.tolist(), self._device)
         self._action_shape = (-1, *policy.action_space.shape)
         self._has_one_logit_per_bit = isinstance(policy.action_dist, BernoulliDistribution)
 
     @th.no_grad()
-    def act(self, obs: Any, masks: np.ndarray | None) -> tuple[np.ndarray, th.Tensor, th.Tensor]:
-        choices, values = self._forward(self._tensors(obs), masks)
+    def act(
+        self, obs: PyTorchObs, masks: np.ndarray | None
+    ) -> tuple[np.ndarray, th.Tensor, th.Tensor]:
+        choices, values = self._forward(obs, masks)
         actions = choices.sample()
         return actions.cpu().numpy().reshape(self._action_shape), values, choices.log_prob(actions)
 
@@ -126,5 +125,5 @@ class ChoiceActorCritic(ActorCritic):
         if self._has_one_logit_per_bit:
             logits = th.stack((th.zeros_like(logits), logits), dim=-1).flatten(1)
         if masks is not None:
-            masks = th.as_tensor(masks, device=self.device)
+            masks = th.as_tensor(masks, device=self._device)
         return MaskedChoices(self._grid, logits, masks), policy.value_net(latent_vf)

@@ -85,30 +85,34 @@ class _Player:
     def __init__(self, model: Any, venv: VecEnv, use_masking: bool) -> None:
         self._model = model
         self._venv = venv
-        self._wants_reader = use_masking
+        self._use_masking = use_masking
+        self._has_begun = False
         self._reader: MaskReader | None = None
-        self._seen_infos: Any = None
+        self._action_shift: np.ndarray | None = None
+        self._awaits_step = False
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._model, name)
 
     def predict(self, observation: Any, *args: Any, **kwargs: Any) -> tuple[np.ndarray, Any]:
-        if self._wants_reader:  # Only now has the env been reset.
-            self._wants_reader = False
-            self._reader = self._open_reader()
+        if not self._has_begun:  # Only now has the env been reset.
+            self._has_begun = True
+            self._reader = self._open_reader() if self._use_masking else None
+            self._action_shift = self._find_action_shift()
         if self._reader:
             kwargs["action_masks"] = self._reader.read()
         actions, state = self._model.predict(observation, *args, **kwargs)
-        actions = self._renumber(actions)
+        if self._action_shift is not None:
+            actions = actions + self._action_shift
         if self._reader:
             self._reader.expect(actions)
-        self._seen_infos = None
+        self._awaits_step = True
         return actions, state
 
     def observe(self, step_locals: dict[str, Any]) -> None:
         """SB3 calls back once for each env, with the whole step's results every time."""
-        if self._reader and step_locals["infos"] is not self._seen_infos:
-            self._seen_infos = step_locals["infos"]
+        if self._reader and self._awaits_step:
+            self._awaits_step = False
             self._reader.observe(step_locals["infos"], step_locals["dones"])
 
     def _open_reader(self) -> MaskReader | None:
@@ -123,19 +127,16 @@ class _Player:
         )
         return None
 
-    def _renumber(self, actions: np.ndarray) -> np.ndarray:
+    def _find_action_shift(self) -> np.ndarray | None:
         """`make_vec_env` numbers actions from 0, so the model's and the env's may differ."""
-        model = self._model
-        model_space = getattr(model, "action_space", self._venv.action_space)
-        is_stock = isinstance(model, BaseAlgorithm | BasePolicy) and not isinstance(
-            model, MaskedOnPolicy
-        )
-        # SB3's own models count from 0, whatever their space says.
-        if not is_stock and (start := action_start(model_space)) is not None:
-            actions = actions - start
-        if (start := action_start(self._venv.action_space)) is not None:
-            actions = actions + start
-        return actions
+        model, env_space = self._model, self._venv.action_space
+        env_start = action_start(env_space)
+        if isinstance(model, BaseAlgorithm | BasePolicy) and not isinstance(model, MaskedOnPolicy):
+            return env_start  # SB3's own models count from 0, whatever their space says.
+        model_start = action_start(getattr(model, "action_space", env_space))
+        if model_start is None:
+            return env_start
+        return -model_start if env_start is None else env_start - model_start
 
 
 def _as_vec_env(env: GymEnv) -> VecEnv:

@@ -7,8 +7,6 @@ from typing import Any
 
 import numpy as np
 import torch as th
-from gymnasium import spaces
-from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtractor, MlpExtractor
 from threadpoolctl import ThreadpoolController
 from torch import nn
@@ -17,6 +15,7 @@ from sb3x.algorithms.actor_critic import ActorCritic
 from sb3x.losses.ppo import ClippedObjective, Terms
 from sb3x.networks.numpy_distributions import NumpyChoiceGrid, NumpyChoices, NumpyGaussian
 from sb3x.networks.numpy_mlp import NumpyMlp
+from sb3x.vec.observations import is_vector
 from sb3x.wrappers.layout import MaskLayout
 
 # Past this size the matrix products dominate, and torch's threads are worth more.
@@ -30,8 +29,7 @@ class NumpyActorCritic(ActorCritic):
         super().__init__(policy)
         self._actor, self._critic = (NumpyMlp(modules) for modules in _towers(policy))
         self._action_shape = (-1, *policy.action_space.shape)
-        space = policy.observation_space
-        self._has_plain_observations = isinstance(space, spaces.Box) and not is_image_space(space)
+        self._has_plain_observations = is_vector(policy.observation_space)
 
         # One block for all gradients, so that clipping their norm takes two operations.
         parameters = list(policy.parameters())
@@ -109,9 +107,9 @@ class NumpyActorCritic(ActorCritic):
 
     def _features(self, obs: Any) -> np.ndarray:
         if self._has_plain_observations:
-            flat = obs.numpy() if isinstance(obs, th.Tensor) else obs
-            return flat.reshape(len(flat), -1).astype(np.float32, copy=False).T
-        features = self.policy.extract_features(self._tensors(obs))
+            values = obs.numpy()
+            return values.reshape(len(values), -1).astype(np.float32, copy=False).T
+        features = self.policy.extract_features(obs)
         return (features[0] if isinstance(features, tuple) else features).numpy().T
 
 

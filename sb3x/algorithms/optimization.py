@@ -1,4 +1,4 @@
-"""Adam without the Python around its kernel, which on a small net costs five times the kernel."""
+"""Adam without the Python around its kernel, which on a small net costs more than the kernel."""
 
 from collections.abc import Callable
 from typing import Any

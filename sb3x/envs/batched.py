@@ -18,7 +18,7 @@ class Simulator(Protocol):
     """Independent episodes, one in each lane of a leading batch axis.
 
     A lone env's simulator has no such axis: its totals are then scalars, on which numpy is
-    ten times quicker than on arrays of one.
+    much quicker than on arrays of one.
     """
 
     def reset(self, lane: Lane, rng: np.random.Generator) -> None:

@@ -14,6 +14,7 @@ from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 from sb3x.config.fields import LINEAR_PREFIX
 from sb3x.config.run_config import RunConfig
 from sb3x.errors import InputError, notify, unknown
+from sb3x.vec.observations import is_vector, parts_of
 
 # Where to look for a class that `policy_kwargs` gives by name alone.
 _CLASS_HOMES: dict[str, Any] = {
@@ -50,8 +51,8 @@ def _normalized(config: RunConfig, venv: VecEnv) -> VecEnv:
     options = config.normalize.model_dump()
     space = venv.observation_space
     if isinstance(space, spaces.Dict):
-        options["norm_obs_keys"] = [key for key, part in space.items() if _is_vector(part)]
-    if options["norm_obs"] and not (options.get("norm_obs_keys") or _is_vector(space)):
+        options["norm_obs_keys"] = [key for key, part in space.items() if is_vector(part)]
+    if options["norm_obs"] and not (options.get("norm_obs_keys") or is_vector(space)):
         notify(f"The observations of {config.env} are images or choices, and are not normalised.")
         options["norm_obs"] = False
     if not (options["norm_obs"] or options["norm_reward"]):
@@ -59,13 +60,8 @@ def _normalized(config: RunConfig, venv: VecEnv) -> VecEnv:
     return VecNormalize(venv, gamma=config.hyperparams["gamma"], **options)
 
 
-def _is_vector(space: spaces.Space[Any]) -> bool:
-    return isinstance(space, spaces.Box) and not is_image_space(space)
-
-
 def _has_images(space: spaces.Space[Any]) -> bool:
-    parts = space.values() if isinstance(space, spaces.Dict) else [space]
-    return any(is_image_space(part) for part in parts)
+    return any(is_image_space(part) for part in parts_of(space))
 
 
 def _fitting_policy(space: spaces.Space[Any]) -> str:

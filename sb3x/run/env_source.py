@@ -18,6 +18,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from sb3x.envs.ids import creator_of, current_id, find_spec
 from sb3x.errors import InputError, unknown
 from sb3x.vec.factory import make_vec_env
+from sb3x.vec.observations import parts_of
 
 _PLAIN_OBSERVATIONS = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 _GYM_MAKE_ARGUMENTS = ("max_episode_steps", "disable_env_checker")
@@ -43,8 +44,7 @@ class EnvSource:
         with blamed_on(self.reference):
             venv = make_vec_env(self._target, n_envs, seed, env_kwargs=dict(env_kwargs))
         space = venv.observation_space
-        parts = space.values() if isinstance(space, spaces.Dict) else [space]
-        if not all(isinstance(part, _PLAIN_OBSERVATIONS) for part in parts):
+        if not all(isinstance(part, _PLAIN_OBSERVATIONS) for part in parts_of(space)):
             venv.close()
             raise InputError(
                 f"SB3's policies cannot read the observations of {self.reference}: {space}. "

@@ -44,11 +44,11 @@ class MaskedVecEnv(VecEnv):
     def has_attr(self, attr_name: str) -> bool:
         if attr_name == MASK_METHOD and self._layout is not None:
             return self._has_masks()
-        try:
-            self.get_attr(attr_name)
-        except AttributeError:
-            return False
-        return True
+        return super().has_attr(attr_name)
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        """Set the attribute on the layer that has it, and not always on the top one."""
+        self.env_method("set_wrapper_attr", attr_name, value, indices=indices)
 
     def env_method(
         self,

@@ -73,10 +73,6 @@ class BatchedVecEnv(MaskedVecEnv):
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         return [getattr(self.envs[lane], attr_name) for lane in self._get_indices(indices)]
 
-    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        for lane in self._get_indices(indices):
-            setattr(self.envs[lane], attr_name, value)
-
     def env_is_wrapped(
         self, wrapper_class: type[gym.Wrapper], indices: VecEnvIndices = None
     ) -> list[bool]:

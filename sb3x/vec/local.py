@@ -58,10 +58,6 @@ class LocalVecEnv(MaskedVecEnv, DummyVecEnv):
             self._save_obs(index, observation)
         return self._obs_from_buf(), rewards.copy(), dones.copy(), infos.copy()
 
-    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        """Set the attribute on the layer that has it, and not always on the top one."""
-        self.env_method("set_wrapper_attr", attr_name, value, indices=indices)
-
     def _obs_from_buf(self) -> VecEnvObs:
         copies = {key: buffer.copy() for key, buffer in self.buf_obs.items()}
         return dict_to_obs(self.observation_space, copies)

@@ -2,7 +2,7 @@
 
 import contextlib
 import multiprocessing
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import cloudpickle
@@ -97,9 +97,6 @@ class WorkerVecEnv(MaskedVecEnv, SubprocVecEnv):
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         return self._ask_each(indices, "get_attr", attr_name)
 
-    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        self.env_method("set_wrapper_attr", attr_name, value, indices=indices)
-
     def env_is_wrapped(
         self, wrapper_class: type[gym.Wrapper], indices: VecEnvIndices = None
     ) -> list[bool]:
@@ -131,7 +128,7 @@ class WorkerVecEnv(MaskedVecEnv, SubprocVecEnv):
         with contextlib.suppress(ConnectionError):  # `_receive` reports a dead worker.
             self.remotes[index].send((method, args, kwargs))
 
-    def _receive(self, indices: Iterable[int]) -> list[Any]:
+    def _receive(self, indices: Sequence[int]) -> list[Any]:
         """Every reply is read before an error is raised, so that the pipes stay in step."""
         replies = [self._receive_one(index) for index in indices]
         for index, reply in zip(indices, replies, strict=True):
