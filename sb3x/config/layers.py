@@ -1,11 +1,13 @@
 """Builds a run config from layers, of which the later wins: a preset, config files, flags."""
 
 from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 from sb3x.config import yaml_text
-from sb3x.config.registry import Algorithm, find_algorithm
+from sb3x.config.algorithm import Algorithm
+from sb3x.config.registry import find_algorithm
 from sb3x.config.run_config import RunConfig, check_config
 from sb3x.errors import InputError
 
@@ -25,7 +27,7 @@ _RUN_SETTINGS = (
 
 
 def presets_of(algorithm: Algorithm) -> dict[str, dict[str, Any]]:
-    """The algorithm's presets, by env id."""
+    """The algorithm's presets, by env id or by a pattern such as `ALE/*`."""
     presets = _read_presets(algorithm)
     del presets[_DEFAULT_PRESET]
     return presets
@@ -46,12 +48,19 @@ def with_preset(values: Mapping[str, Any], env_id: str | None) -> RunConfig:
     """The checked config of `values`, laid over the preset for `env_id` or the default one."""
     algorithm = find_algorithm(values["algo"])
     presets = _read_presets(algorithm)
-    preset = presets.get(env_id or _DEFAULT_PRESET, presets[_DEFAULT_PRESET])
-    return check_config(_merge(preset, values))
+    matches = [key for key in presets if fnmatchcase(env_id or _DEFAULT_PRESET, key)]
+    most_exact = max(matches, key=lambda key: len(key.replace("*", "")), default=_DEFAULT_PRESET)
+    return check_config(_merge(presets[most_exact], values))
 
 
 def _read_presets(algorithm: Algorithm) -> dict[str, dict[str, Any]]:
-    return yaml_text.read_mapping(_PRESETS / f"{algorithm.preset_family}.yaml")
+    """Under `algos`, an entry holds what differs for single members of the family."""
+    presets = {}
+    for file in sorted((_PRESETS / algorithm.preset_family).glob("*.yaml")):
+        for env, entry in yaml_text.read_mapping(file).items():
+            shared = {key: value for key, value in entry.items() if key != "algos"}
+            presets[env] = _merge(shared, entry.get("algos", {}).get(algorithm.name, {}))
+    return presets
 
 
 def _lift_run_settings(layer: Mapping[str, Any]) -> dict[str, Any]:

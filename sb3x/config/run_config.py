@@ -6,8 +6,9 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from sb3x.config import yaml_text
+from sb3x.config.algorithm import Algorithm
 from sb3x.config.fields import Count, Integer, Positive, Settings, validate
-from sb3x.config.registry import Algorithm, find_algorithm
+from sb3x.config.registry import find_algorithm
 from sb3x.errors import InputError
 
 FORMAT_VERSION = 1

@@ -12,7 +12,7 @@ import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 
-from sb3x.config.registry import Algorithm
+from sb3x.config.algorithm import Algorithm
 from sb3x.errors import InputError
 from sb3x.run.folder import ModelChoice, RunFolder, written_aside
 from sb3x.run.normalization import ObservationScaler

@@ -12,6 +12,7 @@ from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from sb3x.config.fields import LINEAR_PREFIX
+from sb3x.config.registry import require_fit
 from sb3x.config.run_config import RunConfig
 from sb3x.errors import InputError, notify, unknown
 from sb3x.vec.observations import is_vector, parts_of
@@ -25,7 +26,7 @@ _CLASS_HOMES: dict[str, Any] = {
 
 
 def build_model(config: RunConfig, venv: VecEnv) -> BaseAlgorithm:
-    config.algorithm.require_fit(venv.action_space, config.env)
+    require_fit(config.algorithm, venv.action_space, config.env)
     algorithm_class = config.algorithm.load_class()
     policy = _policy(config.policy or _fitting_policy(venv.observation_space), algorithm_class)
     arguments = {name: _argument(name, value) for name, value in config.hyperparams.items()}

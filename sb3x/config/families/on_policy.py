@@ -1,9 +1,11 @@
-"""Each algorithm's settings, under SB3's names. A test holds them to the constructors."""
+"""The algorithms that learn from rollouts."""
 
 from typing import Annotated, Any
 
+from gymnasium import spaces
 from pydantic import AfterValidator, Field
 
+from sb3x.config.algorithm import CHOICES, Algorithm
 from sb3x.config.fields import (
     Count,
     Fraction,
@@ -69,3 +71,23 @@ class PPOSettings(MaskablePPOSettings):
     use_sde: bool = False
     sde_sample_freq: Annotated[Integer, Field(ge=-1)] = -1
     policy_kwargs: PolicySettings | None = None
+
+
+ALGORITHMS = (
+    Algorithm(
+        "maskable_ppo",
+        "sb3x.algorithms.ppo:MaskablePPO",
+        MaskablePPOSettings,
+        CHOICES,
+        "ppo",
+        "sb3-contrib's MaskablePPO, faster",
+    ),
+    Algorithm(
+        "ppo",
+        "sb3x.algorithms.ppo:PPO",
+        PPOSettings,
+        (*CHOICES, spaces.Box),
+        "ppo",
+        "SB3's PPO, faster, with masks if the env has them",
+    ),
+)

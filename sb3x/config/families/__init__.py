@@ -1,0 +1,1 @@
+"""Each family of algorithms: its settings under SB3's names, and its `ALGORITHMS`."""
