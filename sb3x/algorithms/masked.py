@@ -1,0 +1,119 @@
+"""What every sb3x algorithm shares: it finds the env's masks, and `predict` takes them."""
+
+from abc import abstractmethod
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.env_util import is_wrapped
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.type_aliases import GymEnv
+from stable_baselines3.common.vec_env import VecEnv
+
+from sb3x.errors import InputError, MaskError, notify
+from sb3x.vec.factory import vectorize
+from sb3x.vec.mask_reader import MaskReader
+from sb3x.wrappers.layout import MaskLayout
+from sb3x.wrappers.zero_based import action_start
+
+
+class MaskedAlgorithm(BaseAlgorithm):
+    """List it before the stock class."""
+
+    trained_with_masks: bool | None = None
+    """None until training begins, and in a zip that a stock class saved."""
+
+    _masks: MaskReader | None = None
+    _last_obs: Any
+
+    @abstractmethod
+    def _choose(
+        self, observation: Any, state: Any, episode_start: Any, deterministic: bool, masks: Any
+    ) -> tuple[np.ndarray, Any]:
+        """`predict`, given checked masks of shape `[n_envs, options]` or None. It counts from 0."""
+
+    def predict(
+        self,
+        observation: np.ndarray | dict[str, np.ndarray],
+        state: tuple[np.ndarray, ...] | None = None,
+        episode_start: np.ndarray | None = None,
+        deterministic: bool = False,
+        action_masks: Any = None,
+    ) -> tuple[np.ndarray, tuple[np.ndarray, ...] | None]:
+        """SB3's `predict`, among the actions that `action_masks` (flat or nested) allows."""
+        if isinstance(observation, tuple) and isinstance(observation[-1], dict):
+            raise InputError("predict() got (observation, info). Pass the observation alone.")
+        if action_masks is not None:
+            action_masks = self._checked_masks(action_masks, observation)
+        elif self.trained_with_masks:
+            notify(
+                "This model was trained with action masks, but predict() got none, so its action "
+                "may be illegal. Pass action_masks=, or use sb3x.evaluate_policy or "
+                "sb3x.EvalCallback."
+            )
+        actions, state = self._choose(
+            observation, state, episode_start, deterministic, action_masks
+        )
+        start = action_start(self.action_space)
+        return actions if start is None else actions + start, state
+
+    @staticmethod
+    def _wrap_env(env: GymEnv, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
+        if isinstance(env, gym.Env):
+            needs_monitor = monitor_wrapper and not is_wrapped(env, Monitor)
+            env = vectorize(Monitor(env) if needs_monitor else env)
+        return BaseAlgorithm._wrap_env(env, verbose, monitor_wrapper)
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "_masks"]
+
+    def _setup_learn(
+        self,
+        total_timesteps: int,
+        callback: Any = None,
+        reset_num_timesteps: bool = True,
+        *args: Any,
+        **kwargs: Any,
+    ) -> tuple[int, BaseCallback]:
+        if reset_num_timesteps or self._last_obs is None:  # Then SB3 resets the env.
+            self._masks = None
+        return super()._setup_learn(total_timesteps, callback, reset_num_timesteps, *args, **kwargs)
+
+    def _on_missing_masks(self, env_name: str) -> None:
+        """Called when training starts on an env that has no masks."""
+
+    def _mask_reader(self, env: VecEnv) -> MaskReader:
+        if self._masks is None or self._masks.venv is not env:
+            self._masks = MaskReader(env)
+            if not self._masks.has_masks:
+                self._on_missing_masks(self._masks.name)
+        return self._masks
+
+    def _mask_layout(self) -> MaskLayout | None:
+        return MaskLayout.of(self.action_space)
+
+    def _checked_masks(self, masks: Any, observation: Any) -> np.ndarray:
+        layout, owner = self._mask_layout(), "The caller of predict()"
+        if layout is None:
+            raise MaskError(f"Actions in {self.action_space} cannot be masked.")
+        is_batch = self.policy.is_vectorized_observation(_as_arrays(observation))
+        part = next(iter(observation.values())) if isinstance(observation, dict) else observation
+        n_envs = len(part) if is_batch else 1
+        if not is_batch or (n_envs == 1 and len(masks) != 1):
+            masks = [masks]
+        return layout.stack(masks, n_envs, owner)
+
+    def _nan_error(self) -> FloatingPointError:
+        # Choosing by NaN would pick an action regardless of its mask.
+        return FloatingPointError(
+            f"The policy gave NaN after {self.num_timesteps} steps. Look for a NaN or an "
+            "infinity in the observations and rewards, or lower the learning rate."
+        )
+
+
+def _as_arrays(observation: Any) -> Any:
+    if isinstance(observation, dict):
+        return {key: np.asarray(part) for key, part in observation.items()}
+    return np.asarray(observation)
