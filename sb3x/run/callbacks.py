@@ -3,6 +3,7 @@
 import math
 import sys
 from abc import abstractmethod
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -77,6 +78,22 @@ class Checkpoints(_Periodic):
         checkpoint = RunFolder(self._folder.checkpoint(self.model.num_timesteps))
         Agent.in_training(self.model).save(checkpoint.last_model)
         checkpoint.config.write_bytes(self._folder.config.read_bytes())
+
+
+class StopAtReturn(BaseCallback):
+    """Ends training once the last ten training episodes average more than `threshold`."""
+
+    def __init__(self, threshold: float) -> None:
+        super().__init__()
+        self._threshold = threshold
+        self._returns: deque[float] = deque(maxlen=10)
+
+    def _on_step(self) -> bool:
+        ended = [info["episode"]["r"] for info in self.locals.get("infos", ()) if "episode" in info]
+        self._returns.extend(ended)
+        if not ended or len(self._returns) != self._returns.maxlen:
+            return True
+        return sum(self._returns) / len(self._returns) <= self._threshold
 
 
 class ProgressBar(BaseCallback):
