@@ -19,6 +19,8 @@ _RUN_SETTINGS = (
     "policy",
     "n_envs",
     "n_timesteps",
+    "stop_at_return",
+    "wrappers",
     "normalize",
     "eval_every",
     "eval_episodes",

@@ -1,5 +1,6 @@
 """Everything that defines a run. It is what `--dry-run` prints and `config.yaml` holds."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any
 
@@ -7,11 +8,15 @@ from pydantic import BeforeValidator, Field
 
 from sb3x.config import yaml_text
 from sb3x.config.algorithm import Algorithm
-from sb3x.config.fields import Count, Integer, Positive, Settings, validate
+from sb3x.config.fields import Count, Integer, Number, Positive, Settings, validate
 from sb3x.config.registry import find_algorithm
 from sb3x.errors import InputError
 
 FORMAT_VERSION = 1
+
+Wrapper = str | dict[str, Any]
+"""`module:Class` or `file.py:Class`, alone or as the one key of a mapping to its arguments."""
+_WRAPPER = re.compile(r"([\w.]+|.+\.py):\w+")
 
 
 class Normalization(Settings):
@@ -27,13 +32,36 @@ def _from_flag(value: Any) -> Any:
     return {"norm_obs": value, "norm_reward": value} if isinstance(value, bool) else value
 
 
+def _wrappers(value: Any) -> list[Wrapper]:
+    entries = value if isinstance(value, list | tuple) else [] if value is None else [value]
+    for entry in entries:
+        is_pair = isinstance(entry, dict) and len(entry) == 1
+        name, kwargs = name_and_kwargs(entry) if is_pair else (entry, {})
+        if not (isinstance(name, str) and _WRAPPER.fullmatch(name) and isinstance(kwargs, dict)):
+            raise ValueError(
+                "Input should be a list of module:Class, or of {module:Class: {argument: value}}"
+            )
+    return list(entries)
+
+
+def name_and_kwargs(wrapper: Wrapper) -> tuple[str, dict[str, Any]]:
+    if isinstance(wrapper, str):
+        return wrapper, {}
+    ((name, kwargs),) = wrapper.items()
+    return name, {} if kwargs is None else kwargs
+
+
 class RunConfig(Settings):
     format_version: Annotated[Count, Field(le=FORMAT_VERSION)] = FORMAT_VERSION
     algo: str
     env: str
     env_kwargs: dict[str, Any] = Field(default_factory=dict)
+    wrappers: Annotated[list[Wrapper], BeforeValidator(_wrappers)] = Field(default_factory=list)
+    """Innermost first, and all above the `Monitor`, so that returns stay the env's own."""
     n_envs: Count = 1
     n_timesteps: Count = 100_000
+    stop_at_return: Annotated[Number, Field(allow_inf_nan=False)] | None = None
+    """Training stops once the last ten training episodes average more than this."""
     seed: Annotated[Integer, Field(ge=0, lt=2**31)] = 0
     device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
     policy: str | None = None
