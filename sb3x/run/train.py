@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
+from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import configure
 from stable_baselines3.common.vec_env import VecEnv
 
@@ -12,7 +13,7 @@ from sb3x.config.run_config import RunConfig
 from sb3x.errors import notify
 from sb3x.run.agent import Agent
 from sb3x.run.build import build_model, choose_threads
-from sb3x.run.callbacks import Checkpoints, KeepBest, ProgressBar
+from sb3x.run.callbacks import Checkpoints, KeepBest, ProgressBar, StopAtReturn
 from sb3x.run.env_source import EnvSource, blamed_on, pinned
 from sb3x.run.evaluate import describe, n_eval_envs, score
 from sb3x.run.folder import RunFolder
@@ -73,13 +74,16 @@ class TrainingRun:
             lambda agent: score(agent, self._eval_env, config),
             folder,
         )
+        callbacks: list[BaseCallback] = [keep_best]
+        if config.checkpoint_every:
+            callbacks.append(Checkpoints(config.checkpoint_every, folder))
+        if config.stop_at_return is not None:
+            callbacks.append(StopAtReturn(config.stop_at_return))
         logger = configure(str(folder.path), ["csv", "tensorboard"])
         self.model.set_logger(logger)
         with closing(logger), closing(ProgressBar(config.n_timesteps)) as progress_bar:
-            every = config.checkpoint_every
-            checkpoints = [Checkpoints(every, folder)] if every else []
             try:
-                self.model.learn(config.n_timesteps, [keep_best, *checkpoints, progress_bar])
+                self.model.learn(config.n_timesteps, [*callbacks, progress_bar])
             finally:  # After Ctrl-C or a failure too, so that the training is not lost.
                 Agent.in_training(self.model).save(folder.last_model)
         return keep_best.best
