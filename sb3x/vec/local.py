@@ -14,6 +14,7 @@ from stable_baselines3.common.vec_env.base_vec_env import (
 )
 from stable_baselines3.common.vec_env.util import dict_to_obs
 
+from sb3x.errors import InputError
 from sb3x.vec.base import MaskedVecEnv
 from sb3x.wrappers.mask_source import MaskSource
 from sb3x.wrappers.stack import env_name
@@ -41,9 +42,17 @@ class LocalVecEnv(MaskedVecEnv, DummyVecEnv):
         self.actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
+        if len(self.actions) != self.num_envs:
+            raise InputError(f"Got {len(self.actions)} actions for {self.num_envs} envs.")
+        self._step_envs(range(self.num_envs))
         rewards, dones, infos = self.buf_rews, self.buf_dones, self.buf_infos
-        steps = zip(self.envs, self._sources, self.actions, strict=True)
-        for index, (env, source, action) in enumerate(steps):
+        return self._obs_from_buf(), rewards.copy(), dones.copy(), infos.copy()
+
+    def _step_envs(self, indices: range) -> None:
+        """Writes only to the entries of these envs."""
+        rewards, dones, infos = self.buf_rews, self.buf_dones, self.buf_infos
+        for index in indices:
+            env, source, action = self.envs[index], self._sources[index], self.actions[index]
             source.expect(action)
             observation, rewards[index], terminated, truncated, info = env.step(action)
             dones[index] = done = terminated or truncated
@@ -56,7 +65,6 @@ class LocalVecEnv(MaskedVecEnv, DummyVecEnv):
                 self.reset_infos[index] = info
             source.observe(info)
             self._save_obs(index, observation)
-        return self._obs_from_buf(), rewards.copy(), dones.copy(), infos.copy()
 
     def _obs_from_buf(self) -> VecEnvObs:
         copies = {key: buffer.copy() for key, buffer in self.buf_obs.items()}

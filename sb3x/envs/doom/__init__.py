@@ -1,0 +1,1 @@
+"""VizDoom from pixels. ViZDoom itself is imported when an env is made."""

@@ -1,0 +1,159 @@
+"""A ViZDoom scenario, seen through a stack of small frames."""
+
+import os
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+from gymnasium.utils import EzPickle
+
+from sb3x.envs.doom.controls import controls_for, reaches_of
+from sb3x.errors import InputError, unknown
+from sb3x.wrappers.pictures import Crop, Preprocessor, Size, Stack, positive_int, true_or_false
+
+_TICS_PER_SECOND = 35
+
+
+class DoomEnv(gym.Env, EzPickle):
+    """Runs the engine headless. Observations are uint8 with channels first: `(4, 84, 84)`.
+
+    A death or the goal sets `terminated` and repeats the last frame, since the engine draws none.
+    A timeout sets only `truncated`, and gives the true final frame.
+
+    Args:
+        scenario: the path of a .cfg file, or the name of a bundled one.
+        frame_skip: how many tics an action lasts.
+        frame_stack: how many frames an observation holds.
+        resolution: the engine's `"WIDTHxHEIGHT"`, or None for that of the .cfg.
+        crop: `(top, bottom, left, right)` in the engine's pixels.
+        size: the final `(height, width)`, or None for that of the crop.
+        grayscale: one channel for each frame, or else three.
+        max_pool: take the brighter of an action's last two tics at each pixel.
+        game_variables: their names, or True for those of the .cfg. The observation is then a
+            Dict of `screen` and `game_variables`.
+        buttons: their names, in place of those of the .cfg.
+        button_combinations: True for all that make sense, or a list of presses for each action.
+            By default an action is no button or one.
+        continuous_buttons: act with a Box of one number for each button. By default only where
+            all are delta buttons.
+        reward_scale: multiplies the rewards, but not `score`.
+    """
+
+    metadata = {  # noqa: RUF012
+        "render_modes": ["rgb_array"],
+        "render_fps": _TICS_PER_SECOND / 4,
+        "all_actions_legal": True,
+    }
+
+    def __init__(
+        self,
+        scenario: str | os.PathLike[str] | None = None,
+        *,
+        frame_skip: int = 4,
+        frame_stack: int = 4,
+        resolution: str | Sequence[int] | None = "160x120",
+        crop: Crop = None,
+        size: Size = (84, 84),
+        grayscale: bool = True,
+        max_pool: bool = False,
+        game_variables: bool | Sequence[str] = False,
+        buttons: Sequence[str] | None = None,
+        button_combinations: bool | Sequence[Sequence[str]] = False,
+        continuous_buttons: bool | None = None,
+        reward_scale: float = 1.0,
+        render_mode: str | None = None,
+    ) -> None:
+        arguments = {k: v for k, v in locals().items() if k not in ("self", "__class__")}
+        EzPickle.__init__(self, **arguments)
+        # These import ViZDoom, which a dry run or a look at the signature should not need.
+        from sb3x.envs.doom.engine import Engine
+        from sb3x.envs.doom.scenario import find_scenario, game_variables_of, load_game
+
+        if render_mode not in (None, *self.metadata["render_modes"]):
+            raise unknown("render_mode", render_mode, self.metadata["render_modes"])
+        if not isinstance(reward_scale, Real) or not 0 < reward_scale < np.inf:
+            raise InputError(f"reward_scale must be a number above 0, not {reward_scale!r}.")
+        if continuous_buttons is not None:
+            true_or_false("continuous_buttons", continuous_buttons)
+        self.render_mode = render_mode
+        self._reward_scale = float(reward_scale)
+        self._frame_skip = positive_int("frame_skip", frame_skip)
+        self._max_pool = true_or_false("max_pool", max_pool)
+        self._stack = Stack(frame_stack)
+        self.metadata = {**self.metadata, "render_fps": _TICS_PER_SECOND / frame_skip}
+
+        path = find_scenario(scenario)
+        game = load_game(path, resolution, buttons)
+        self._variables = game_variables_of(game, game_variables)
+        self._controls = controls_for(reaches_of(game), button_combinations, continuous_buttons)
+        screen_shape = game.get_screen_height(), game.get_screen_width(), 3
+        self._preprocess = Preprocessor(screen_shape, size, grayscale, crop)
+        self.action_space = self._controls.space
+        self.observation_space = self._observation_space()
+
+        self.action_names = self._controls.names
+        """What each Discrete action presses, or the button behind each number of a Box."""
+        self.score = 0.0
+        """The game's own return in this episode so far. It is also in `info`."""
+        self._screen: np.ndarray | None = None
+        self._is_playing = False
+        self._engine = Engine(game, path.name)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._engine.restart(int(self.np_random.integers(2**32)))
+        if (screen := self._engine.screen()) is None:
+            raise InputError("The episode was over before it began. Lower episode_start_time.")
+        self._screen, self.score, self._is_playing = screen, 0.0, True
+        return self._observe(self._stack.fill(self._preprocess(screen))), {"score": self.score}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if not self._is_playing:
+            raise gym.error.ResetNeeded("No episode is running. Call reset() before step().")
+        reward, screen = self._play(self._controls(action))
+        terminated = screen is None
+        truncated = not terminated and self._engine.tics_left <= 0
+        self._is_playing = not (terminated or truncated)
+        self.score += reward
+        stack = self._stack
+        frames = stack.repeat() if screen is None else stack.push(self._preprocess(screen))
+        info = {"score": self.score}
+        return self._observe(frames), reward * self._reward_scale, terminated, truncated, info
+
+    def render(self) -> Any:
+        """The engine's whole screen, in colour."""
+        return None if self.render_mode is None or self._screen is None else self._screen.copy()
+
+    def close(self) -> None:
+        self._engine.close()
+
+    def _play(self, buttons: list[float]) -> tuple[float, np.ndarray | None]:
+        """The reward, and the screen unless the episode has terminated."""
+        tics = int(min(self._frame_skip, self._engine.tics_left))
+        reward = 0.0
+        for stretch in (tics - 1, 1) if self._max_pool and tics > 1 else (tics,):
+            reward += self._engine.advance(buttons, stretch)
+            if (screen := self._engine.screen()) is None:
+                return reward, None
+            before, self._screen = self._screen, screen
+        assert before is not None
+        assert screen is not None
+        return reward, np.maximum(before, screen) if self._max_pool else screen
+
+    def _observe(self, frames: np.ndarray) -> Any:
+        if not self._variables:
+            return frames
+        return {"screen": frames, "game_variables": self._engine.read(self._variables)}
+
+    def _observation_space(self) -> spaces.Space[Any]:
+        channels, *size = self._preprocess.shape
+        screen = spaces.Box(0, 255, (self._stack.depth * channels, *size), np.uint8)
+        if not self._variables:
+            return screen
+        variables = spaces.Box(-np.inf, np.inf, (len(self._variables),), np.float32)
+        return spaces.Dict({"screen": screen, "game_variables": variables})

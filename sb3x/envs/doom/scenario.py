@@ -1,0 +1,173 @@
+"""Reads a ViZDoom .cfg into a headless game, and refuses what the engine would get wrong."""
+
+import codecs
+import os
+import re
+import struct
+import tempfile
+import zipfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import vizdoom
+
+from sb3x.errors import InputError, notify, unknown, unreadable
+
+_BUNDLED = Path(vizdoom.scenarios_path)
+_DEFAULT_GAME = "freedoom2.wad"
+_OTHER_BUFFERS = ("audio", "automap", "depth", "labels", "notifications")
+# A line that is no comment, with the rest of its list if it opens one.
+_SETTING = re.compile(rb"^[ \t]*[^#\s][^\n{]*(?:\s*\{[^}]*\}?)?", re.MULTILINE)
+_WAD_HEADER = struct.Struct("<4sII")  # Its kind, the number of lumps, and where they are listed.
+_WAD_ENTRY = struct.Struct("<8x8s")
+
+
+def find_scenario(scenario: str | os.PathLike[str] | None) -> Path:
+    """The user's file, or else the bundled one of that name."""
+    if not isinstance(scenario, str | os.PathLike):
+        raise InputError(
+            "Give scenario= the path of a ViZDoom .cfg file, or the name of a bundled one such as "
+            f"'basic'. It was {scenario!r}."
+        )
+    path = Path(scenario).expanduser()
+    if path.is_file():
+        return path.absolute()
+    if path.parent != Path():
+        raise InputError(f"The scenario file {path} does not exist.")
+    bundled = {file.stem: file for file in _BUNDLED.glob("*.cfg")}
+    if (name := path.name.removesuffix(".cfg")) not in bundled:
+        raise InputError(f"There is no file {path}. {unknown('bundled scenario', name, bundled)}")
+    return bundled[name]
+
+
+def load_game(path: Path, resolution: Any, buttons: Any) -> Any:
+    """A game that has yet to start. It renders RGB off screen, and waits for each action."""
+    game = vizdoom.DoomGame()
+    _load_config(game, path)
+    _check_files(game, path)
+    if buttons is not None:
+        game.set_available_buttons(_members("button", vizdoom.Button, buttons))
+    if not game.get_available_buttons():
+        raise InputError(f"{path} has no buttons. Set available_buttons in it, or pass buttons=.")
+    if resolution is not None:
+        game.set_screen_resolution(_resolution(resolution))
+    game.set_screen_format(vizdoom.ScreenFormat.RGB24)
+    game.set_window_visible(False)
+    game.set_sound_enabled(False)
+    game.set_console_enabled(False)
+    game.set_mode(vizdoom.Mode.PLAYER)
+    if unseen := [name for name in _OTHER_BUFFERS if getattr(game, f"is_{name}_buffer_enabled")()]:
+        notify(f"{path.name} asks for {' and '.join(unseen)}, which DoomEnv does not observe.")
+    for name in unseen:
+        getattr(game, f"set_{name}_buffer_enabled")(False)
+    return game
+
+
+def game_variables_of(game: Any, wanted: Any) -> list[Any]:
+    if wanted is not True:
+        return _members("game variable", vizdoom.GameVariable, wanted or [])
+    if not (variables := game.get_available_game_variables()):
+        raise InputError("The scenario lists no game variables. Name them, as in [HEALTH, AMMO2].")
+    return list(variables)
+
+
+def _members(kind: str, enumeration: Any, names: Any) -> list[Any]:
+    """The members of one of ViZDoom's enumerations, by name in any letter case."""
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        raise InputError(f"Give the {kind}s as a list of names, not as {names!r}.")
+    known = enumeration.__members__
+    keys = [str(getattr(name, "name", name)).upper() for name in names]
+    for key in keys:
+        if key not in known:
+            raise unknown(kind, key, known)
+    return [known[key] for key in keys]
+
+
+def _resolution(given: Any) -> Any:
+    known = {
+        name.removeprefix("RES_").lower(): member
+        for name, member in vizdoom.ScreenResolution.__members__.items()
+    }
+    name = "x".join(map(str, given)) if isinstance(given, list | tuple) else given
+    name = str(getattr(name, "name", name)).lower().removeprefix("res_")
+    if name not in known:
+        raise InputError(
+            f"The engine has no resolution {given!r}. Choose a width and height from: "
+            f"{', '.join(known)}."
+        )
+    return known[name]
+
+
+def _load_config(game: Any, path: Path) -> None:
+    try:
+        text = path.read_bytes()
+    except OSError as error:
+        raise unreadable(path, error) from error
+    if b"\0" in text:
+        raise InputError(f"{path} is not UTF-8 text. Give a .cfg file, which names the .wad.")
+    if text.startswith(codecs.BOM_UTF8):  # ViZDoom reads the mark as part of the first line.
+        text = text.removeprefix(codecs.BOM_UTF8)
+        is_valid = _load_copy(game, text, path.parent)
+    else:
+        is_valid = game.load_config(str(path))
+    if is_valid:
+        return
+    for setting in _SETTING.finditer(text):
+        if not _load_copy(vizdoom.DoomGame(), setting[0], path.parent):
+            line = text.count(b"\n", 0, setting.start()) + 1
+            words = " ".join(setting[0].decode(errors="replace").split())
+            raise InputError(f"ViZDoom cannot read line {line} of {path}: {words}")
+    raise InputError(f"ViZDoom cannot read {path}.")
+
+
+def _load_copy(game: Any, text: bytes, home: Path) -> bool:
+    """Load `text` as if it were a file in `home`, from where its paths start."""
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, "scenario.cfg")
+        copy.write_bytes(text)
+        is_valid: bool = game.load_config(str(copy))
+        for name in "doom_scenario", "doom_game", "doom_config", "vizdoom":
+            if (value := Path(getattr(game, f"get_{name}_path")())).is_relative_to(folder):
+                getattr(game, f"set_{name}_path")(str(home / value.relative_to(folder)))
+    return is_valid
+
+
+def _check_files(game: Any, path: Path) -> None:
+    """Given a broken .wad the engine plays another map, and given no map it waits for ever."""
+    base = Path(game.get_doom_game_path() or _DEFAULT_GAME)
+    files = [_find_wad(path, base, Path(base.name), Path(vizdoom.root_path, base.name))]
+    game.set_doom_game_path(str(files[0]))
+    if game.get_doom_scenario_path():
+        files.append(_find_wad(path, Path(game.get_doom_scenario_path())))
+    names = set().union(*(_lump_names(file) for file in files))
+    if game.get_doom_map().upper() == "MAP01" and "MAP01" not in names and "E1M1" in names:
+        game.set_doom_map("E1M1")  # ViZDoom's default is the first map, by Doom II's name for it.
+    may_add_maps = "-file" in game.get_game_args().split()
+    if game.get_doom_map().upper() not in names and not may_add_maps:
+        where = " or ".join(file.name for file in files)
+        raise InputError(f"{path} asks for the map {game.get_doom_map()}, which is not in {where}.")
+
+
+def _find_wad(config: Path, *places: Path) -> Path:
+    for place in places:
+        for file in place, Path(f"{place}.wad"):
+            if file.is_file():
+                return file.absolute()
+    raise InputError(f"{config} needs {places[0]}, which does not exist.")
+
+
+def _lump_names(path: Path) -> set[str]:
+    try:
+        with path.open("rb") as file:
+            kind, count, start = _WAD_HEADER.unpack(file.read(_WAD_HEADER.size))
+            if kind in (b"IWAD", b"PWAD"):
+                file.seek(start)
+                entries = [_WAD_ENTRY.unpack(file.read(_WAD_ENTRY.size)) for _ in range(count)]
+                return {name.partition(b"\0")[0].decode("latin-1").upper() for (name,) in entries}
+        with zipfile.ZipFile(path) as archive:
+            return {Path(name).stem.upper() for name in archive.namelist()}
+    except OSError as error:
+        raise unreadable(path, error) from error
+    except (struct.error, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} is not a complete .wad or .pk3 file.") from error

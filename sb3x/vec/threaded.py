@@ -1,0 +1,51 @@
+"""Envs stepped on threads, which pays where each waits for an engine in another process."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, closing
+from functools import partial
+
+import gymnasium as gym
+
+from sb3x.envs.doom.env import DoomEnv
+from sb3x.vec.local import LocalVecEnv
+
+_THREADS_PER_CORE = 2
+
+
+def default_vec_env(env_fns: list[Callable[[], gym.Env]]) -> LocalVecEnv:
+    """Threads for Doom engines, under any wrappers. Other envs take turns."""
+    with ExitStack() as on_failure:
+        envs = [on_failure.enter_context(closing(env_fn())) for env_fn in env_fns]
+        has_engines = len(envs) > 1 and all(isinstance(env.unwrapped, DoomEnv) for env in envs)
+        venv_class = ThreadedVecEnv if has_engines else LocalVecEnv
+        venv = venv_class([partial(lambda made: made, env) for env in envs])
+        on_failure.pop_all()
+    return venv
+
+
+class ThreadedVecEnv(LocalVecEnv):
+    """Gives what `LocalVecEnv` gives, as long as the envs share no state."""
+
+    def __init__(self, env_fns: list[Callable[[], gym.Env]]) -> None:
+        super().__init__(env_fns)
+        self._n_threads = min(self.num_envs, _THREADS_PER_CORE * (os.cpu_count() or 1))
+        self._pool = ThreadPoolExecutor(self._n_threads, "sb3x-env")
+
+    def close(self) -> None:
+        self._pool.shutdown()
+        super().close()
+
+    def _step_envs(self, indices: range) -> None:
+        step = super()._step_envs
+        own, *others = (indices[first :: self._n_threads] for first in range(self._n_threads))
+        steps = []
+        try:
+            for share in others:
+                steps.append(self._pool.submit(step, share))
+            step(own)
+        finally:  # No env may still be stepping when an error or Ctrl-C reaches the caller.
+            wait(steps)
+        for finished in steps:
+            finished.result()
