@@ -15,7 +15,7 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.type_aliases import PyTorchObs
 
 from sb3x.errors import MaskError
-from sb3x.losses.ppo import ClippedObjective, Terms
+from sb3x.losses.policy_gradient import Objective, Terms
 from sb3x.networks.distributions import ChoiceGrid, MaskedChoices
 from sb3x.wrappers.layout import MaskLayout
 
@@ -38,18 +38,16 @@ class ActorCritic:
         actions, values, log_probs = self.policy(obs, **self._mask_argument(masks))
         return actions.cpu().numpy(), values, log_probs
 
-    def _evaluate(
-        self, obs: PyTorchObs, actions: th.Tensor, masks: th.Tensor | None
-    ) -> tuple[th.Tensor, th.Tensor, th.Tensor | None]:
+    def _evaluate(self, batch: Any) -> tuple[th.Tensor, th.Tensor, th.Tensor | None]:
         """Values, log-probabilities and entropies."""
+        actions, extra = batch.actions, self._mask_argument(masks_of(batch))
         if isinstance(self.policy.action_space, spaces.Discrete):
             actions = actions.long().flatten()
-        return self.policy.evaluate_actions(obs, actions, **self._mask_argument(masks))
+        return self.policy.evaluate_actions(batch.observations, actions, **extra)
 
-    def backpropagate(self, objective: ClippedObjective, batch: Any, max_norm: float) -> Terms:
+    def backpropagate(self, objective: Objective, batch: Any, max_norm: float) -> Terms:
         """Set the parameters' gradients from a rollout minibatch, clipped to a total norm."""
-        masks = getattr(batch, "action_masks", None)
-        values, log_prob, entropy = self._evaluate(batch.observations, batch.actions, masks)
+        values, log_prob, entropy = self._evaluate(batch)
         if entropy is None:  # No closed form, so it is estimated from the samples.
             entropy = -log_prob
         terms = objective.loss(values.flatten(), log_prob, entropy, batch)
@@ -75,29 +73,60 @@ class ActorCritic:
         return {"action_masks": masks}
 
 
+class ChoiceHead:
+    """A policy's discrete actions by one softmax, where SB3 builds a distribution for each."""
+
+    def __init__(self, policy: Any, layout: MaskLayout) -> None:
+        self._action_net = policy.action_net
+        self._grid = ChoiceGrid(layout.sizes.tolist(), policy.device)
+        self._action_shape = (-1, *policy.action_space.shape)
+        self._has_one_logit_per_bit = isinstance(policy.action_dist, BernoulliDistribution)
+
+    def __call__(self, latent: th.Tensor, masks: Any) -> MaskedChoices:
+        logits = self._action_net(latent)
+        if self._has_one_logit_per_bit:
+            logits = th.stack((th.zeros_like(logits), logits), dim=-1).flatten(1)
+        if masks is not None:
+            masks = th.as_tensor(masks, device=logits.device)
+        return MaskedChoices(self._grid, logits, masks)
+
+    def sample(self, latent: th.Tensor, masks: Any) -> tuple[np.ndarray, th.Tensor]:
+        """Actions and their log-probabilities."""
+        choices = self(latent, masks)
+        actions = choices.sample()
+        return actions.cpu().numpy().reshape(self._action_shape), choices.log_prob(actions)
+
+    def evaluate(self, latent: th.Tensor, batch: Any) -> tuple[th.Tensor, th.Tensor]:
+        """The log-probabilities of the batch's actions, and the entropies."""
+        choices = self(latent, masks_of(batch))
+        return choices.log_prob(batch.actions.long().view(len(latent), -1)), choices.entropy()
+
+    def choose(self, latent: th.Tensor, masks: Any, deterministic: bool) -> np.ndarray:
+        choices = self(latent, masks)
+        if choices.log_probs.isnan().any():
+            raise FloatingPointError("The policy gave NaN. Is there one in the observation?")
+        chosen = choices.mode() if deterministic else choices.sample()
+        return chosen.cpu().numpy().reshape(self._action_shape)
+
+
 class ChoiceActorCritic(ActorCritic):
-    """Discrete actions through one softmax, where SB3 builds a distribution for each choice."""
+    """Runs the policy's nets itself, and ends in a `ChoiceHead`."""
 
     def __init__(self, policy: Any, layout: MaskLayout) -> None:
         super().__init__(policy)
-        self._device = policy.device
-        self._grid = ChoiceGrid(layout.sizes.tolist(), self._device)
-        self._action_shape = (-1, *policy.action_space.shape)
-        self._has_one_logit_per_bit = isinstance(policy.action_dist, BernoulliDistribution)
+        self.head = ChoiceHead(policy, layout)
 
     @th.no_grad()
     def act(
         self, obs: PyTorchObs, masks: np.ndarray | None
     ) -> tuple[np.ndarray, th.Tensor, th.Tensor]:
-        choices, values = self._forward(obs, masks)
-        actions = choices.sample()
-        return actions.cpu().numpy().reshape(self._action_shape), values, choices.log_prob(actions)
+        latent, values = latent_and_values(self.policy, obs)
+        actions, log_probs = self.head.sample(latent, masks)
+        return actions, values, log_probs
 
-    def _evaluate(
-        self, obs: PyTorchObs, actions: th.Tensor, masks: th.Tensor | None
-    ) -> tuple[th.Tensor, th.Tensor, th.Tensor]:
-        choices, values = self._forward(obs, masks)
-        return values, choices.log_prob(actions.long().view(len(values), -1)), choices.entropy()
+    def _evaluate(self, batch: Any) -> tuple[th.Tensor, th.Tensor, th.Tensor]:
+        latent, values = latent_and_values(self.policy, batch.observations)
+        return values, *self.head.evaluate(latent, batch)
 
     def predict(
         self, observation: Any, state: Any, start: Any, deterministic: bool, masks: Any
@@ -106,24 +135,20 @@ class ChoiceActorCritic(ActorCritic):
             self.policy.set_training_mode(False)
         obs, is_batch = self.policy.obs_to_tensor(observation)
         with th.no_grad():
-            choices, _ = self._forward(obs, masks)
-            if choices.log_probs.isnan().any():
-                raise FloatingPointError("The policy gave NaN. Is there one in the observation?")
-            chosen = choices.mode() if deterministic else choices.sample()
-        actions = chosen.cpu().numpy().reshape(self._action_shape)
+            actions = self.head.choose(latent_and_values(self.policy, obs)[0], masks, deterministic)
         return actions if is_batch else actions.squeeze(0), state
 
-    def _forward(self, obs: PyTorchObs, masks: Any) -> tuple[MaskedChoices, th.Tensor]:
-        policy = self.policy
-        features = policy.extract_features(obs)
-        if policy.share_features_extractor:
-            latent_pi, latent_vf = policy.mlp_extractor(features)
-        else:
-            latent_pi = policy.mlp_extractor.forward_actor(features[0])
-            latent_vf = policy.mlp_extractor.forward_critic(features[1])
-        logits = policy.action_net(latent_pi)
-        if self._has_one_logit_per_bit:
-            logits = th.stack((th.zeros_like(logits), logits), dim=-1).flatten(1)
-        if masks is not None:
-            masks = th.as_tensor(masks, device=self._device)
-        return MaskedChoices(self._grid, logits, masks), policy.value_net(latent_vf)
+
+def latent_and_values(policy: Any, obs: PyTorchObs) -> tuple[th.Tensor, th.Tensor]:
+    """The last hidden layer of the actor, and the critic's output."""
+    features = policy.extract_features(obs)
+    if policy.share_features_extractor:
+        latent_pi, latent_vf = policy.mlp_extractor(features)
+    else:
+        latent_pi = policy.mlp_extractor.forward_actor(features[0])
+        latent_vf = policy.mlp_extractor.forward_critic(features[1])
+    return latent_pi, policy.value_net(latent_vf)
+
+
+def masks_of(batch: Any) -> th.Tensor | None:
+    return getattr(batch, "action_masks", None)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from stable_baselines3.common.distributions import BernoulliDistribution, DiagGaussianDistribution
 from stable_baselines3.common.policies import ActorCriticPolicy
 
@@ -23,6 +24,7 @@ _ACTION_METHODS = (
     "_predict",
     "predict",
 )
+_FEED_FORWARD = (ActorCriticPolicy, MaskableActorCriticPolicy)
 
 
 def actor_critic_for(policy: Any) -> ActorCritic:
@@ -45,14 +47,25 @@ def torch_actor_critic_for(policy: Any) -> ActorCritic:
     return ActorCritic(policy)
 
 
+def recurs_like_stock(policy: Any) -> bool:
+    """Whether `RecurrentActorCritic` gives this recurrent policy's own results."""
+    methods = (*_ACTION_METHODS, "_process_sequence", "predict_values")
+    is_stock = _inherits(policy, methods, (RecurrentActorCriticPolicy,))
+    return is_stock and _has_stock_distribution(policy)
+
+
 def _chooses_like_stock(policy: Any) -> bool:
-    if not _inherits(policy, _ACTION_METHODS):
-        return False
+    return _inherits(policy, _ACTION_METHODS) and _has_stock_distribution(policy)
+
+
+def _has_stock_distribution(policy: Any) -> bool:
     return type(policy.action_dist).__module__.startswith(("stable_baselines3.", "sb3_contrib."))
 
 
-def _inherits(policy: Any, methods: tuple[str, ...]) -> bool:
+def _inherits(
+    policy: Any, methods: tuple[str, ...], stocks: tuple[type, ...] = _FEED_FORWARD
+) -> bool:
     return vars(policy).keys().isdisjoint(methods) and any(
         all(getattr(type(policy), name, None) is getattr(stock, name) for name in methods)
-        for stock in (ActorCriticPolicy, MaskableActorCriticPolicy)
+        for stock in stocks
     )

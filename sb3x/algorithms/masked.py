@@ -98,12 +98,17 @@ class MaskedAlgorithm(BaseAlgorithm):
         layout, owner = self._mask_layout(), "The caller of predict()"
         if layout is None:
             raise MaskError(f"Actions in {self.action_space} cannot be masked.")
-        is_batch = self.policy.is_vectorized_observation(_as_arrays(observation))
-        part = next(iter(observation.values())) if isinstance(observation, dict) else observation
-        n_envs = len(part) if is_batch else 1
-        if not is_batch or (n_envs == 1 and len(masks) != 1):
+        n_envs = self._batch_size_of(observation)
+        if n_envs is None or (n_envs == 1 and len(masks) != 1):
             masks = [masks]
-        return layout.stack(masks, n_envs, owner)
+        return layout.stack(masks, n_envs or 1, owner)
+
+    def _batch_size_of(self, observation: Any) -> int | None:
+        """None for a single observation."""
+        if not self.policy.is_vectorized_observation(_as_arrays(observation)):
+            return None
+        part = next(iter(observation.values())) if isinstance(observation, dict) else observation
+        return len(part)
 
     def _nan_error(self) -> FloatingPointError:
         # Choosing by NaN would pick an action regardless of its mask.

@@ -11,8 +11,9 @@ from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtr
 from threadpoolctl import ThreadpoolController
 from torch import nn
 
-from sb3x.algorithms.actor_critic import ActorCritic
-from sb3x.losses.ppo import ClippedObjective, Terms
+from sb3x.algorithms.actor_critic import ActorCritic, masks_of
+from sb3x.losses.policy_gradient import Objective, Terms
+from sb3x.networks.actor_only import NoCritic
 from sb3x.networks.numpy_distributions import NumpyChoiceGrid, NumpyChoices, NumpyGaussian
 from sb3x.networks.numpy_mlp import NumpyMlp
 from sb3x.vec.observations import is_vector
@@ -27,7 +28,8 @@ class NumpyActorCritic(ActorCritic):
 
     def __init__(self, policy: Any) -> None:
         super().__init__(policy)
-        self._actor, self._critic = (NumpyMlp(modules) for modules in _towers(policy))
+        self._actor, *critics = (NumpyMlp(modules) for modules in _towers(policy))
+        self._critic = critics[0] if critics else _NoNumpyCritic()
         self._action_shape = (-1, *policy.action_space.shape)
         self._has_plain_observations = is_vector(policy.observation_space)
 
@@ -46,7 +48,7 @@ class NumpyActorCritic(ActorCritic):
 
     @staticmethod
     def supports(policy: Any) -> bool:
-        """Whether the policy is two small MLPs and nothing more: no hook, nothing frozen."""
+        """Whether the policy is small MLPs and nothing more: no hook, nothing frozen."""
         if type(policy.mlp_extractor) is not MlpExtractor:
             return False
         if type(policy.features_extractor) not in (FlattenExtractor, CombinedExtractor):
@@ -80,11 +82,11 @@ class NumpyActorCritic(ActorCritic):
         actions = np.ascontiguousarray(actions.T).reshape(self._action_shape)
         return actions, th.from_numpy(values), th.from_numpy(log_probs)
 
-    def backpropagate(self, objective: ClippedObjective, batch: Any, max_norm: float) -> Terms:
+    def backpropagate(self, objective: Objective, batch: Any, max_norm: float) -> Terms:
         features = self._features(batch.observations)
         actor_trace, critic_trace = self._actor.forward(features), self._critic.forward(features)
-        masks = batch.action_masks.numpy() if hasattr(batch, "action_masks") else None
-        distribution = self._distribution(actor_trace[-1], masks)
+        masks = masks_of(batch)
+        distribution = self._distribution(actor_trace[-1], None if masks is None else masks.numpy())
         actions = np.ascontiguousarray(batch.actions.numpy().reshape(features.shape[1], -1).T)
 
         terms, (by_value, by_log_prob, by_entropy) = objective.loss_and_slopes(
@@ -134,9 +136,21 @@ class NumpyGaussianActorCritic(NumpyActorCritic):
         return by_mean
 
 
-def _towers(policy: Any) -> tuple[list[nn.Module], list[nn.Module]]:
+class _NoNumpyCritic:
+    """The twin of `NoCritic`."""
+
+    def forward(self, inputs: np.ndarray) -> list[np.ndarray]:
+        return [np.zeros((1, inputs.shape[1]), np.float32)]
+
+    def backward(self, *_: Any) -> None:
+        """There are no weights to find gradients for."""
+
+
+def _towers(policy: Any) -> list[list[nn.Module]]:
+    """The layers of the actor, and those of the critic if there is one."""
     hidden = policy.mlp_extractor
-    return [*hidden.policy_net, policy.action_net], [*hidden.value_net, policy.value_net]
+    actor, critic = [*hidden.policy_net, policy.action_net], [*hidden.value_net, policy.value_net]
+    return [actor] if type(policy.value_net) is NoCritic else [actor, critic]
 
 
 def _is_plain(parameter: nn.Parameter) -> bool:

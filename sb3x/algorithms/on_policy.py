@@ -3,26 +3,27 @@
 import math
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 import torch as th
 from gymnasium import spaces
 from sb3_contrib.common.maskable.buffers import MaskableDictRolloutBuffer, MaskableRolloutBuffer
 from stable_baselines3.common.buffers import DictRolloutBuffer, RolloutBuffer
 from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.env_util import is_wrapped
-from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
-from stable_baselines3.common.type_aliases import GymEnv
-from stable_baselines3.common.utils import obs_as_tensor
+from stable_baselines3.common.type_aliases import PyTorchObs
+from stable_baselines3.common.utils import explained_variance, obs_as_tensor
 from stable_baselines3.common.vec_env import VecEnv
 
+from sb3x.algorithms.actor_critic import ActorCritic
 from sb3x.algorithms.dispatch import actor_critic_for, torch_actor_critic_for
-from sb3x.errors import InputError, MaskError, notify
-from sb3x.vec.factory import vectorize
-from sb3x.vec.mask_reader import MaskReader
-from sb3x.wrappers.layout import MaskLayout
+from sb3x.algorithms.masked import MaskedAlgorithm
+from sb3x.algorithms.optimization import quick_step
+from sb3x.errors import MaskError
+from sb3x.losses.policy_gradient import Objective, Terms
 from sb3x.wrappers.zero_based import action_start
+
+# Actions, values, log-probabilities, and more arguments for the buffer's `add`.
+Acted = tuple[np.ndarray, th.Tensor, th.Tensor, dict[str, Any]]
 
 _MASKED_BUFFERS: dict[type, Any] = {
     RolloutBuffer: MaskableRolloutBuffer,
@@ -30,39 +31,8 @@ _MASKED_BUFFERS: dict[type, Any] = {
 }
 
 
-class MaskedOnPolicy(OnPolicyAlgorithm):
+class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
     """Collects rollouts with the env's masks, if it has any. List it before the stock class."""
-
-    trained_with_masks: bool | None = None
-    """None until the first rollout, and in a zip that a stock class saved."""
-
-    _masks: MaskReader | None = None
-    _last_obs: Any
-
-    @staticmethod
-    def _wrap_env(env: GymEnv, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
-        if isinstance(env, gym.Env):
-            needs_monitor = monitor_wrapper and not is_wrapped(env, Monitor)
-            env = vectorize(Monitor(env) if needs_monitor else env)
-        return OnPolicyAlgorithm._wrap_env(env, verbose, monitor_wrapper)
-
-    def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_masks"]
-
-    def _setup_learn(
-        self,
-        total_timesteps: int,
-        callback: Any = None,
-        reset_num_timesteps: bool = True,
-        *args: Any,
-        **kwargs: Any,
-    ) -> tuple[int, BaseCallback]:
-        if reset_num_timesteps or self._last_obs is None:  # Then SB3 resets the env.
-            self._masks = None
-        return super()._setup_learn(total_timesteps, callback, reset_num_timesteps, *args, **kwargs)
-
-    def _on_missing_masks(self, env_name: str) -> None:
-        """Called when training starts on an env that has no masks."""
 
     def collect_rollouts(
         self,
@@ -79,7 +49,7 @@ class MaskedOnPolicy(OnPolicyAlgorithm):
         self.trained_with_masks = reader is not None and reader.has_masks
         if self.trained_with_masks:
             rollout_buffer = self._with_room_for_masks(rollout_buffer)
-        actor_critic = actor_critic_for(self.policy)
+        actor_critic = self._actor_critic()
         start = action_start(self.action_space)
         self.policy.set_training_mode(False)
         rollout_buffer.reset()
@@ -92,8 +62,9 @@ class MaskedOnPolicy(OnPolicyAlgorithm):
                 self.policy.reset_noise(env.num_envs)
             action_masks = reader.read() if reader else None
             obs_tensor = obs_as_tensor(self._last_obs, self.device)
-            actions, values, log_probs = actor_critic.act(obs_tensor, action_masks)
-            self._require_finite(log_probs)
+            actions, values, log_probs, extra = self._act(actor_critic, obs_tensor, action_masks)
+            if not math.isfinite(sum(log_probs.tolist())):
+                raise self._nan_error()
             clipped_actions = self._env_actions(actions, start)
 
             if reader:
@@ -111,7 +82,6 @@ class MaskedOnPolicy(OnPolicyAlgorithm):
             self._update_info_buffer(infos, dones)
 
             self._bootstrap_timeouts(rewards, dones, infos)
-            extra = {} if action_masks is None else {"action_masks": action_masks}
             rollout_buffer.add(
                 self._last_obs,
                 actions,
@@ -123,55 +93,55 @@ class MaskedOnPolicy(OnPolicyAlgorithm):
             )
             self._last_obs, self._last_episode_starts = new_obs, dones
 
-        with th.no_grad():
-            values = self.policy.predict_values(obs_as_tensor(self._last_obs, self.device))
+        values = self._next_values(obs_as_tensor(self._last_obs, self.device), slice(None))
         rollout_buffer.compute_returns_and_advantage(last_values=values, dones=dones)
         callback.update_locals(locals())
         callback.on_rollout_end()
         return True
 
-    def predict(
-        self,
-        observation: np.ndarray | dict[str, np.ndarray],
-        state: tuple[np.ndarray, ...] | None = None,
-        episode_start: np.ndarray | None = None,
-        deterministic: bool = False,
-        action_masks: Any = None,
-    ) -> tuple[np.ndarray, tuple[np.ndarray, ...] | None]:
-        """SB3's `predict`, among the actions that `action_masks` (flat or nested) allows."""
-        if isinstance(observation, tuple) and isinstance(observation[-1], dict):
-            raise InputError("predict() got (observation, info). Pass the observation alone.")
-        if action_masks is not None:
-            action_masks = self._checked_masks(action_masks, observation)
-        elif self.trained_with_masks:
-            notify(
-                "This model was trained with action masks, but predict() got none, so its action "
-                "may be illegal. Pass action_masks=, or use sb3x.evaluate_policy or "
-                "sb3x.EvalCallback."
-            )
-        actions, state = torch_actor_critic_for(self.policy).predict(
-            observation, state, episode_start, deterministic, action_masks
-        )
-        start = action_start(self.action_space)
-        return actions if start is None else actions + start, state
+    def _choose(
+        self, observation: Any, state: Any, episode_start: Any, deterministic: bool, masks: Any
+    ) -> tuple[np.ndarray, Any]:
+        actor_critic = torch_actor_critic_for(self.policy)
+        return actor_critic.predict(observation, state, episode_start, deterministic, masks)
 
-    def _checked_masks(self, masks: Any, observation: Any) -> np.ndarray:
-        layout, owner = MaskLayout.of(self.action_space), "The caller of predict()"
-        if layout is None:
-            raise MaskError(f"Actions in {self.action_space} cannot be masked.")
-        is_batch = self.policy.is_vectorized_observation(_as_arrays(observation))
-        part = next(iter(observation.values())) if isinstance(observation, dict) else observation
-        n_envs = len(part) if is_batch else 1
-        if not is_batch or (n_envs == 1 and len(masks) != 1):
-            masks = [masks]
-        return layout.stack(masks, n_envs, owner)
+    def _actor_critic(self) -> ActorCritic:
+        """What runs the policy for one rollout or one update."""
+        return actor_critic_for(self.policy)
 
-    def _mask_reader(self, env: VecEnv) -> MaskReader:
-        if self._masks is None or self._masks.venv is not env:
-            self._masks = MaskReader(env)
-            if not self._masks.has_masks:
-                self._on_missing_masks(self._masks.name)
-        return self._masks
+    def _act(self, actor_critic: Any, obs: PyTorchObs, masks: np.ndarray | None) -> Acted:
+        return *actor_critic.act(obs, masks), {} if masks is None else {"action_masks": masks}
+
+    @th.no_grad()
+    def _next_values(self, obs: PyTorchObs, envs: slice) -> th.Tensor:
+        """The values of the observations that the last step led to in `envs`."""
+        return self.policy.predict_values(obs)
+
+    def _take_one_step(self, objective: Objective, batch: Any) -> Terms:
+        """A whole update that is one gradient step, as those of A2C and REINFORCE are."""
+        self.policy.set_training_mode(True)
+        self._update_learning_rate(self.policy.optimizer)
+        actor_critic = self._actor_critic()
+        with actor_critic.threads():
+            terms = actor_critic.backpropagate(objective, batch, self.max_grad_norm).on_host()
+        quick_step(self.policy.optimizer)()
+        self._n_updates += 1
+        self._record_update(policy_loss=terms.policy_loss, entropy_loss=-terms.entropy)
+        return terms
+
+    def _record_update(self, **metrics: Any) -> None:
+        if hasattr(self.policy, "log_std"):
+            metrics["std"] = self.policy.log_std.exp().mean().item()
+        self._record(**metrics)
+        self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
+
+    def _record(self, **metrics: Any) -> None:
+        for name, value in metrics.items():
+            self.logger.record(f"train/{name}", float(value))
+
+    def _explained_variance(self) -> float:
+        buffer = self.rollout_buffer
+        return explained_variance(buffer.values.ravel(), buffer.returns.ravel())
 
     def _with_room_for_masks(self, buffer: RolloutBuffer) -> RolloutBuffer:
         """Whether an env has masks may show only at its first reset, after the buffer is made."""
@@ -208,20 +178,6 @@ class MaskedOnPolicy(OnPolicyAlgorithm):
         for index in dones.nonzero()[0]:
             last_obs = infos[index].get("terminal_observation")
             if last_obs is not None and infos[index].get("TimeLimit.truncated"):
-                with th.no_grad():
-                    value = self.policy.predict_values(self.policy.obs_to_tensor(last_obs)[0])
+                obs, _ = self.policy.obs_to_tensor(last_obs)
+                value = self._next_values(obs, slice(index, index + 1))
                 rewards[index] += self.gamma * value.item()
-
-    def _require_finite(self, log_probs: th.Tensor) -> None:
-        # Sampling from NaN would pick an action regardless of its mask.
-        if not math.isfinite(sum(log_probs.tolist())):
-            raise FloatingPointError(
-                f"The policy gave NaN after {self.num_timesteps} steps. Look for a NaN or an "
-                "infinity in the observations and rewards, or lower the learning rate."
-            )
-
-
-def _as_arrays(observation: Any) -> Any:
-    if isinstance(observation, dict):
-        return {key: np.asarray(part) for key, part in observation.items()}
-    return np.asarray(observation)

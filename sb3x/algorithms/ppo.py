@@ -1,23 +1,23 @@
 """PPO (Schulman et al. 2017, arXiv:1707.06347), with masks (Huang and Ontañón 2020, 2006.14171)."""
 
+from collections.abc import Iterable
 from typing import Any, ClassVar
 
 import numpy as np
 import sb3_contrib
 import stable_baselines3
 from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.utils import explained_variance
 
-from sb3x.algorithms.dispatch import actor_critic_for
 from sb3x.algorithms.on_policy import MaskedOnPolicy
 from sb3x.algorithms.optimization import quick_step
 from sb3x.errors import notify
-from sb3x.losses.ppo import ClippedObjective, Terms, approximate_kl, clip_fraction
+from sb3x.losses.policy_gradient import Terms
+from sb3x.losses.ppo import ClippedObjective, approximate_kl, clip_fraction
 from sb3x.networks.per_asset import MaskablePerAssetPolicy, PerAssetPolicy
 
 
-class _ClippedUpdate(MaskedOnPolicy):
-    """The update of both stock classes, whose constructors set these attributes."""
+class ClippedUpdate(MaskedOnPolicy):
+    """The update of the stock PPO classes, whose constructors set these attributes."""
 
     batch_size: Any
     n_epochs: int
@@ -30,7 +30,7 @@ class _ClippedUpdate(MaskedOnPolicy):
         self.policy.set_training_mode(True)
         self._update_learning_rate(self.policy.optimizer)
         objective = self._objective()
-        actor_critic = actor_critic_for(self.policy)
+        actor_critic = self._actor_critic()
         step = quick_step(self.policy.optimizer)
 
         epochs: list[list[Terms]] = []
@@ -38,7 +38,7 @@ class _ClippedUpdate(MaskedOnPolicy):
         with actor_critic.threads():
             while len(epochs) < self.n_epochs and not has_moved_too_far:
                 epochs.append([])
-                for batch in self.rollout_buffer.get(self.batch_size):
+                for batch in self._minibatches():
                     terms = actor_critic.backpropagate(objective, batch, self.max_grad_norm)
                     epochs[-1].append(terms)
                     if has_moved_too_far := self._exceeds_target_kl(terms):
@@ -47,7 +47,10 @@ class _ClippedUpdate(MaskedOnPolicy):
         self._n_updates += len(epochs)
         if has_moved_too_far and self.verbose >= 1:
             print(f"Stopped early in epoch {len(epochs)}: the KL passed 1.5 * target_kl.")
-        self._record(epochs, objective)
+        self._record_epochs(epochs, objective)
+
+    def _minibatches(self) -> Iterable[Any]:
+        return self.rollout_buffer.get(self.batch_size)
 
     def _objective(self) -> ClippedObjective:
         progress = self._current_progress_remaining
@@ -62,12 +65,12 @@ class _ClippedUpdate(MaskedOnPolicy):
     def _exceeds_target_kl(self, terms: Terms) -> bool:
         if self.target_kl is None:
             return False
-        return approximate_kl(_on_host(terms).log_ratio) > 1.5 * self.target_kl
+        return approximate_kl(terms.on_host().log_ratio) > 1.5 * self.target_kl
 
-    def _record(self, epochs: list[list[Terms]], objective: ClippedObjective) -> None:
+    def _record_epochs(self, epochs: list[list[Terms]], objective: ClippedObjective) -> None:
         """Log what SB3 logs. Doing it afterwards spares a GPU from waiting in each minibatch."""
-        batches = [_on_host(terms) for epoch in epochs for terms in epoch]
-        last_epoch, buffer = batches[-len(epochs[-1]) :], self.rollout_buffer
+        batches = [terms.on_host() for epoch in epochs for terms in epoch]
+        last_epoch = batches[-len(epochs[-1]) :]
         metrics = {
             "entropy_loss": -np.mean([terms.entropy for terms in batches]),
             "policy_gradient_loss": np.mean([terms.policy_loss for terms in batches]),
@@ -77,25 +80,15 @@ class _ClippedUpdate(MaskedOnPolicy):
                 [clip_fraction(terms.log_ratio, objective.clip_range) for terms in batches]
             ),
             "loss": batches[-1].loss,
-            "explained_variance": explained_variance(buffer.values.ravel(), buffer.returns.ravel()),
+            "explained_variance": self._explained_variance(),
             "clip_range": objective.clip_range,
         }
         if objective.clip_range_vf is not None:
             metrics["clip_range_vf"] = objective.clip_range_vf
-        if hasattr(self.policy, "log_std"):
-            metrics["std"] = self.policy.log_std.exp().mean().item()
-        for name, value in metrics.items():
-            self.logger.record(f"train/{name}", float(value))
-        self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
+        self._record_update(**metrics)
 
 
-def _on_host(terms: Terms) -> Terms:
-    if isinstance(terms.log_ratio, np.ndarray):
-        return terms
-    return Terms(*(term.cpu().numpy() for term in terms))
-
-
-class PPO(_ClippedUpdate, stable_baselines3.PPO):
+class PPO(ClippedUpdate, stable_baselines3.PPO):
     """SB3's PPO, with the same arguments and mathematics. It uses masks if the env has them."""
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
@@ -104,7 +97,7 @@ class PPO(_ClippedUpdate, stable_baselines3.PPO):
     }
 
 
-class MaskablePPO(_ClippedUpdate, sb3_contrib.MaskablePPO):
+class MaskablePPO(ClippedUpdate, sb3_contrib.MaskablePPO):
     """sb3-contrib's MaskablePPO, with the same arguments and mathematics."""
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {

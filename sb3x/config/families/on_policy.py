@@ -1,6 +1,6 @@
 """The algorithms that learn from rollouts."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from gymnasium import spaces
 from pydantic import AfterValidator, Field
@@ -26,6 +26,8 @@ def _has_known_towers(net_arch: Any) -> Any:
 
 
 NetArch = Annotated[list[Count] | dict[str, list[Count]], AfterValidator(_has_known_towers)]
+SdeSampleFreq = Annotated[Integer, Field(ge=-1)]
+MinibatchSize = Annotated[Integer, Field(gt=1)]
 
 
 class MaskablePolicySettings(Settings):
@@ -49,10 +51,19 @@ class PolicySettings(MaskablePolicySettings):
     squash_output: bool = False
 
 
+class RecurrentPolicySettings(PolicySettings):
+    rnn_type: Literal["lstm", "gru"] = "lstm"
+    lstm_hidden_size: Count = 256
+    n_lstm_layers: Count = 1
+    shared_lstm: bool = False
+    enable_critic_lstm: bool = True
+    lstm_kwargs: dict[str, Any] | None = None
+
+
 class MaskablePPOSettings(Settings):
     learning_rate: Schedule = 3e-4
     n_steps: Count = 2048
-    batch_size: Annotated[Integer, Field(gt=1)] = 64
+    batch_size: MinibatchSize = 64
     n_epochs: Count = 10
     gamma: Fraction = 0.99
     gae_lambda: Fraction = 0.95
@@ -69,9 +80,50 @@ class MaskablePPOSettings(Settings):
 
 class PPOSettings(MaskablePPOSettings):
     use_sde: bool = False
-    sde_sample_freq: Annotated[Integer, Field(ge=-1)] = -1
+    sde_sample_freq: SdeSampleFreq = -1
     policy_kwargs: PolicySettings | None = None
 
+
+class PPGSettings(PPOSettings):
+    learning_rate: Schedule = 5e-4
+    n_steps: Count = 256
+    n_epochs: Count = 1
+    n_policy_iterations: Count = 32
+    n_aux_epochs: Count = 6
+    aux_batch_size: Count | None = None
+    beta_clone: NonNegative = 1.0
+
+
+class RecurrentPPOSettings(PPOSettings):
+    n_steps: Count = 128
+    batch_size: MinibatchSize = 128
+    policy_kwargs: RecurrentPolicySettings | None = None
+
+
+class PGSettings(Settings):
+    learning_rate: Schedule = 3e-3
+    n_steps: Count = 256
+    gamma: Fraction = 0.99
+    ent_coef: NonNegative = 0.0
+    max_grad_norm: Positive = 0.5
+    normalize_advantage: bool = True
+    use_sde: bool = False
+    sde_sample_freq: SdeSampleFreq = -1
+    stats_window_size: Count = 100
+    policy_kwargs: PolicySettings | None = None
+
+
+class A2CSettings(PGSettings):
+    learning_rate: Schedule = 7e-4
+    n_steps: Count = 5
+    normalize_advantage: bool = False
+    gae_lambda: Fraction = 1.0
+    vf_coef: NonNegative = 0.5
+    use_rms_prop: bool = True
+    rms_prop_eps: Positive = 1e-5
+
+
+CHOICES_OR_BOX = (*CHOICES, spaces.Box)
 
 ALGORITHMS = (
     Algorithm(
@@ -86,8 +138,40 @@ ALGORITHMS = (
         "ppo",
         "sb3x.algorithms.ppo:PPO",
         PPOSettings,
-        (*CHOICES, spaces.Box),
+        CHOICES_OR_BOX,
         "ppo",
         "SB3's PPO, faster, with masks if the env has them",
+    ),
+    Algorithm(
+        "recurrent_ppo",
+        "sb3x.algorithms.recurrent_ppo:RecurrentPPO",
+        RecurrentPPOSettings,
+        CHOICES_OR_BOX,
+        "ppo",
+        "sb3-contrib's RecurrentPPO, with masks, on an LSTM or a GRU",
+    ),
+    Algorithm(
+        "ppg",
+        "sb3x.algorithms.ppg:PPG",
+        PPGSettings,
+        CHOICES_OR_BOX,
+        "ppo",
+        "Phasic Policy Gradient: PPO with an auxiliary phase",
+    ),
+    Algorithm(
+        "a2c",
+        "sb3x.algorithms.a2c:A2C",
+        A2CSettings,
+        CHOICES_OR_BOX,
+        "a2c",
+        "SB3's A2C, faster, with masks if the env has them",
+    ),
+    Algorithm(
+        "pg",
+        "sb3x.algorithms.pg:PG",
+        PGSettings,
+        CHOICES_OR_BOX,
+        "pg",
+        "REINFORCE: the policy gradient, with no critic",
     ),
 )

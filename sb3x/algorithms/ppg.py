@@ -1,0 +1,189 @@
+"""Phasic Policy Gradient (Cobbe et al. 2020, arXiv:2009.04416)."""
+
+from typing import Any, Self
+
+import numpy as np
+import torch as th
+from gymnasium import spaces
+from stable_baselines3.common.buffers import RolloutBuffer
+from stable_baselines3.common.policies import ActorCriticPolicy
+from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback, Schedule
+from torch import nn
+
+from sb3x.algorithms.actor_critic import ChoiceHead, latent_and_values
+from sb3x.algorithms.dispatch import torch_actor_critic_for
+from sb3x.algorithms.optimization import quick_step
+from sb3x.algorithms.ppo import PPO
+from sb3x.buffers.phase import PhaseBuffer
+from sb3x.buffers.steps import Steps
+from sb3x.errors import InputError
+from sb3x.losses.ppg import AuxiliaryTerms, auxiliary_loss, choices_kl, normals_kl
+
+
+class PPG(PPO):
+    """PPO on an actor and a critic that share no weights, with an auxiliary phase now and then.
+
+    That phase teaches the actor's features to predict returns, while a KL term holds the policy
+    still. It takes all of PPO's arguments, and uses masks if the env has them.
+
+    :param n_policy_iterations: Rollouts between auxiliary phases, the paper's N_pi.
+    :param n_aux_epochs: An auxiliary phase's passes over all of those rollouts.
+    :param aux_batch_size: Its minibatch size; by default `batch_size`.
+    :param beta_clone: The weight of its KL term.
+    """
+
+    def __init__(
+        self,
+        policy: str | type[ActorCriticPolicy],
+        env: GymEnv | str,
+        learning_rate: float | Schedule = 5e-4,
+        n_steps: int = 256,
+        batch_size: int = 64,
+        n_epochs: int = 1,
+        gamma: float = 0.99,
+        gae_lambda: float = 0.95,
+        clip_range: float | Schedule = 0.2,
+        clip_range_vf: float | Schedule | None = None,
+        normalize_advantage: bool = True,
+        ent_coef: float = 0.0,
+        vf_coef: float = 0.5,
+        max_grad_norm: float = 0.5,
+        use_sde: bool = False,
+        sde_sample_freq: int = -1,
+        rollout_buffer_class: type[RolloutBuffer] | None = None,
+        rollout_buffer_kwargs: dict[str, Any] | None = None,
+        target_kl: float | None = None,
+        stats_window_size: int = 100,
+        tensorboard_log: str | None = None,
+        policy_kwargs: dict[str, Any] | None = None,
+        verbose: int = 0,
+        seed: int | None = None,
+        device: th.device | str = "auto",
+        n_policy_iterations: int = 32,
+        n_aux_epochs: int = 6,
+        aux_batch_size: int | None = None,
+        beta_clone: float = 1.0,
+        _init_setup_model: bool = True,
+    ) -> None:
+        self.n_policy_iterations = n_policy_iterations
+        self.n_aux_epochs = n_aux_epochs
+        self.aux_batch_size = aux_batch_size
+        self.beta_clone = beta_clone
+        super().__init__(
+            policy,
+            env,
+            learning_rate=learning_rate,
+            n_steps=n_steps,
+            batch_size=batch_size,
+            n_epochs=n_epochs,
+            gamma=gamma,
+            gae_lambda=gae_lambda,
+            clip_range=clip_range,
+            clip_range_vf=clip_range_vf,
+            normalize_advantage=normalize_advantage,
+            ent_coef=ent_coef,
+            vf_coef=vf_coef,
+            max_grad_norm=max_grad_norm,
+            use_sde=use_sde,
+            sde_sample_freq=sde_sample_freq,
+            rollout_buffer_class=rollout_buffer_class,
+            rollout_buffer_kwargs=rollout_buffer_kwargs,
+            target_kl=target_kl,
+            stats_window_size=stats_window_size,
+            tensorboard_log=tensorboard_log,
+            policy_kwargs={"share_features_extractor": False, **(policy_kwargs or {})},
+            verbose=verbose,
+            seed=seed,
+            device=device,
+            _init_setup_model=_init_setup_model,
+        )
+
+    def _setup_model(self) -> None:
+        if min(self.n_policy_iterations, self.n_aux_epochs) < 1:
+            raise InputError("n_policy_iterations and n_aux_epochs must be at least 1.")
+        super()._setup_model()
+        policy: Any = self.policy
+        self._choice_head()  # Refuses an unfit policy now, and not a whole phase later.
+        # The head stands beside the policy, which stays a stock one and so keeps PPO's fast paths.
+        self.aux_value_net = nn.Linear(policy.mlp_extractor.latent_dim_pi, 1).to(self.device)
+        self.aux_optimizer = policy.optimizer_class(
+            self._aux_parameters(), lr=self.lr_schedule(1), **policy.optimizer_kwargs
+        )
+        self._phase_buffer = PhaseBuffer(self.n_policy_iterations, self.device)
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "_phase_buffer"]
+
+    def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
+        state_dicts, variables = super()._get_torch_save_params()
+        return [*state_dicts, "aux_value_net", "aux_optimizer"], variables
+
+    def train(self) -> None:
+        super().train()
+        self._phase_buffer.add(self.rollout_buffer)
+        if self._phase_buffer.is_full:
+            self._train_auxiliary()
+
+    def _train_auxiliary(self) -> None:
+        buffer, head = self._phase_buffer, self._choice_head()
+        batch_size = self.aux_batch_size or self.batch_size
+        with th.no_grad():
+            in_order = buffer.batches(np.arange(len(buffer)), batch_size)
+            old = th.cat([self._outputs(batch, head)[0] for _, batch in in_order], dim=1)
+
+        self._update_learning_rate(self.aux_optimizer)
+        parameters, step = self._aux_parameters(), quick_step(self.aux_optimizer)
+        divergence = normals_kl if head is None else choices_kl
+        for _ in range(self.n_aux_epochs):
+            epoch = []
+            for rows, batch in buffer.batches(np.random.permutation(len(buffer)), batch_size):
+                new, actor_values, values = self._outputs(batch, head)
+                kl = divergence(old[:, rows], new)
+                terms = auxiliary_loss(actor_values, values, batch.returns, kl, self.beta_clone)
+                self.aux_optimizer.zero_grad()
+                terms.loss.backward()
+                nn.utils.clip_grad_norm_(parameters, self.max_grad_norm)
+                step()
+                epoch.append(th.stack(terms).detach())
+        means = AuxiliaryTerms(*th.stack(epoch).mean(dim=0))
+        self._record(**{f"aux_{name}": value for name, value in means._asdict().items()})
+
+    def _outputs(
+        self, batch: Steps, head: ChoiceHead | None
+    ) -> tuple[th.Tensor, th.Tensor, th.Tensor]:
+        """The action distribution as its KL takes it, the actor's values and the critic's."""
+        latent, values = latent_and_values(self.policy, batch.observations)
+        if head is None:
+            normal: Any = self.policy._get_action_dist_from_latent(latent).distribution
+            distribution = th.stack((normal.mean, normal.stddev))
+        else:
+            distribution = head(latent, batch.action_masks).log_probs
+        # PerAssetPolicy has a row of features for each asset.
+        actor_values = self.aux_value_net(latent).view(len(latent), -1).mean(dim=1)
+        return distribution, actor_values, values.flatten()
+
+    def _choice_head(self) -> ChoiceHead | None:
+        """None for continuous actions."""
+        head = getattr(torch_actor_critic_for(self.policy), "head", None)
+        if head is None and not isinstance(self.action_space, spaces.Box):
+            raise InputError(
+                f"{type(self.policy).__name__} chooses actions in its own way, so PPG cannot "
+                "hold it still in the auxiliary phase. Use PPO."
+            )
+        return head
+
+    def _aux_parameters(self) -> list[nn.Parameter]:
+        return [*self.policy.parameters(), *self.aux_value_net.parameters()]
+
+    def learn(
+        self,
+        total_timesteps: int,
+        callback: MaybeCallback = None,
+        log_interval: int = 1,
+        tb_log_name: str = "PPG",
+        reset_num_timesteps: bool = True,
+        progress_bar: bool = False,
+    ) -> Self:
+        return super().learn(
+            total_timesteps, callback, log_interval, tb_log_name, reset_num_timesteps, progress_bar
+        )

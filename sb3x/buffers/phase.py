@@ -1,0 +1,47 @@
+"""What PPG keeps of a whole policy phase, for its auxiliary phase."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch as th
+from stable_baselines3.common.buffers import RolloutBuffer
+
+from sb3x.buffers.steps import Columns, Steps, policy_inputs
+
+
+class PhaseBuffer:
+    """The observations, masks and value targets of `n_rollouts` rollouts, in host memory."""
+
+    def __init__(self, n_rollouts: int, device: th.device) -> None:
+        self._n_rollouts = n_rollouts
+        self._device = device
+        self._columns: Columns = {}
+        self._n_added = 0
+
+    def __len__(self) -> int:
+        return len(self._columns["returns"])
+
+    @property
+    def is_full(self) -> bool:
+        return self._n_added == self._n_rollouts
+
+    def add(self, rollout: RolloutBuffer) -> None:
+        """Copy a rollout that has been trained on, which has flattened it. A full one restarts."""
+        new = policy_inputs(rollout) | {"returns": rollout.returns.ravel()}
+        size = rollout.returns.size
+        if new.keys() != self._columns.keys():  # At first, or when an env with masks comes.
+            self._n_added = 0
+            self._columns = {
+                name: np.empty((self._n_rollouts * size, *part.shape[1:]), part.dtype)
+                for name, part in new.items()
+            }
+        slot = self._n_added % self._n_rollouts
+        for name, part in new.items():
+            self._columns[name][slot * size : (slot + 1) * size] = part
+        self._n_added = slot + 1
+
+    def batches(self, order: np.ndarray, batch_size: int) -> Iterator[tuple[np.ndarray, Steps]]:
+        """The rows in `order`, a minibatch at a time, each with its steps."""
+        for start in range(0, len(order), batch_size):
+            rows = order[start : start + batch_size]
+            yield rows, Steps.of(self._columns, rows, self._device)

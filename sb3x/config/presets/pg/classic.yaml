@@ -1,0 +1,3 @@
+default:
+  n_envs: 8
+  normalize: true

@@ -1,0 +1,66 @@
+"""sb3-contrib's recurrent policies, on an LSTM or a GRU."""
+
+from typing import Any
+
+import torch as th
+from gymnasium import spaces
+from sb3_contrib.common.recurrent import policies
+from stable_baselines3.common.type_aliases import Schedule
+from torch import nn
+
+from sb3x.errors import unknown
+from sb3x.networks.actor_only import renew_optimizer
+
+State = tuple[th.Tensor, th.Tensor]
+"""The hidden state and the cell state, each `[layer, sequence, width]`."""
+
+_RNN_TYPES = ("lstm", "gru")
+
+
+class PairedGru(nn.GRU):
+    """A GRU that is called like an LSTM. It has no cell state, and passes that one through."""
+
+    def forward(self, inputs: th.Tensor, state: State) -> tuple[th.Tensor, State]:  # type: ignore[override]
+        outputs, hidden = super().forward(inputs, state[0])
+        return outputs, (hidden, state[1])
+
+
+class RecurrentPolicy(policies.RecurrentActorCriticPolicy):
+    """With `rnn_type="gru"`, the arguments that are named after the LSTM apply to the GRU."""
+
+    def __init__(
+        self,
+        observation_space: spaces.Space[Any],
+        action_space: spaces.Space[Any],
+        lr_schedule: Schedule,
+        *args: Any,
+        rnn_type: str = "lstm",
+        **kwargs: Any,
+    ) -> None:
+        if rnn_type not in _RNN_TYPES:
+            raise unknown("rnn_type", rnn_type, _RNN_TYPES)
+        super().__init__(observation_space, action_space, lr_schedule, *args, **kwargs)
+        self.rnn_type = rnn_type
+        if rnn_type == "gru":
+            self.lstm_actor = self._gru()
+            self.lstm_critic = self._gru() if self.enable_critic_lstm else None
+            renew_optimizer(self, lr_schedule)
+
+    def _gru(self) -> Any:
+        n_layers, _, width = self.lstm_hidden_state_shape
+        return PairedGru(self.features_dim, width, n_layers, **self.lstm_kwargs)
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        n_layers, _, width = self.lstm_hidden_state_shape
+        names = ("rnn_type", "shared_lstm", "enable_critic_lstm", "lstm_kwargs")
+        own = {name: getattr(self, name) for name in names}
+        sizes = {"n_lstm_layers": n_layers, "lstm_hidden_size": width}
+        return super()._get_constructor_parameters() | own | sizes
+
+
+class RecurrentCnnPolicy(RecurrentPolicy, policies.RecurrentActorCriticCnnPolicy):
+    pass
+
+
+class MultiInputRecurrentPolicy(RecurrentPolicy, policies.RecurrentMultiInputActorCriticPolicy):
+    pass
