@@ -1,0 +1,49 @@
+# The values are RL Baselines3 Zoo's. The default is its setting for MountainCar and the
+# continuous LunarLander.
+default:
+  n_envs: 2
+  normalize: true
+  hyperparams:
+    n_steps: 1024
+    n_critic_updates: 20
+
+CartPole-v1:
+  n_envs: 2
+  hyperparams:
+    n_steps: 512
+    batch_size: 512
+    cg_damping: 1e-3
+    gae_lambda: 0.98
+    n_critic_updates: 20
+
+Pendulum-v1:
+  n_envs: 2
+  hyperparams:
+    n_steps: 1024
+    gamma: 0.9
+    n_critic_updates: 15
+    use_sde: true
+    sde_sample_freq: 4
+
+LunarLander-v3:
+  n_envs: 2
+  n_timesteps: 200_000
+  hyperparams:
+    n_steps: 512
+    cg_damping: 0.01
+    gae_lambda: 0.98
+    n_critic_updates: 15
+
+BipedalWalker-v3: &walking
+  n_envs: 2
+  n_timesteps: 1_000_000
+  normalize: true
+  hyperparams:
+    n_steps: 1024
+    cg_max_steps: 25
+    n_critic_updates: 20
+Ant-v*: *walking
+HalfCheetah-v*: *walking
+Hopper-v*: *walking
+Humanoid-v*: *walking
+Walker2d-v*: *walking
