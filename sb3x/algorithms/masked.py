@@ -15,6 +15,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from sb3x.errors import InputError, MaskError, notify
 from sb3x.vec.factory import vectorize
 from sb3x.vec.mask_reader import MaskReader
+from sb3x.vec.monitor import monitored
 from sb3x.wrappers.layout import MaskLayout
 from sb3x.wrappers.zero_based import action_start
 
@@ -63,7 +64,7 @@ class MaskedAlgorithm(BaseAlgorithm):
     def _wrap_env(env: GymEnv, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
         if isinstance(env, gym.Env):
             needs_monitor = monitor_wrapper and not is_wrapped(env, Monitor)
-            env = vectorize(Monitor(env) if needs_monitor else env)
+            env = vectorize(monitored(env) if needs_monitor else env)
         return BaseAlgorithm._wrap_env(env, verbose, monitor_wrapper)
 
     def _excluded_save_params(self) -> list[str]:
@@ -87,7 +88,8 @@ class MaskedAlgorithm(BaseAlgorithm):
     def _mask_reader(self, env: VecEnv) -> MaskReader:
         if self._masks is None or self._masks.venv is not env:
             self._masks = MaskReader(env)
-            if not self._masks.has_masks:
+            metadata = getattr(env.unwrapped, "metadata", {})
+            if not (self._masks.has_masks or metadata.get("all_actions_legal")):
                 self._on_missing_masks(self._masks.name)
         return self._masks
 
