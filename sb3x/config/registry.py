@@ -5,10 +5,10 @@ from typing import Any
 from gymnasium import Space
 
 from sb3x.config.algorithm import Algorithm
-from sb3x.config.families import on_policy
+from sb3x.config.families import baseline, contrib, off_policy, on_policy
 from sb3x.errors import InputError, unknown
 
-_FAMILIES = (on_policy,)
+_FAMILIES = (on_policy, off_policy, contrib, baseline)
 
 ALGORITHMS: dict[str, Algorithm] = {a.name: a for family in _FAMILIES for a in family.ALGORITHMS}
 
