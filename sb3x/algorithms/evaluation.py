@@ -8,14 +8,21 @@ import gymnasium as gym
 import numpy as np
 from stable_baselines3.common import callbacks, evaluation
 from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.env_util import is_wrapped
+from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv, PolicyPredictor
 from stable_baselines3.common.vec_env import VecEnv
 
-from sb3x.algorithms.on_policy import MaskedOnPolicy
+from sb3x.algorithms.masked import MaskedAlgorithm
+from sb3x.envs.doom.env import DoomEnv
 from sb3x.errors import notify
 from sb3x.vec.factory import vectorize
+from sb3x.vec.layouts import action_layout_of
 from sb3x.vec.mask_reader import MaskReader
+from sb3x.vec.monitor import monitored
+from sb3x.wrappers.action_layout import ActionLayout
+from sb3x.wrappers.adapt import flatten_spaces
 from sb3x.wrappers.zero_based import action_start
 
 StepCallback = Callable[[dict[str, Any], dict[str, Any]], None]
@@ -34,7 +41,8 @@ def evaluate_policy(
     use_masking: bool = True,
 ) -> tuple[float, float] | tuple[list[float], list[int]]:
     """SB3's `evaluate_policy`. It uses the env's masks, if there are any."""
-    venv = _as_vec_env(env)
+    # A hand-written policy has no spaces of its own, so it is taken to speak the env's.
+    venv = _as_vec_env(env, flatten=hasattr(model, "action_space"))
     player = _Player(model, venv, use_masking)
 
     def after_step(locals_: dict[str, Any], globals_: dict[str, Any]) -> None:
@@ -83,12 +91,14 @@ class _Player:
     """A model, tied to an env for one evaluation, whose `predict` fetches the masks itself."""
 
     def __init__(self, model: Any, venv: VecEnv, use_masking: bool) -> None:
-        self._model = model
+        # A stored run's agent flattens spaces, which the VecEnv may do already.
+        self._model = model.for_vec_env(venv) if hasattr(model, "for_vec_env") else model
         self._venv = venv
         self._use_masking = use_masking
         self._has_begun = False
         self._reader: MaskReader | None = None
         self._action_shift: np.ndarray | None = None
+        self._encoder: ActionLayout | None = None
         self._awaits_step = False
 
     def __getattr__(self, name: str) -> Any:
@@ -99,11 +109,14 @@ class _Player:
             self._has_begun = True
             self._reader = self._open_reader() if self._use_masking else None
             self._action_shift = self._find_action_shift()
+            self._encoder = self._find_encoder()
         if self._reader:
             kwargs["action_masks"] = self._reader.read()
         actions, state = self._model.predict(observation, *args, **kwargs)
         if self._action_shift is not None:
             actions = actions + self._action_shift
+        if self._encoder is not None:
+            actions = np.array([self._encoder.encode(action) for action in actions])
         if self._reader:
             self._reader.expect(actions)
         self._awaits_step = True
@@ -127,11 +140,17 @@ class _Player:
         )
         return None
 
+    def _find_encoder(self) -> ActionLayout | None:
+        """For a model that was trained on the env's own actions, such as an integer Box."""
+        space = getattr(self._model, "action_space", self._venv.action_space)
+        layout = None if space == self._venv.action_space else action_layout_of(self._venv)
+        return layout if layout and layout.space == space else None
+
     def _find_action_shift(self) -> np.ndarray | None:
         """`make_vec_env` numbers actions from 0, so the model's and the env's may differ."""
         model, env_space = self._model, self._venv.action_space
         env_start = action_start(env_space)
-        if isinstance(model, BaseAlgorithm | BasePolicy) and not isinstance(model, MaskedOnPolicy):
+        if isinstance(model, BaseAlgorithm | BasePolicy) and not isinstance(model, MaskedAlgorithm):
             return env_start  # SB3's own models count from 0, whatever their space says.
         model_start = action_start(getattr(model, "action_space", env_space))
         if model_start is None:
@@ -139,5 +158,9 @@ class _Player:
         return -model_start if env_start is None else env_start - model_start
 
 
-def _as_vec_env(env: GymEnv) -> VecEnv:
-    return vectorize(env) if isinstance(env, gym.Env) else env
+def _as_vec_env(env: GymEnv, flatten: bool = True) -> VecEnv:
+    if not isinstance(env, gym.Env):
+        return env
+    if isinstance(env.unwrapped, DoomEnv) and not is_wrapped(env, Monitor):
+        env = monitored(env)  # For the game's own returns, whatever its reward_scale.
+    return vectorize(flatten_spaces(env) if flatten else env, flatten=False)

@@ -5,23 +5,36 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 
+from sb3x.envs.doom.ids import SCENARIOS
+
 if TYPE_CHECKING:
+    from sb3x.envs.doom.env import DoomEnv
     from sb3x.envs.portfolio.env import (
         PortfolioContinuousEnv,
         PortfolioDiscreteEnv,
         PortfolioEnv,
     )
+    from sb3x.envs.sampling import SamplingEnv
 
-__all__ = ["PortfolioContinuousEnv", "PortfolioDiscreteEnv", "PortfolioEnv"]
+__all__ = [
+    "DoomEnv",
+    "PortfolioContinuousEnv",
+    "PortfolioDiscreteEnv",
+    "PortfolioEnv",
+    "SamplingEnv",
+]
 
 ENTRY_POINTS = {
     "Portfolio-v0": "sb3x.envs.portfolio.env:PortfolioEnv",
     "PortfolioDiscrete-v0": "sb3x.envs.portfolio.env:PortfolioDiscreteEnv",
     "PortfolioContinuous-v0": "sb3x.envs.portfolio.env:PortfolioContinuousEnv",
+    "Sampling-v0": "sb3x.envs.sampling:SamplingEnv",
+    **dict.fromkeys([*SCENARIOS, "Doom-v0"], "sb3x.envs.doom.env:DoomEnv"),
 }
 
 for _env_id, _entry_point in ENTRY_POINTS.items():
-    gym.register(_env_id, _entry_point)
+    _kwargs = {"scenario": SCENARIOS[_env_id]} if _env_id in SCENARIOS else {}
+    gym.register(_env_id, _entry_point, kwargs=_kwargs)
 
 
 def __getattr__(name: str) -> Any:

@@ -1,12 +1,14 @@
 """Looks up registered env ids."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator, parse_env_id
 
+from sb3x.envs.extras import install_advice, package_of
 from sb3x.errors import InputError, nearest, notify
 
 
@@ -14,7 +16,8 @@ def find_spec(env_id: str) -> EnvSpec:
     """The spec of `Id-v0` or `module:Id-v0`. A retired version gives its successor."""
     module, _, name = env_id.rpartition(":")
     if module:
-        import_module(module)
+        with install_advice(module, env_id):
+            import_module(module)
     current = current_id(name)
     if current is None:
         raise unknown_id(name)
@@ -23,6 +26,8 @@ def find_spec(env_id: str) -> EnvSpec:
 
 def current_id(env_id: str) -> str | None:
     """The id itself if it can be made, else its successor (with a notice), else None."""
+    if env_id not in gym.registry:
+        _import_package_of(env_id)
     if env_id in gym.registry and not _is_placeholder(gym.registry[env_id]):
         return env_id
     try:
@@ -57,8 +62,18 @@ def creator_of(spec: EnvSpec) -> Callable[..., Any]:
     if spec.entry_point is None:
         raise InputError(f"{spec.id} is registered without an entry point.")
     if isinstance(spec.entry_point, str):
-        return load_env_creator(spec.entry_point)
+        with install_advice(spec.entry_point.partition(":")[0], spec.id):
+            return load_env_creator(spec.entry_point)
     return spec.entry_point
+
+
+def _import_package_of(env_id: str) -> None:
+    if package := package_of(env_id):
+        with install_advice(package, env_id):
+            import_module(package)
+    elif env_id.endswith("-v4"):  # It may be one of Atari's older ids, such as Pong-v4.
+        with suppress(ModuleNotFoundError):
+            import_module("ale_py")
 
 
 def _is_placeholder(spec: EnvSpec) -> bool:

@@ -4,24 +4,33 @@ import json
 import os
 import pickle
 import zipfile
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
+import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.utils import check_for_correct_spaces
+from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.config.algorithm import Algorithm
-from sb3x.errors import InputError
+from sb3x.config.run_config import Wrapper
+from sb3x.errors import InputError, MaskError, notify
+from sb3x.run.env_source import wrap
 from sb3x.run.folder import ModelChoice, RunFolder, written_aside
 from sb3x.run.normalization import ObservationScaler
 from sb3x.run.portfolio import portfolio_of
-from sb3x.vec.factory import removed_action_start
+from sb3x.run.stored_layouts import adaptation_from_json, adaptation_to_json, same_structure
+from sb3x.vec.layouts import Adaptation
+from sb3x.wrappers.action_layout import ActionLayout, BoxLayout
+from sb3x.wrappers.stack import MASK_METHOD
 
 # Inside the model's zip, where SB3 ignores it, so that the two cannot get out of step.
 _MEMBER = "sb3x.json"
-_FORMAT_VERSION = 1
+_FORMAT_VERSION = 2
 
 
 @dataclass
@@ -30,10 +39,12 @@ class Agent:
 
     model: BaseAlgorithm
     scaler: ObservationScaler | None = None
-    action_start: np.ndarray | None = None
-    """What the env's actions start at, where `make_vec_env` numbered them from 0."""
+    adaptation: Adaptation = field(default_factory=Adaptation)
     assets: tuple[str, ...] | None = None
     """A portfolio's assets, in the order of the observations and actions."""
+    decodes_with_masks: bool = False
+    """Whether masks steered the decoding of its flat Box in training."""
+    wrappers: Sequence[Wrapper] = ()
 
     @classmethod
     def in_training(cls, model: BaseAlgorithm) -> Self:
@@ -42,7 +53,14 @@ class Agent:
         scaler = ObservationScaler.of(model.get_vec_normalize_env())
         portfolio = portfolio_of(model.env)
         assets = None if portfolio is None else portfolio.assets
-        return cls(model, scaler, removed_action_start(model.env), assets)
+        adaptation = Adaptation.of(model.env)
+        is_masked = isinstance(adaptation.actions, BoxLayout) and model.env.has_attr(MASK_METHOD)
+        return cls(model, scaler, adaptation, assets, is_masked)
+
+    @property
+    def action_start(self) -> np.ndarray | None:
+        """What the env's actions start at, where `make_vec_env` numbered them from 0."""
+        return self.adaptation.action_start
 
     @property
     def action_space(self) -> spaces.Space[Any]:
@@ -51,7 +69,11 @@ class Agent:
             return spaces.Discrete(space.n, start=int(self.action_start))
         if self.action_start is not None and isinstance(space, spaces.MultiDiscrete):
             return spaces.MultiDiscrete(space.nvec, start=self.action_start)
-        return space
+        return self.adaptation.actions.space if self.adaptation.actions else space
+
+    def wrap(self, env: gym.Env) -> gym.Env:
+        """The env under the run's `wrappers`, whose observations `predict` needs."""
+        return wrap(env, self.wrappers)
 
     def predict(
         self,
@@ -60,22 +82,65 @@ class Agent:
         episode_start: np.ndarray | None = None,
         deterministic: bool = False,
         action_masks: Any = None,
-    ) -> tuple[np.ndarray, Any]:
-        """SB3's `predict`, for one observation or a batch."""
+    ) -> tuple[Any, Any]:
+        """SB3's `predict`, for one observation or a batch. Nested actions come in a list."""
+        if self.adaptation.observations is not None:
+            observation = self.adaptation.observations(observation)
         if self.scaler is not None:
             observation = self.scaler(observation)
-        masks = {} if action_masks is None else {"action_masks": action_masks}
+        layout = self.adaptation.actions
+        if layout is not None and action_masks is not None:
+            action_masks = self._flat_masks(layout, action_masks, observation)
+        elif layout is not None and self.decodes_with_masks:
+            notify(
+                "This model was trained with action masks, but predict() got none, so its action "
+                "may be illegal. Pass action_masks=."
+            )
+        is_for_model = action_masks is not None and not isinstance(layout, BoxLayout)
+        masks = {"action_masks": action_masks} if is_for_model else {}
         actions, state = self.model.predict(
             observation, state, episode_start, deterministic, **masks
         )
+        if layout is not None:
+            return _decoded(layout, actions, action_masks), state
         return actions if self.action_start is None else actions + self.action_start, state
+
+    def for_vec_env(self, venv: VecEnv) -> Self:
+        """The agent without the flattening that `venv` does by itself."""
+        ours, theirs = self.adaptation, Adaptation.of(venv)
+        for name in ("actions", "observations"):
+            trained, given = getattr(ours, name), getattr(theirs, name)
+            if trained and given and not same_structure(trained.space, given.space):
+                raise InputError(
+                    f"The model was trained on the {name} {trained.space}, but the env has "
+                    f"{given.space}."
+                )
+        is_flat = ours.actions and ours.actions.flat_space == venv.action_space
+        left = replace(
+            ours,
+            actions=None if is_flat else ours.actions,
+            observations=None if theirs.observations else ours.observations,
+        )
+        return replace(self, adaptation=left)
+
+    def require_fit(self, venv: VecEnv, env: str) -> None:
+        model, layout = self.model, Adaptation.of(venv).actions
+        # Runs from before integer Boxes were flattened have the env's own space.
+        is_unflattened = layout is not None and layout.space == model.action_space
+        try:
+            self.for_vec_env(venv)
+            action_space = venv.action_space if is_unflattened else model.action_space
+            check_for_correct_spaces(model._wrap_env(venv), model.observation_space, action_space)
+        except ValueError as error:
+            raise InputError(f"The model does not fit {env} as it is set now. {error}") from error
 
     def save(self, path: Path) -> None:
         extras = {
             "format_version": _FORMAT_VERSION,
             "normalization": None if self.scaler is None else self.scaler.to_json(),
-            "action_start": None if self.action_start is None else self.action_start.tolist(),
             "assets": self.assets,
+            "decodes_with_masks": self.decodes_with_masks,
+            **adaptation_to_json(self.adaptation),
         }
         with written_aside(path) as draft:
             self.model.save(draft)
@@ -89,20 +154,42 @@ class Agent:
                 extras = json.loads(archive.read(_MEMBER))
             if extras["format_version"] > _FORMAT_VERSION:
                 raise InputError("it needs a newer sb3x")
+            adaptation = adaptation_from_json(extras)
             model = algorithm.load_class().load(path, device=device)
         except (OSError, KeyError, ValueError, zipfile.BadZipFile, pickle.PickleError) as error:
             raise InputError(f"Cannot load {path}: {error}.") from error
-        normalization, start = extras["normalization"], extras["action_start"]
+        normalization = extras["normalization"]
         return cls(
             model,
             None if normalization is None else ObservationScaler.from_json(normalization),
-            None if start is None else np.array(start),
+            adaptation,
             None if extras["assets"] is None else tuple(extras["assets"]),
+            extras.get("decodes_with_masks", False),
         )
+
+    def _flat_masks(self, layout: ActionLayout, masks: Any, observation: Any) -> np.ndarray:
+        """A row for each observation of a batch, or one flat mask."""
+        if layout.masks is None:
+            raise MaskError(f"Actions in {layout.space} cannot be masked.")
+        is_batch = self.model.policy.obs_to_tensor(observation)[1]
+        rows = masks if is_batch else [masks]
+        rows = layout.masks.stack(rows, len(rows), "The caller of predict()")
+        return rows if is_batch else rows[0]
+
+
+def _decoded(layout: ActionLayout, actions: np.ndarray, masks: np.ndarray | None) -> Any:
+    if np.shape(actions) == layout.flat_space.shape:
+        return layout.decode(actions, masks)
+    if masks is not None and len(masks) != len(actions):
+        raise MaskError(f"predict() got {len(masks)} masks for {len(actions)} observations.")
+    rows = [None] * len(actions) if masks is None else masks
+    decoded = [layout.decode(action, mask) for action, mask in zip(actions, rows, strict=True)]
+    return decoded if isinstance(layout.space, spaces.Dict | spaces.Tuple) else np.array(decoded)
 
 
 def load(run: str | os.PathLike[str], model: ModelChoice = "best", device: str = "cpu") -> Agent:
     """Open a run's best or last model. A model file can run code: load only those you trust."""
     folder = RunFolder(run)
-    algorithm = folder.read_config().algorithm
-    return Agent.read(folder.model(model), algorithm, device)
+    config = folder.read_config()
+    agent = Agent.read(folder.model(model), config.algorithm, device)
+    return replace(agent, wrappers=config.wrappers)

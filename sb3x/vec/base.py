@@ -8,6 +8,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
 from sb3x.errors import USE_MASKS, notify
+from sb3x.vec.layouts import action_layout_of
 from sb3x.wrappers.layout import MaskLayout
 from sb3x.wrappers.stack import MASK_METHOD
 
@@ -19,7 +20,11 @@ class MaskedVecEnv(VecEnv):
         self.env_name = env_name
         self.illegal_actions = 0
         """How many actions broke their mask, over all envs."""
-        self._layout = MaskLayout.of(self.action_space)
+        self.action_layout = action_layout_of(self)
+        """The envs' own action space and how it is flattened, or None if it is not."""
+        self._audited = MaskLayout.of(self.action_space)
+        # Under a flat Box there are masks to read, but none to break: the decoder applies them.
+        self._layout = self._audited or (self.action_layout and self.action_layout.masks)
         self._offered_masks: np.ndarray | None = None
 
     @abstractmethod
@@ -42,7 +47,7 @@ class MaskedVecEnv(VecEnv):
         return self._offered_masks.copy()
 
     def has_attr(self, attr_name: str) -> bool:
-        if attr_name == MASK_METHOD and self._layout is not None:
+        if attr_name == MASK_METHOD and (self._layout or self.action_layout):
             return self._has_masks()
         return super().has_attr(attr_name)
 
@@ -64,11 +69,13 @@ class MaskedVecEnv(VecEnv):
 
     def _audit(self, actions: np.ndarray) -> None:
         """Check the actions of a coming step against the masks."""
+        if self._audited is None:
+            return
         masks = self.action_masks() if self._offered_masks is None else self._offered_masks
         self._offered_masks = None
-        if masks is None or self._layout is None:
+        if masks is None:
             return
-        count = self._layout.count_illegal(actions, masks)
+        count = self._audited.count_illegal(actions, masks)
         is_first = count and not self.illegal_actions
         self.illegal_actions += count
         if is_first:

@@ -11,6 +11,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvS
 
 from sb3x.envs.batched import BatchedEnv
 from sb3x.vec.base import MaskedVecEnv
+from sb3x.wrappers.mask_source import FINAL_MASK_KEY
 from sb3x.wrappers.stack import env_name
 
 
@@ -48,7 +49,11 @@ class BatchedVecEnv(MaskedVecEnv):
         for info, is_timeout in zip(infos, (truncated & ~terminated).tolist(), strict=True):
             info["TimeLimit.truncated"] = is_timeout
         dones = terminated | truncated
-        for lane in dones.nonzero()[0].tolist():
+        ended = dones.nonzero()[0].tolist()
+        masks = self._simulator.action_masks() if ended else None
+        for lane in ended:
+            if masks is not None and infos[lane]["TimeLimit.truncated"]:
+                infos[lane][FINAL_MASK_KEY] = masks[lane].copy()
             infos[lane]["terminal_observation"] = observations[lane].copy()
             infos[lane]["episode"] = {
                 "r": round(float(self._returns[lane]), 6),

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,6 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 from sb3_contrib.common.wrappers import ActionMasker as ContribActionMasker
-from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv
 from stable_baselines3.common.vec_env.patch_gym import _patch_env
 
@@ -18,9 +17,13 @@ from sb3x.envs.batched import runs_batched
 from sb3x.envs.ids import creator_of, find_spec
 from sb3x.errors import InputError, notify
 from sb3x.vec.batched import BatchedVecEnv
+from sb3x.vec.layouts import Adaptation
 from sb3x.vec.local import LocalVecEnv
+from sb3x.vec.monitor import monitored
 from sb3x.vec.parallel import WorkerVecEnv
+from sb3x.vec.threaded import default_vec_env
 from sb3x.wrappers.action_masker import ActionMasker, BoundMaskFunction
+from sb3x.wrappers.adapt import flatten_spaces
 from sb3x.wrappers.stack import layers
 from sb3x.wrappers.zero_based import ZeroBasedAction, action_start
 
@@ -45,9 +48,9 @@ def make_vec_env(
 ) -> VecEnv:
     """Make a monitored VecEnv. The arguments are those of SB3's `make_vec_env`.
 
-    Masks are found in `action_masks()`, `info["action_mask"]` or either `ActionMasker`.
-    sb3x's own envs run as one batch, unless a wrapper, a monitor option or `vec_env_cls`
-    asks for separate ones.
+    Masks are found in `action_masks()`, `info["action_mask"]` or either `ActionMasker`. Spaces
+    that SB3 cannot take are flattened, with a notice. sb3x's own envs run as one batch, unless a
+    wrapper, a monitor option or `vec_env_cls` asks for separate ones.
     """
     if n_envs < 1:
         raise InputError(f"n_envs must be at least 1, not {n_envs}.")
@@ -55,61 +58,60 @@ def make_vec_env(
         raise InputError("wrapper_kwargs were given without a wrapper_class.")
     if wrapper_class is ContribActionMasker:
         wrapper_class = ActionMasker
-    source = find_spec(env_id) if isinstance(env_id, str) else env_id
-    recipe = _Recipe(
-        source,
+    recipe = Recipe(
+        find_spec(env_id) if isinstance(env_id, str) else env_id,
         env_kwargs or {},
         seed,
+        partial(wrapper_class, **wrapper_kwargs or {}) if wrapper_class else None,
         monitor_dir,
         monitor_kwargs or {},
-        partial(wrapper_class, **wrapper_kwargs or {}) if wrapper_class else None,
     )
-    venv: VecEnv
-    if vec_env_cls is None and not vec_env_kwargs and recipe.runs_batched():
-        env: Any = recipe.make_bare().unwrapped
-        venv = BatchedVecEnv(env, n_envs)
-        if seed is not None:
-            venv.action_space.seed(seed + start_index)
-    else:
-        env_fns = [partial(recipe.make, start_index + index) for index in range(n_envs)]
-        vec_env_cls = vec_env_cls or DummyVecEnv
-        venv = _STAND_INS.get(vec_env_cls, vec_env_cls)(env_fns, **vec_env_kwargs or {})
-        if (start := removed_action_start(venv)) is not None:
-            notify(f"The env's actions start at {start}; the VecEnv numbers them from 0.")
-    venv.seed(seed)
+    venv = recipe.make_vec_env(n_envs, start_index, vec_env_cls, vec_env_kwargs)
+    if changes := Adaptation.of(venv).describe():
+        notify(changes)
     return venv
 
 
-def removed_action_start(venv: VecEnv) -> Any:
-    """What `make_vec_env` adds to each action on its way to the env, or None if nothing."""
-    is_shifted = venv.env_is_wrapped(ZeroBasedAction, 0)[0]
-    return venv.get_attr("action_start", 0)[0] if is_shifted else None
-
-
-def vectorize(env: gym.Env) -> LocalVecEnv:
-    """A VecEnv of the one env, whose spaces stay as they are."""
-    return LocalVecEnv([lambda: _rebind_mask_functions(env)])
+def vectorize(env: gym.Env, flatten: bool = True) -> LocalVecEnv:
+    """A VecEnv of the one env. Its spaces stay as they are, unless SB3 cannot take them."""
+    top = flatten_spaces(env) if flatten else env
+    venv = LocalVecEnv([lambda: _rebind_mask_functions(top)])
+    if top is not env:
+        notify(Adaptation.of(venv).describe())
+    return venv
 
 
 @dataclass
-class _Recipe:
+class Recipe:
     """How to make each env. It holds the spec, since a worker lacks the parent's registry."""
 
     source: EnvSpec | Callable[..., gym.Env]
     env_kwargs: dict[str, Any]
-    seed: int | None
-    monitor_dir: str | os.PathLike[str] | None
-    monitor_kwargs: dict[str, Any]
-    wrap: Callable[[gym.Env], gym.Env] | None
+    seed: int | None = None
+    wrap: Callable[[gym.Env], gym.Env] | None = None
+    monitor_dir: str | os.PathLike[str] | None = None
+    monitor_kwargs: dict[str, Any] = field(default_factory=dict)
 
-    def runs_batched(self) -> bool:
-        if self.wrap or self.monitor_dir is not None or self.monitor_kwargs:
-            return False
-        if not isinstance(self.source, EnvSpec):
-            return runs_batched(self.source)
-        time_limit = self.source.max_episode_steps or self.env_kwargs.get("max_episode_steps")
-        is_wrapped = time_limit or self.source.additional_wrappers
-        return not is_wrapped and runs_batched(creator_of(self.source))
+    def make_vec_env(
+        self,
+        n_envs: int,
+        start_index: int = 0,
+        vec_env_cls: Callable[..., VecEnv] | None = None,
+        vec_env_kwargs: dict[str, Any] | None = None,
+    ) -> VecEnv:
+        venv: VecEnv
+        env_fns: list[Any] = [partial(self.make, start_index + index) for index in range(n_envs)]
+        if vec_env_cls is not None or vec_env_kwargs:
+            vec_env_cls = vec_env_cls or DummyVecEnv
+            venv = _STAND_INS.get(vec_env_cls, vec_env_cls)(env_fns, **vec_env_kwargs or {})
+        elif env := self._batchable_env():
+            venv = BatchedVecEnv(env, n_envs)
+            if self.seed is not None:
+                venv.action_space.seed(self.seed + start_index)
+        else:
+            venv = default_vec_env(env_fns)
+        venv.seed(self.seed)
+        return venv
 
     def make_bare(self) -> gym.Env:
         if not isinstance(self.source, EnvSpec):
@@ -118,23 +120,52 @@ class _Recipe:
         metadata = getattr(creator_of(self.source), "metadata", None)
         if not isinstance(metadata, dict) or "rgb_array" in metadata.get("render_modes", ()):
             try:
-                return gym.make(self.source, **{"render_mode": "rgb_array", **self.env_kwargs})
+                return _gym_make(self.source, {"render_mode": "rgb_array", **self.env_kwargs})
             except TypeError:
                 pass
-        return gym.make(self.source, **self.env_kwargs)
+        return _gym_make(self.source, self.env_kwargs)
 
     def make(self, rank: int) -> gym.Env:
-        env = self.make_bare()
-        if self.seed is not None:
-            env.action_space.seed(self.seed + rank)
+        bare = self.make_bare()
         log_file = None if self.monitor_dir is None else str(Path(self.monitor_dir, str(rank)))
-        env = Monitor(env, filename=log_file, **self.monitor_kwargs)
-        if self.wrap:
-            env = self.wrap(env)
+        env = monitored(bare, filename=log_file, **self.monitor_kwargs)
+        try:
+            env = flatten_spaces(_rebind_mask_functions(self.wrap(env) if self.wrap else env))
+        except Exception:
+            env.close()  # It may hold a process, as a game engine does.
+            raise
         if action_start(env.action_space) is not None:
             env = ZeroBasedAction(env)
-            env.action_space.seed(None if self.seed is None else self.seed + rank)
-        return _rebind_mask_functions(env)
+        for space in (bare.action_space, env.action_space):
+            if self.seed is not None and isinstance(space, gym.Space):
+                space.seed(self.seed + rank)
+        return env
+
+    def _batchable_env(self) -> Any:
+        """The env, if its simulator can stand in for separate copies of it."""
+        if self.wrap or self.monitor_dir is not None or self.monitor_kwargs:
+            return None
+        creator = self.source
+        if isinstance(creator, EnvSpec):
+            time_limit = creator.max_episode_steps or self.env_kwargs.get("max_episode_steps")
+            if time_limit or creator.additional_wrappers:
+                return None
+            creator = creator_of(creator)
+        if not runs_batched(creator):
+            return None
+        env = self.make_bare().unwrapped
+        return env if flatten_spaces(env) is env else None
+
+
+def _gym_make(spec: EnvSpec, kwargs: dict[str, Any]) -> gym.Env:
+    """`gym.make`, but an env with a plain dict for a space is spared the checker's refusal."""
+    env = gym.make(spec, **{**kwargs, "disable_env_checker": True})
+    is_disabled = kwargs.get("disable_env_checker")
+    if spec.disable_env_checker if is_disabled is None else is_disabled:
+        return env
+    own_spaces = [getattr(env, name, None) for name in ("action_space", "observation_space")]
+    is_plain = any(isinstance(space, dict | tuple | list) for space in own_spaces)
+    return env if is_plain else gym.wrappers.PassiveEnvChecker(env)
 
 
 def _rebind_mask_functions(env: gym.Env) -> gym.Env:

@@ -8,12 +8,19 @@ import numpy as np
 from sb3_contrib.common.wrappers import ActionMasker as ContribActionMasker
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv, VecEnvWrapper
 
-from sb3x.errors import MaskError, notify
+from sb3x.errors import MaskError
 from sb3x.vec.base import MaskedVecEnv
 from sb3x.wrappers.action_masker import ActionMasker
 from sb3x.wrappers.guard import ActionGuard, ActionTap, changed_actions_error
 from sb3x.wrappers.layout import MaskLayout
-from sb3x.wrappers.mask_source import MASK_KEY, InfoMask, mask_method_owner
+from sb3x.wrappers.mask_source import (
+    FINAL_MASK_KEY,
+    MASK_KEY,
+    InfoMask,
+    mask_method_owner,
+    report_observed_mask,
+    usable_mask,
+)
 from sb3x.wrappers.stack import MASK_METHOD, defines, env_name
 
 
@@ -34,11 +41,8 @@ class MaskReader:
             self._guard_vec_wrappers(wrappers)
             if not defines(owner, MASK_METHOD):
                 self._guard_env_wrappers()
-        elif self._layout and _has_mask_part(venv.observation_space):
-            notify(
-                f"{self.name} has {MASK_KEY!r} in its observations, where it does not act as a "
-                "mask. Return it from action_masks() or in info as well."
-            )
+        elif self._layout:
+            report_observed_mask(venv.observation_space, self.name)
 
     @property
     def has_masks(self) -> bool:
@@ -51,6 +55,12 @@ class MaskReader:
         if isinstance(self._owner, MaskedVecEnv):
             return self._fetch()
         return self._layout.stack(self._fetch(), self.venv.num_envs, self.name).copy()
+
+    def final_mask(self, info: dict[str, Any]) -> np.ndarray | None:
+        """The flat mask of a timed-out episode's last observation, or None if it is unknown."""
+        if isinstance(self._owner, MaskedVecEnv):
+            return usable_mask(self._layout, info.get(FINAL_MASK_KEY))
+        return usable_mask(self._layout, info.get(MASK_KEY)) if self._infos else None
 
     def expect(self, actions: np.ndarray) -> None:
         if self._tap:
@@ -103,10 +113,6 @@ def _down_to_mask_owner(venv: VecEnv) -> tuple[list[VecEnvWrapper], VecEnv]:
         above.append(venv)
         venv = venv.venv
     return above, venv
-
-
-def _has_mask_part(space: gym.Space[Any]) -> bool:
-    return isinstance(space, gym.spaces.Dict) and MASK_KEY in space.spaces
 
 
 def _envs_have_mask_method(venv: VecEnv) -> bool:

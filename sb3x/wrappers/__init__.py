@@ -1,5 +1,7 @@
 """Gymnasium wrappers. They need no torch."""
 
 from sb3x.wrappers.action_masker import ActionMasker
+from sb3x.wrappers.flatten_action import FlattenAction
+from sb3x.wrappers.frames import FrameSkip, FrameStack, PreprocessFrame
 
-__all__ = ["ActionMasker"]
+__all__ = ["ActionMasker", "FlattenAction", "FrameSkip", "FrameStack", "PreprocessFrame"]

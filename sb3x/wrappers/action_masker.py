@@ -9,7 +9,7 @@ import numpy as np
 
 from sb3x.errors import CARELESS_STEPS, USE_MASKS, MaskError, notify
 from sb3x.wrappers.guard import refuse_declared_changes
-from sb3x.wrappers.layout import MaskLayout
+from sb3x.wrappers.nested_masks import mask_layout
 from sb3x.wrappers.stack import changes_actions, defines, env_name, is_bookkeeper, layers
 
 MaskFunction = Callable[[Any], Any]
@@ -28,7 +28,7 @@ class ActionMasker(gym.Wrapper, gym.utils.RecordConstructorArgs):
         )
         super().__init__(env)
         self._name = env_name(env)
-        layout = MaskLayout.of(env.action_space)
+        layout = mask_layout(env.action_space)
         if layout is None:
             raise MaskError(f"{self._name} has actions that cannot be masked: {env.action_space}.")
         self._layout = layout

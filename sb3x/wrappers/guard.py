@@ -39,7 +39,7 @@ class ActionTap:
 
     def __call__(self, action: Any) -> Any:
         expected, self.expected = self.expected, None
-        if expected is not None and not np.array_equal(expected.ravel(), np.ravel(action)):
+        if expected is not None and not np.array_equal(expected.ravel(), _numbers(action)):
             raise MaskError(self._refusal)
         return self._step(action)
 
@@ -65,7 +65,15 @@ class ActionGuard:
         if self._tap:
             for shift in self._shifts:
                 action = shift.action(action)
-            self._tap.expected = np.array(action)
+            self._tap.expected = _numbers(action).copy()
+
+
+def _numbers(action: Any) -> np.ndarray:
+    if isinstance(action, dict):  # In any order of keys, since a wrapper may rebuild it.
+        action = [action[key] for key in sorted(action, key=str)]
+    if isinstance(action, tuple | list) and action:
+        return np.concatenate([_numbers(part) for part in action])
+    return np.ravel(action)
 
 
 def refuse_declared_changes(wrappers: Sequence[gym.Env], owner: str) -> None:

@@ -19,7 +19,6 @@ MAIN = "train --algo maskable_ppo --env Portfolio-v0"
         ("train --algo ppo", "Pass --env"),
         ("train --algo maskable_ppo --env Pendulum-v1", "Try --algo ppo"),
         ("train --algo maskable_ppo --env PortfolioContinuous-v0", "Try --algo ppo"),
-        ("train --algo ppo --env Blackjack-v1", "cannot read the observations"),
         ("train --algo ppo --env gone.py:Env", "gone.py does not exist"),
         ("train --algo ppo --env no_such_module:Env", "No module named 'no_such_module'"),
         ("train --algo ppo --env tests.toys:FlatGate", "Did you mean 'FlatGates'"),

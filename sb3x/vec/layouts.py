@@ -1,0 +1,66 @@
+"""What lies between a VecEnv's spaces and those of the envs in it."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import gymnasium as gym
+from stable_baselines3.common.vec_env import VecEnv
+
+from sb3x.wrappers.action_layout import ActionLayout
+from sb3x.wrappers.flatten_action import FlatActions
+from sb3x.wrappers.observation_layout import FlatObservations, ObservationLayout
+from sb3x.wrappers.zero_based import ZeroBasedAction
+
+
+def action_layout_of(venv: VecEnv) -> ActionLayout | None:
+    """How the VecEnv's actions are decoded, whoever flattened them. None if they are not."""
+    layout = _wrapper_attr(venv, FlatActions, "action_layout")
+    return layout if layout and layout.flat_space == venv.action_space else None
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    """What sb3x put on top of the user's env, unasked."""
+
+    actions: ActionLayout | None = None
+    observations: ObservationLayout | None = None
+    action_start: Any = None
+    """What is added to each action on its way to the env."""
+
+    @classmethod
+    def of(cls, venv: VecEnv) -> Self:
+        is_automatic = _wrapper_attr(venv, FlatActions, "is_automatic")
+        return cls(
+            action_layout_of(venv) if is_automatic else None,
+            _wrapper_attr(venv, FlatObservations, "observation_layout"),
+            _wrapper_attr(venv, ZeroBasedAction, "action_start"),
+        )
+
+    def describe(self) -> str:
+        """A sentence for each change; empty if there are none."""
+        sentences = []
+        if self.action_start is not None:
+            start = self.action_start
+            sentences.append(f"The env's actions start at {start}; the VecEnv numbers them from 0.")
+        if self.actions:
+            sentences.append(
+                f"The env's actions are flattened to {self.actions.flat_space}; "
+                "venv.action_layout.decode gives them back in its own structure, and so does "
+                "sb3x.load(run).predict."
+            )
+        if self.observations:
+            space, dropped = self.observations.flat_space, self.observations.dropped
+            is_dict = isinstance(space, gym.spaces.Dict)
+            form = f"a Dict of {list(space)}, for MultiInputPolicy" if is_dict else space
+            sentences.append(f"The env's observations are flattened to {form}.")
+            if dropped:
+                sentences.append(f"Text is dropped, so no policy sees {', '.join(dropped)}.")
+        return " ".join(sentences)
+
+
+def _wrapper_attr(venv: VecEnv, wrapper_class: type[gym.Wrapper], name: str) -> Any:
+    try:
+        is_wrapped = venv.env_is_wrapped(wrapper_class, 0)[0]
+    except NotImplementedError:  # Other packages' VecEnvs often leave it unwritten.
+        return None
+    return venv.get_attr(name, 0)[0] if is_wrapped else None
