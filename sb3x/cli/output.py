@@ -15,10 +15,12 @@ def print_result(result: Mapping[str, Any]) -> None:
     print_table(summary.facts(result))
     if comparison := summary.comparison(result):
         print()
-        print_table(comparison)
+        print_table(comparison, has_figures=True)
 
 
-def print_table(rows: summary.Table) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+def print_table(rows: summary.Table, has_figures: bool = False) -> None:
+    """With `has_figures`, every column but the first is set to the right."""
+    first_width, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    for name, *cells in rows:
+        padded = map(str.rjust if has_figures else str.ljust, cells, widths)
+        print("  ".join([name.ljust(first_width), *padded]).rstrip())

@@ -26,6 +26,7 @@ class RunFolder:
         self.progress = self.path / "progress.csv"
         self.report = self.path / "report.html"
         self.result = self.path / "result.json"
+        self.backtest = self.path / "backtest"
 
     @classmethod
     def create(cls, path: Path | None, config: RunConfig) -> Self:
@@ -66,6 +67,15 @@ class RunFolder:
 
     def checkpoint(self, steps: int) -> Path:
         return self.path / "checkpoints" / str(steps)
+
+    def read_result(self) -> dict[str, Any]:
+        """Empty for a checkpoint, and for a run that did not finish."""
+        try:
+            return dict(json.loads(self.result.read_bytes()))
+        except FileNotFoundError:
+            return {}
+        except (OSError, TypeError, ValueError) as error:
+            raise InputError(f"Cannot read {self.result}: {error}.") from error
 
     def write_result(self, result: Mapping[str, Any]) -> None:
         with written_aside(self.result) as draft:

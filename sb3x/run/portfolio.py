@@ -8,7 +8,9 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.algorithms.evaluation import evaluate_policy
 from sb3x.envs.portfolio.env import BasePortfolioEnv
-from sb3x.envs.portfolio.performance import equal_weight_returns, measure
+from sb3x.envs.portfolio.journal import Journal
+from sb3x.envs.portfolio.performance import equal_weight_returns, measure, rows_per_year
+from sb3x.envs.portfolio.wording import format_date
 from sb3x.run.env_source import EnvSource
 
 
@@ -27,23 +29,34 @@ def held_out_kwargs(source: EnvSource, venv: VecEnv, split: str) -> dict[str, An
     }
 
 
+def data_seen(training: BasePortfolioEnv, validation: BasePortfolioEnv) -> dict[str, Any]:
+    """What a back-test must know of a run's data, which may have changed or gone by then."""
+    market = training.market
+    periods = {
+        name: [format_date(market.dates[env.rules.days[end]]) for end in (0, -1)]
+        for name, env in (("train", training), ("validation", validation))
+    }
+    return {
+        **periods,
+        "rows_per_year": rows_per_year(market.dates),
+        "features": list(market.feature_names),
+    }
+
+
 def compare_with_equal_weight(agent: PolicyPredictor, venv: VecEnv) -> dict[str, Any]:
     """Play one episode, and equal weight over the same days at the same costs."""
-    dates, wealth = [], [1.0]
-
-    def record(step: dict[str, Any], _globals: dict[str, Any]) -> None:
-        dates.append(step["info"]["date"])
-        wealth.append(step["info"]["wealth"])
-
-    evaluate_policy(agent, venv, n_eval_episodes=1, callback=record)
     env = portfolio_of(venv)
     assert env is not None
-    days = range(env.market.dates.index(dates[0]) - 1, env.market.dates.index(dates[-1]) + 1)
-    first, last = env.market.dates[days[0]], env.market.dates[days[-1]]
-    years = (last - first).total_seconds() / (365.25 * 24 * 3600)
+    journal = Journal(env.simulator)
+    evaluate_policy(agent, venv, n_eval_episodes=1)
+    dates = journal.dates
+    years = (len(dates) - 1) / rows_per_year(dates)
+    returns = {
+        "agent": np.log1p(journal.returns),
+        "equal_weight": equal_weight_returns(env.market, env.rules, journal.days),
+    }
     return {
-        "start": f"{first:%Y-%m-%d}",
-        "end": f"{last:%Y-%m-%d}",
-        "agent": measure(np.diff(np.log(wealth)), years),
-        "equal_weight": measure(equal_weight_returns(env.market, env.rules, days), years),
+        "start": f"{dates[0]:%Y-%m-%d}",
+        "end": f"{dates[-1]:%Y-%m-%d}",
+        **{name: measure(each, years, journal.interest) for name, each in returns.items()},
     }

@@ -17,7 +17,7 @@ from sb3x.run.callbacks import Checkpoints, KeepBest, ProgressBar, StopAtReturn
 from sb3x.run.env_source import EnvSource, blamed_on, pinned
 from sb3x.run.evaluate import describe, n_eval_envs, score
 from sb3x.run.folder import RunFolder
-from sb3x.run.portfolio import compare_with_equal_weight, held_out_kwargs, portfolio_of
+from sb3x.run.portfolio import compare_with_equal_weight, data_seen, held_out_kwargs, portfolio_of
 from sb3x.run.report import write_report
 
 _DEFAULT_EVALUATIONS = 20
@@ -31,7 +31,7 @@ class TrainingRun:
         if run_dir is not None:
             RunFolder(run_dir).require_unused()
         self.config = config
-        self._source = EnvSource(config.env)
+        self._source = EnvSource(config.env, config.wrappers)
         with ExitStack() as self._envs:
             self._venv: Any = self._open_env({}, config.n_envs)
             choose_threads(self._venv.observation_space)
@@ -57,6 +57,9 @@ class TrainingRun:
                 "train_seconds": round(time.perf_counter() - start, 2),
                 **best,
             }
+            training, validation = portfolio_of(self._venv), portfolio_of(self._eval_env)
+            if training and validation:
+                result["data"] = data_seen(training, validation)
             if self._test_env is not None:
                 agent = Agent.read(folder.best_model, config.algorithm, device="cpu")
                 result["test"] = compare_with_equal_weight(agent, self._test_env)
@@ -114,6 +117,7 @@ def _warn_of_overlap(training: VecEnv, *held_out: VecEnv | None) -> None:
 def _with_absolute_paths(config: RunConfig) -> RunConfig:
     """So that the run can be evaluated from any working directory."""
     env_kwargs = dict(config.env_kwargs)
-    if isinstance(prices := env_kwargs.get("prices"), str) and Path(prices).exists():
-        env_kwargs["prices"] = str(Path(prices).resolve())
+    for name in ("prices", "features"):
+        if isinstance(path := env_kwargs.get(name), str) and Path(path).expanduser().exists():
+            env_kwargs[name] = str(Path(path).expanduser().resolve())
     return config.model_copy(update={"env": pinned(config.env), "env_kwargs": env_kwargs})

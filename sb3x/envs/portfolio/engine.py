@@ -1,6 +1,8 @@
 """The accounts of a portfolio, or of a batch of them: drift, fills and fees."""
 
 from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,7 @@ class Engine(ABC):
 
     `held` and `cash` are shares of wealth. `held` is `[asset, lane]`, so that a total
     broadcasts over it with or without lanes. A subclass says what an action means.
+    With a rebalancing period, the step then holds until the next decision is due.
     """
 
     def __init__(self, market: Market, rules: Rules, batch_shape: tuple[int, ...]) -> None:
@@ -26,11 +29,14 @@ class Engine(ABC):
         self.rules = rules
         self.batch_shape = batch_shape
         self.day = np.full(batch_shape, rules.days.start)
-        self.last_day = np.full(batch_shape, rules.days.start + rules.episode_length)
+        self.last_day = np.full(batch_shape, rules.days.start + rules.episode_rows)
         self.held = np.zeros((len(market.assets), *batch_shape))
         self.cash = np.ones(batch_shape)
         self.wealth = np.ones(batch_shape)
         self.fees = np.zeros(batch_shape)
+        self.on_close: Callable[[np.ndarray], None] | None = None
+        """Called after each row, with its trades in the units of `wealth`."""
+        self._wealth_by_step: deque[Any] = deque(maxlen=rules.episode_length)
         # On arrays this small a step is mostly call overhead, which is least with equal shapes.
         self._zeros = np.zeros_like(self.held)
         self._caps = np.full_like(self.held, rules.max_weight)
@@ -48,7 +54,7 @@ class Engine(ABC):
         """The share of wealth wanted in each asset, given the shares `held` at the fill."""
 
     def reset(self, lane: Lane, rng: np.random.Generator) -> None:
-        days, length = self.rules.days, self.rules.episode_length
+        days, length = self.rules.days, self.rules.episode_rows
         first_day = rng.integers(days.start, days.stop - length)
         self.day = _with(self.day, lane, first_day)
         self.last_day = _with(self.last_day, lane, first_day + length)
@@ -58,22 +64,52 @@ class Engine(ABC):
         self.fees = _with(self.fees, lane, 0.0)
 
     def step(self, actions: np.ndarray) -> tuple[Any, Any, Any]:
-        day = self.day + 1
+        rules, day = self.rules, self.day + 1
         held = self.held * self.market.growth[day].T
-        gross_return = self._total(held) + self.cash
+        cash = self.cash
+        if rules.cash_rate:
+            cash = cash * (1.0 + rules.cash_rate) ** self.market.years[day]
+        gross_return = self._total(held) + cash
         held /= gross_return
 
         targets = self._targets(actions, held)
         if self.market.has_gaps:
-            targets = np.where(self.market.can_fill[day].T, targets, held)
-        held, cash, fee_share = self._fill(targets, held, self.cash / gross_return)
+            targets = np.where(self.market.can_fill[day].T, targets, self._stuck(held, day))
+        filled, cash, fee_share = self._fill(targets, held, cash / gross_return)
 
         kept = 1.0 - fee_share
         wealth_before_fees = self.wealth * gross_return
-        self.day, self.held, self.cash = day, held / kept, cash / kept
+        self.day, self.held, self.cash = day, filled / kept, cash / kept
         self.fees = wealth_before_fees * fee_share
         self.wealth = wealth_before_fees * kept
-        return np.log(gross_return * kept), self._never, day >= self.last_day
+        if self.on_close:
+            self.on_close((filled - held) * wealth_before_fees)
+        reward = np.log(gross_return * kept)
+        if rules.rebalance_every > 1:
+            reward = reward + sum(self._hold() for _ in range(rules.rebalance_every - 1))
+        self._wealth_by_step.append(self.wealth)
+        return reward, self._never, self.day >= self.last_day
+
+    def _stuck(self, held: np.ndarray, day: Any) -> np.ndarray:
+        """What becomes of each position if no order for it can fill on `day`."""
+        if self.rules.delist_after is None:
+            return held
+        return np.where(self.rules.delist_after <= self.market.unpriced_for[day].T, 0.0, held)
+
+    def _hold(self) -> Any:
+        """One more row without trades, in each lane that has one left. Returns the log return."""
+        moves = self.day < self.last_day
+        if not moves.any():
+            return 0.0
+        self.day = self.day + moves
+        held = self.held * np.where(moves, self.market.growth[self.day].T, 1.0)
+        cash = self.cash * (1.0 + self.rules.cash_rate) ** (self.market.years[self.day] * moves)
+        gross_return = self._total(held) + cash
+        self.held, self.cash = held / gross_return, cash / gross_return
+        self.wealth = self.wealth * gross_return
+        if self.on_close:
+            self.on_close(self._zeros)
+        return np.log(gross_return)
 
     def _fill(
         self, targets: np.ndarray, held: np.ndarray, cash: Any
@@ -85,6 +121,8 @@ class Engine(ABC):
         fee_rate = self.rules.fee_rate
         after_sells = np.minimum(targets, held)
         buys = np.maximum(np.minimum(targets, self._caps) - held, self._zeros)
+        if self.rules.groups:
+            buys = self.rules.groups.limit(buys, after_sells)
         sold, wanted = self._total(held - after_sells), self._total(buys)
         budget = (cash + sold * (1.0 - fee_rate)) / (1.0 + fee_rate)
         bought = np.minimum(wanted, budget)
@@ -106,6 +144,13 @@ class Engine(ABC):
             "wealth": float(self.wealth[lane]),
             "fees": float(self.fees[lane]),
         }
+
+    def wealth_so_far(self, lane: Lane) -> np.ndarray:
+        """At the start of the lane's episode, and after each of its steps."""
+        first_day = self.last_day[lane] - self.rules.episode_rows
+        n_steps = len(range(first_day, self.day[lane], self.rules.rebalance_every))
+        recent = list(self._wealth_by_step)[-n_steps:] if n_steps else []
+        return np.array([1.0, *(wealth[lane] for wealth in recent)])
 
     def _total(self, per_asset: np.ndarray) -> Any:
         return self._ones.dot(per_asset)

@@ -7,25 +7,41 @@ import numpy as np
 from gymnasium import spaces
 
 from sb3x.envs.batched import BatchedEnv
+from sb3x.envs.portfolio.drawing import draw_frame
 from sb3x.envs.portfolio.engine import Engine
-from sb3x.envs.portfolio.market import FEATURE_LIMIT, PriceSource, open_market
+from sb3x.envs.portfolio.market import Options, TableSource, open_market
+from sb3x.envs.portfolio.observation import FEATURE_LIMIT
 from sb3x.envs.portfolio.orders import LotOrders, SingleLotOrder, TargetWeights
-from sb3x.envs.portfolio.rules import EpisodeLength, Rules
+from sb3x.envs.portfolio.rules import EpisodeLength, Groups, Rules
+from sb3x.envs.portfolio.splits import Date, SplitDates
+from sb3x.envs.portfolio.wording import format_date
 from sb3x.errors import unknown
 
 
 class BasePortfolioEnv(BatchedEnv[Engine]):
     """A long-only portfolio with cash. The reward is the log return after fees.
 
-    :param prices: a DataFrame or a CSV file of closes, dates by assets. The default is the 20
-        stocks that skfolio ships, which are for testing and examples only.
+    :param prices: closes, as a DataFrame or a path that `load_prices` reads. The default is the
+        20 stocks that skfolio ships, which are for testing and examples only.
     :param split: `train`, `validation`, `test` or `all`.
     :param cost_bps: the fee on the amount traded, in basis points.
     :param episode_length: steps from a random day, or None for the whole split from its start.
-        `auto` is a year on the train split, and None on the others.
+        `auto` is 252 on the train split, and None on the others.
     :param lot_size: the share of wealth in one order; by default 5%, or 1 / assets if less.
     :param max_weight: the share of wealth past which a position cannot be bought; by default
         25%, or 2 / assets if more.
+    :param price_options: keyword arguments for `load_prices`.
+    :param features: more to observe, by date. A column `ASSET:name` is one asset's, and any
+        other is the whole market's. `feature_options` are to it as `price_options` to `prices`.
+    :param start_date: the first day of `train` and `all`. Earlier rows serve as history.
+    :param validation_start: the first day of `validation`; by default 70% into the rows.
+    :param test_start: the first day of `test`; by default 85% into the rows.
+    :param end_date: the last day of `test` and `all`.
+    :param groups: caps on sums of positions, as `{name: {"assets": [...], "max_weight": 0.3}}`.
+    :param cash_rate: the yearly interest on cash, such as 0.03.
+    :param rebalance_every: the rows from one decision to the next, which make one step.
+    :param delist_after: after this many rows without a price, a position is sold at its last
+        price. By default it is kept.
     """
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 30}  # noqa: RUF012
@@ -38,22 +54,49 @@ class BasePortfolioEnv(BatchedEnv[Engine]):
     episode_length = property(attrgetter("rules.episode_length"))
     lot_size = property(attrgetter("rules.lot_size"))
     max_weight = property(attrgetter("rules.max_weight"))
+    cash_rate = property(attrgetter("rules.cash_rate"))
+    rebalance_every = property(attrgetter("rules.rebalance_every"))
+    delist_after = property(attrgetter("rules.delist_after"))
 
     def __init__(
         self,
-        prices: PriceSource = None,
+        prices: TableSource = None,
         split: str = "train",
         cost_bps: float = 10.0,
         episode_length: EpisodeLength = "auto",
         lot_size: float | None = None,
         max_weight: float | None = None,
         render_mode: str | None = None,
+        *,
+        price_options: Options = None,
+        features: TableSource = None,
+        feature_options: Options = None,
+        start_date: Date = None,
+        validation_start: Date = None,
+        test_start: Date = None,
+        end_date: Date = None,
+        groups: Groups = None,
+        cash_rate: float = 0.0,
+        rebalance_every: int = 1,
+        delist_after: int | None = None,
     ) -> None:
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise unknown("render_mode", render_mode, self.metadata["render_modes"])
         self.render_mode = render_mode
-        self.market = open_market(prices)
-        self.rules = Rules.check(self.market, split, episode_length, cost_bps, lot_size, max_weight)
+        self.market = open_market(prices, price_options, features, feature_options)
+        self.rules = Rules.check(
+            self.market,
+            split=split,
+            split_dates=SplitDates(start_date, validation_start, test_start, end_date),
+            episode_length=episode_length,
+            cost_bps=cost_bps,
+            lot_size=lot_size,
+            max_weight=max_weight,
+            groups=groups,
+            cash_rate=cash_rate,
+            rebalance_every=rebalance_every,
+            delist_after=delist_after,
+        )
         super().__init__()
         self.action_space = self.simulator.action_space()
         block_sizes = self.market.features.shape[1], len(self.assets) + 1
@@ -71,14 +114,12 @@ class BasePortfolioEnv(BatchedEnv[Engine]):
         return np.append(self.simulator.held.T[self.lane], self.simulator.cash[self.lane])
 
     def render(self) -> Any:
-        """The weights as bars, with cash last in grey."""
+        """The episode's wealth so far, and the weights as bars."""
         if self.render_mode is None:
             return None
-        weights = self.weights
-        height, bar_width = 240, 2 * max(1, 160 // len(weights))
-        is_bar = np.linspace(1, 0, height, endpoint=False)[:, None] <= weights
-        colours = np.array([*[(31, 119, 180)] * len(self.assets), (150, 150, 150)], np.uint8)
-        return np.where(is_bar[..., None], colours, np.uint8(255)).repeat(bar_width, axis=1)
+        today = format_date(self.simulator.info(self.lane)["date"])
+        wealth = self.simulator.wealth_so_far(self.lane)
+        return draw_frame(today, wealth, self.episode_length, self.assets, self.weights)
 
 
 class _MaskedPortfolioEnv(BasePortfolioEnv):

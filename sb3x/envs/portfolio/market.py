@@ -1,97 +1,130 @@
 """Prices as the arrays that the engine reads. Row t depends on rows up to t alone."""
 
 import functools
+import hashlib
 import os
-from dataclasses import dataclass
+import weakref
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from sb3x.envs.portfolio.prices import check_prices, default_prices, load_prices
-from sb3x.errors import InputError, unknown
+from sb3x.envs.portfolio import prices as _p
+from sb3x.envs.portfolio.observation import feature_names, market_features
+from sb3x.envs.portfolio.prices import default_prices
+from sb3x.errors import InputError
 
-PriceSource = pd.DataFrame | str | os.PathLike[str] | None
+TableSource = pd.DataFrame | str | os.PathLike[str] | None
+Options = Mapping[str, Any] | None
 
-HORIZONS = (1, 5, 20, 60, 250)
-VOLATILITY_WINDOW = 60
-FEATURE_LIMIT = 5.0
-
-# Constants, not statistics of the data: a fitted scale would carry later prices into early rows.
-_TYPICAL_VOLATILITY = 0.02
-_LEAST_VOLATILITY = 1e-4
-
-# Where each split starts and ends, in percent of the rows.
-SPLITS = {"train": (0, 70), "validation": (70, 85), "test": (85, 100), "all": (0, 100)}
+_YEAR = pd.Timedelta(days=365)
 
 
 @dataclass(frozen=True)
 class Market:
     assets: tuple[str, ...]
     dates: list[pd.Timestamp]
+    feature_names: tuple[str, ...]
+    """Those of the user's own features."""
     has_gaps: bool
+    closes: np.ndarray
+    """`[day, asset]`: the last known close, or NaN before the first."""
     has_price: np.ndarray
     """`[day, asset]`: whether the asset has a close that day."""
     can_fill: np.ndarray
     """`[day, asset]`: whether it has a close that day and the day before."""
+    unpriced_for: np.ndarray
+    """`[day, asset]`: how many rows ago its last close was."""
     growth: np.ndarray
     """`[day, asset]`: the last known close over that of the day before."""
+    years: np.ndarray
+    """`[day]`: the time since the row before."""
     features: np.ndarray
     """`[day, feature * asset]`: the market's part of the observation."""
 
-    def split_days(self, split: str) -> range:
-        if not isinstance(split, str) or split not in SPLITS:
-            raise unknown("split", split, SPLITS)
-        start, stop = (len(self.dates) * percent // 100 for percent in SPLITS[split])
-        if stop - start < 2:
-            raise InputError(
-                f"The prices have {len(self.dates)} rows, which leaves {stop - start} for the "
-                f"{split} split. It needs at least 2."
-            )
-        return range(start, stop)
+    def standing_still_after(self, day: int) -> Self:
+        """The market up to `day`, and then one more row in which nothing has moved."""
+        rows = [*range(day + 1), day]
+        arrays: dict[str, Any] = {
+            name: array[rows] for name, array in vars(self).items() if isinstance(array, np.ndarray)
+        }
+        arrays["growth"][-1], arrays["years"][-1] = 1.0, 0.0
+        arrays["can_fill"][-1] = self.has_price[day]
+        return replace(self, dates=[self.dates[row] for row in rows], **arrays)
 
 
-def open_market(prices: PriceSource) -> Market:
-    if prices is None:
+_markets_in_use: weakref.WeakValueDictionary[bytes, Market] = weakref.WeakValueDictionary()
+
+
+def open_market(
+    prices: TableSource,
+    price_options: Options = None,
+    features: TableSource = None,
+    feature_options: Options = None,
+) -> Market:
+    """Envs with the same data get the same market, so that it is built and stored once."""
+    closes = read_prices(prices, price_options)
+    own_features = _read(getattr(_p, "load_features", None), "feature", features, feature_options)
+    if closes is None and own_features is None:
         return _default_market()
-    if isinstance(prices, pd.DataFrame):
-        return _build_market(check_prices(prices))
-    if isinstance(prices, str | os.PathLike):
-        return _build_market(load_prices(prices))
-    raise InputError(f"prices must be a path or a DataFrame, not {type(prices).__name__}.")
+    key = _digest(closes) + _digest(own_features)
+    if (market := _markets_in_use.get(key)) is None:
+        market = _build_market(default_prices() if closes is None else closes, own_features)
+        _markets_in_use[key] = market
+    return market
+
+
+def read_prices(prices: TableSource, options: Options) -> pd.DataFrame | None:
+    load = _p.check_prices if isinstance(prices, pd.DataFrame) else _p.load_prices
+    return _read(load, "price", prices, options)
+
+
+def _read(
+    load: Callable[..., pd.DataFrame], kind: str, source: TableSource, options: Options
+) -> pd.DataFrame | None:
+    if not isinstance(source, pd.DataFrame | str | os.PathLike | None):
+        raise InputError(f"{kind}s must be a path or a DataFrame, not {type(source).__name__}.")
+    if not isinstance(options, Mapping | None):
+        raise InputError(f"{kind}_options must look like {{dayfirst: true}}, not {options!r}.")
+    if source is None and options:
+        raise InputError(f"{kind}_options were given without {kind}s.")
+    keywords = {str(name): value for name, value in (options or {}).items()}
+    return None if source is None else load(source, **keywords)
+
+
+def _digest(table: pd.DataFrame | None) -> bytes:
+    if table is None:
+        return b"none"
+    digest = hashlib.sha256(repr((list(table.columns), table.index.dtype)).encode())
+    digest.update(table.index.to_numpy().tobytes())
+    digest.update(table.to_numpy().tobytes(order="F"))
+    return digest.digest()
 
 
 @functools.cache
 def _default_market() -> Market:
-    return _build_market(default_prices())
+    return _build_market(default_prices(), None)
 
 
-def _build_market(prices: pd.DataFrame) -> Market:
+def _build_market(prices: pd.DataFrame, own_features: pd.DataFrame | None) -> Market:
     has_price = prices.notna()
-    last_known = prices.ffill()
-    growth = (last_known / last_known.shift()).fillna(1.0)
-    can_fill = has_price & has_price.shift(fill_value=False)
-    arrays = [
-        np.ascontiguousarray(table)
-        for table in (has_price, can_fill, growth, _features(growth, has_price))
-    ]
-    for array in arrays:
+    closes = prices.ffill()
+    growth = (closes / closes.shift()).fillna(1.0)
+    rows = np.arange(len(prices), dtype=np.int32)[:, None]
+    tables = {
+        "closes": closes,
+        "has_price": has_price,
+        "can_fill": has_price & has_price.shift(fill_value=False),
+        "unpriced_for": rows - np.maximum.accumulate(np.where(has_price, rows, -1)),
+        "growth": growth,
+        "years": (prices.index.to_series().diff() / _YEAR).fillna(0.0),
+        "features": market_features(growth, has_price, own_features),
+    }
+    arrays = {name: np.ascontiguousarray(table) for name, table in tables.items()}
+    for array in arrays.values():
         array.flags.writeable = False  # Envs share them.
-    has_gaps = not has_price.to_numpy().all()
-    return Market(tuple(prices.columns), list(prices.index), has_gaps, *arrays)
-
-
-def _features(growth: pd.DataFrame, has_price: pd.DataFrame) -> np.ndarray:
-    returns = pd.DataFrame(np.log(growth.to_numpy()), growth.index, growth.columns)
-    was_listed = has_price.cummax().shift(fill_value=False)
-    mean_square = (returns**2).where(was_listed).rolling(VOLATILITY_WINDOW, min_periods=1).mean()
-    volatility = (mean_square.clip(lower=_LEAST_VOLATILITY**2) ** 0.5).fillna(_TYPICAL_VOLATILITY)
-    blocks = [
-        *(
-            returns.rolling(days, min_periods=1).sum() / (volatility * days**0.5)
-            for days in HORIZONS
-        ),
-        np.log(volatility / _TYPICAL_VOLATILITY),
-        has_price,
-    ]
-    features = np.hstack([np.asarray(block, dtype=np.float32) for block in blocks])
-    return features.clip(-FEATURE_LIMIT, FEATURE_LIMIT)
+    has_gaps = not arrays["has_price"].all()
+    names = feature_names(own_features)
+    return Market(tuple(prices.columns), list(prices.index), names, has_gaps, **arrays)

@@ -42,6 +42,8 @@ class LotOrders(Engine):
         """`[lane, asset, choice]`, by what is known today."""
         if not self._is_legal_current:
             room = np.minimum(self._caps - self.held, self.cash)
+            if self.rules.groups:
+                room = np.minimum(room, self.rules.groups.room(self.held))
             self._legal[..., SELL] = (self.held > self._zeros).T
             self._legal[..., BUY] = (room >= self.rules.dust).T
             if self.market.has_gaps:
@@ -118,4 +120,5 @@ class TargetWeights(Engine):
             raise self._outside(actions)
         shares = np.minimum(np.maximum(actions.T, -1.0, dtype=np.float64), 1.0) + 1.0
         total = self._total(shares[:-1]) + shares[-1]
-        return np.minimum(shares[:-1] / (total + NEVER_ZERO), self._caps)
+        targets = np.minimum(shares[:-1] / (total + NEVER_ZERO), self._caps)
+        return self.rules.groups.limit(targets, self._zeros) if self.rules.groups else targets

@@ -1,31 +1,49 @@
 """Measures of an episode, and the equal-weight strategy to hold them against."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from sb3x.envs.portfolio.market import Market
-from sb3x.envs.portfolio.orders import TargetWeights
 from sb3x.envs.portfolio.rules import Rules
+from sb3x.envs.portfolio.targets import equal_weight, follow
+
+NO_SPREAD = 1e-12
+"""A standard deviation of returns below this is rounding."""
 
 
 def equal_weight_returns(market: Market, rules: Rules, days: range) -> np.ndarray:
-    """The log returns of trading to equal weights at every step, with an agent's delay and fees."""
-    engine = TargetWeights(
-        market, replace(rules, days=days, episode_length=len(days) - 1, max_weight=1.0), ()
-    )
-    actions = np.where(np.column_stack([market.has_price, np.zeros(len(market.dates))]), 1.0, -1.0)
-    return np.array([engine.step(actions[day])[0] for day in days[:-1]])
+    """The log return in each row of trading to equal weights, with an agent's delay and fees."""
+    return np.log1p(follow(equal_weight, market, rules, days).returns)
 
 
-def measure(log_returns: np.ndarray, years: float) -> dict[str, float]:
-    """The Sharpe ratio is annualised by the data's own frequency, with a risk-free rate of 0."""
-    returns = np.expm1(log_returns)
+def rows_per_year(dates: Sequence[pd.Timestamp]) -> float:
+    """252 for trading days, 365 for every day, 52 for weeks; intraday, times the rows in a day."""
+    days, rows_in_day = np.unique(pd.DatetimeIndex(dates).normalize(), return_counts=True)
+    gaps = np.diff(days) / np.timedelta64(1, "D")
+    if len(gaps) and np.median(gaps) > 1:
+        usual_gaps = gaps[gaps <= 3 * np.median(gaps)]
+        return max(round(365.25 / usual_gaps.mean()), 1)
+    on_weekends = (pd.DatetimeIndex(days).dayofweek >= 5).mean()
+    # Two days in seven. A market that trades from Sunday has one in five or six.
+    days_per_year = 365 if on_weekends > 0.25 else 252
+    return days_per_year * float(np.median(rows_in_day))
+
+
+def sharpe_ratio(excess_returns: np.ndarray, per_year: float) -> float:
+    """0 for returns that do not vary."""
+    spread = excess_returns.std(ddof=1) if len(excess_returns) > 1 else 0.0
+    return float(excess_returns.mean() / spread * per_year**0.5) if spread > NO_SPREAD else 0.0
+
+
+def measure(
+    log_returns: np.ndarray, years: float, interest: np.ndarray | float = 0.0
+) -> dict[str, float]:
+    """The figures that training reports, which should not wait seconds for skfolio to load."""
     wealth = np.exp(np.cumsum([0.0, *log_returns]))
-    spread = returns.std(ddof=1) if len(returns) > 1 else 0.0
-    sharpe = returns.mean() / spread * np.sqrt(len(returns) / years) if spread > 1e-12 else 0.0
     return {
         "total_return": float(wealth[-1] - 1.0),
-        "sharpe": float(sharpe),
+        "sharpe": sharpe_ratio(np.expm1(log_returns) - interest, len(log_returns) / years),
         "max_drawdown": float((1.0 - wealth / np.maximum.accumulate(wealth)).max()),
     }

@@ -15,6 +15,10 @@ Portfolio-v0: &portfolio
     gamma: 0.9
     gae_lambda: 0.9
     ent_coef: 0.003
+  algos:
+    recurrent_ppo:
+      policy: MlpPolicy
+      hyperparams: {learning_rate: 3e-4, policy_kwargs: {lstm_hidden_size: 64}}
 
 PortfolioDiscrete-v0:
   <<: *portfolio

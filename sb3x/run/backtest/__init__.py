@@ -1,0 +1,1 @@
+"""A run's agent beside simple strategies, on the same prices and at the same costs."""

@@ -1,0 +1,160 @@
+"""A back-test's `report.html`."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter
+
+from sb3x.envs.portfolio.journal import Journal
+from sb3x.run import page
+from sb3x.run.backtest import sheets, words
+from sb3x.run.backtest.measures import drawdowns
+from sb3x.run.backtest.stage import Play
+
+_COLOURS = {
+    "agent": "#d62728",
+    "cash": "#999999",
+    "buy_and_hold": "#2ca02c",
+    "equal_weight": "#1f3b73",
+    "inverse_volatility": "#17becf",
+    "minimum_variance": "#9467bd",
+    "random": "#e6a532",
+}
+_LINE_WIDTHS = {"agent": 1.8, "equal_weight": 1.4}
+# Without its two greys, which are for cash and for the assets that go unnamed.
+_ASSET_COLOURS = [to_hex(colormaps["tab20"](index)) for index in (*range(14), *range(16, 20))]
+_OTHERS_COLOUR, _CASH_COLOUR = "#999999", "#e8e8e8"
+_MOST_POINTS = 500
+_MOST_LINES = 25
+
+
+def write_report(
+    path: Path, result: words.Result, play: Play, journals: Mapping[str, Journal]
+) -> None:
+    agent = result["agent"]
+    parts = [
+        page.text("p", words.setting(result)),
+        page.text("p", agent["verdict"], "verdict"),
+        *(page.text("p", caution, "warning") for caution in agent["cautions"]),
+        page.table(words.figures(result)),
+        page.text("p", words.KEY),
+        page.text("h2", "Wealth"),
+        *_wealth(journals),
+        page.text("h2", "Drawdown"),
+        *_drawdown({name: journals[name] for name in ("agent", "equal_weight")}),
+        page.text("h2", "The agent's weights"),
+        *_weights(play.journal),
+        page.text("h2", "Luck and costs"),
+        page.table(words.intervals(result)),
+        page.text(
+            "p",
+            "The intervals come from a block bootstrap of this period's returns. They know of one "
+            "model only: if this run is the best of several, its edge is overstated.",
+        ),
+        page.table(words.by_cost(result)),
+        page.text("h2", f"Holdings on {agent['end']}"),
+        *_listing(sheets.holdings(play.journal), "weight", "holdings.csv"),
+        page.text("h2", f"Orders on {agent['end']}"),
+        *_orders(play),
+    ]
+    page.write_page(path, words.title(result), parts)
+
+
+def _wealth(journals: Mapping[str, Journal]) -> Iterator[str]:
+    figure, axes = _lines(journals, {name: each.wealth for name, each in journals.items()}, 3.6)
+    low, high = axes.dataLim.intervaly
+    if high > 10 * low:
+        axes.set(yscale="log", ylabel="Log scale")
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 1000 * low else (1,)))
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_formatter(NullFormatter())
+    yield page.chart(figure)
+    yield _strategy_legend(journals)
+
+
+def _drawdown(journals: Mapping[str, Journal]) -> Iterator[str]:
+    figure, axes = _lines(journals, {name: drawdowns(each) for name, each in journals.items()}, 2.2)
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    yield page.chart(figure)
+    yield _strategy_legend(journals)
+
+
+def _weights(journal: Journal) -> Iterator[str]:
+    """A band for each of the largest holdings, one for the rest, and one for cash."""
+    weights = np.array(journal.weights)
+    means = weights.mean(axis=0)
+    held = np.argsort(-means, kind="stable")[: np.count_nonzero(means)]
+    named, others = np.split(held, [len(_ASSET_COLOURS)])
+    bands = [
+        (journal.market.assets[index], colour, weights[:, index])
+        for index, colour in zip(named, _ASSET_COLOURS, strict=False)
+    ]
+    if len(others):
+        bands.append((f"{len(others)} more", _OTHERS_COLOUR, weights[:, others].sum(axis=1)))
+    bands.append(("Cash", _CASH_COLOUR, 1.0 - weights.sum(axis=1)))
+
+    names, colours, heights = zip(*bands, strict=True)
+    rows = np.linspace(0, len(weights) - 1, min(len(weights), _MOST_POINTS)).round().astype(int)
+    figure, axes = _time_chart(3.2)
+    axes.stackplot(
+        pd.DatetimeIndex(journal.dates)[rows], np.array(heights)[:, rows], colors=colours
+    )
+    axes.set_ylim(0, 1)
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    yield page.chart(figure)
+    yield page.legend(zip(names, colours, strict=True))
+
+
+def _orders(play: Play) -> Iterator[str]:
+    journal = play.journal
+    if rows_to_wait := (1 - len(journal.days)) % journal.rules.rebalance_every:
+        yield page.text("p", f"None. Rows until the next decision: {rows_to_wait}.")
+    elif not play.orders.any():
+        yield page.text("p", "None. The agent holds.")
+    else:
+        yield page.text("p", "For the next close, sized at the last one. A sale is negative.")
+        yield from _listing(sheets.orders(play), "share_of_wealth", "orders.csv")
+
+
+def _listing(sheet: pd.DataFrame, share: str, file: str) -> Iterator[str]:
+    rows = [
+        [asset, f"{part:.2%}", f"{price:,.6g}"]
+        for asset, part, price in sheet[["asset", share, "price"]].head(_MOST_LINES).to_numpy()
+    ]
+    yield page.table([["Asset", "Share of wealth", "Price"], *rows])
+    if len(sheet) > len(rows):
+        yield page.text("p", f"{file} has all {len(sheet):,} lines.")
+
+
+def _lines(
+    journals: Mapping[str, Journal], values: Mapping[str, np.ndarray | list[float]], height: float
+) -> tuple[Figure, Axes]:
+    figure, axes = _time_chart(height)
+    dates = pd.DatetimeIndex(journals["agent"].dates)
+    for name, line in values.items():
+        width = _LINE_WIDTHS.get(name, 0.8)
+        axes.plot(dates, line, color=_COLOURS[name], linewidth=width, zorder=2 + width)
+    return figure, axes
+
+
+def _time_chart(height: float) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(10, height))
+    # Fixed margins, so that the charts' dates line up down the page.
+    axes = figure.add_axes((0.07, 0.45 / height, 0.91, 1 - 0.55 / height))
+    locator = AutoDateLocator()
+    axes.xaxis.set_major_locator(locator)
+    axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+    axes.margins(x=0)
+    axes.grid(alpha=0.3)
+    return figure, axes
+
+
+def _strategy_legend(journals: Mapping[str, Journal]) -> str:
+    return page.legend((words.strategy_name(name), _COLOURS[name]) for name in journals)

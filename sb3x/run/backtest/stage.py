@@ -1,0 +1,113 @@
+"""A run's own env, on the prices and the days of a back-test, for an agent to play."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from stable_baselines3.common.type_aliases import PolicyPredictor
+
+from sb3x.algorithms.evaluation import evaluate_policy
+from sb3x.config.run_config import RunConfig
+from sb3x.envs.portfolio.journal import Journal
+from sb3x.envs.portfolio.market import read_prices
+from sb3x.envs.portfolio.wording import listed
+from sb3x.errors import InputError
+from sb3x.run.backtest.period import Seen, choose_days
+from sb3x.run.env_source import EnvSource
+from sb3x.run.portfolio import portfolio_of
+
+_BOUNDARIES = ("validation_start", "test_start")
+_LIMITS = ("start_date", "end_date")
+
+
+@dataclass(frozen=True)
+class Play:
+    journal: Journal
+    orders: np.ndarray
+    """What the decision on the last day would buy or sell of each asset, at that day's closes."""
+    illegal_actions: int
+
+
+class Stage:
+    """With `assets`, the prices are matched to those by name."""
+
+    def __init__(
+        self,
+        config: RunConfig,
+        overrides: Mapping[str, Any],
+        split: str | None,
+        seen: Seen,
+        assets: Sequence[str] | None,
+    ) -> None:
+        source = EnvSource(config.env, config.wrappers)
+        self.notes: list[str] = []
+        self.env_kwargs = _env_kwargs(config, overrides)
+        kwargs = dict(self.env_kwargs)
+        if assets and kwargs.get("prices") is not None:
+            prices: Any = read_prices(kwargs["prices"], kwargs.pop("price_options", None))
+            kwargs["prices"], self.notes = _by_name(prices, assets)
+        has_new_splits = not overrides.keys().isdisjoint(_BOUNDARIES)
+        if source.accepts("split"):
+            kwargs["split"] = (split or "test") if has_new_splits else "all"
+
+        self.venv: Any = source.make(kwargs, 1, config.seed)
+        env = portfolio_of(self.venv)
+        assert env is not None
+        self.market, self.rules, self.engine = env.market, env.rules, env.simulator
+        self.split, self.days = (
+            (env.split, env.rules.days) if has_new_splits else choose_days(env, split, seen)
+        )
+        # One row more, so that the last day's decision takes the same path as any other:
+        # through the masks, the user's wrappers, the caps and the cash.
+        self.engine.market = self.market.standing_still_after(self.days[-1])
+
+    def play(self, agent: PolicyPredictor, cost_bps: float) -> Play:
+        days = range(self.days.start, self.days.stop + 1)
+        self.engine.rules = replace(self.rules.over(days), cost_bps=cost_bps)
+        journal = Journal(self.engine, with_positions=True)
+        illegal_before = self.venv.illegal_actions
+        evaluate_policy(agent, self.venv, n_eval_episodes=1)
+        if journal.days != days:
+            raise InputError(
+                f"The episode ended after {len(journal.days)} of the back-test's "
+                f"{len(self.days)} rows. A wrapper of the run's env cuts it short."
+            )
+        orders = journal.take_back()
+        return Play(journal, orders, self.venv.illegal_actions - illegal_before)
+
+    def close(self) -> None:
+        self.venv.close()
+
+
+def _env_kwargs(config: RunConfig, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    for name, instead in (("split", "Use --split."), ("episode_length", "Use end_date.")):
+        if name in overrides:
+            raise InputError(f"A back-test takes no {name} in --env-kwargs. {instead}")
+    # The run's splits are known by their dates, and newer prices go on past its last day.
+    dropped = ["max_episode_steps", *_BOUNDARIES, *(_LIMITS if "prices" in overrides else ())]
+    return {k: v for k, v in config.env_kwargs.items() if k not in dropped} | dict(overrides)
+
+
+def _by_name(prices: pd.DataFrame, assets: Sequence[str]) -> tuple[pd.DataFrame, list[str]]:
+    """The columns of `assets`, in any letter case, and notes on what did not match."""
+    missing = {asset.casefold(): asset for asset in assets if asset not in prices.columns}
+    spelling = {
+        name: missing.pop(name.casefold(), name) for name in prices.columns if name not in assets
+    }
+    prices = prices.rename(columns=spelling)
+    if len(missing) == len(assets):
+        raise InputError(
+            f"The model was trained on {listed(assets)}, but these prices have none of them. "
+            f"They have {listed(prices.columns)}."
+        )
+    notes = []
+    if missing:
+        notes.append(
+            f"The prices have no column for {listed(missing.values())}, so no strategy trades "
+            f"{len(missing)} of the model's {len(assets)} assets."
+        )
+    if extra := [name for name in prices.columns if name not in assets]:
+        notes.append(f"The model was not trained on {listed(extra)}, which no strategy trades.")
+    return prices.reindex(columns=assets), notes
