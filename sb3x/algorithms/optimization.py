@@ -1,9 +1,11 @@
-"""Adam without the Python around its kernel, which on a small net costs more than the kernel."""
+"""Gradient steps without the Python around them, which on a small net outweighs the kernels."""
 
 from collections.abc import Callable
 from typing import Any
 
 import torch as th
+from stable_baselines3.common.utils import get_parameters_by_name
+from torch import nn
 
 
 def quick_step(optimizer: th.optim.Optimizer) -> Callable[[], object]:
@@ -12,6 +14,70 @@ def quick_step(optimizer: th.optim.Optimizer) -> Callable[[], object]:
     It is good for one update: make a new one after loading or replacing that state.
     """
     return _FusedAdamStep(optimizer) if _is_plain_adam(optimizer) else optimizer.step
+
+
+class Descent:
+    """Takes gradient steps, with any number of optimizers."""
+
+    def __init__(self) -> None:
+        self._steps: dict[th.optim.Optimizer, tuple[object, Callable[[], object]]] = {}
+
+    def __call__(
+        self, optimizer: th.optim.Optimizer, loss: th.Tensor, max_norm: float | None = None
+    ) -> None:
+        """Gradients are worked out for the optimizer's own parameters alone."""
+        groups = optimizer.param_groups
+        parameters = [p for group in groups for p in group["params"] if p.requires_grad]
+        for parameter in parameters:
+            parameter.grad = None
+        loss.backward(inputs=parameters)
+        if max_norm is not None:
+            _clip([p.grad for p in parameters if p.grad is not None], max_norm)
+        known = self._steps.get(optimizer)
+        if known is None or known[0] is not groups:  # Loading a state replaces the groups.
+            known = self._steps[optimizer] = groups, quick_step(optimizer)
+        known[1]()
+
+
+def _clip(gradients: list[th.Tensor], max_norm: float) -> None:
+    norm = th.linalg.vector_norm(th.stack(th._foreach_norm(gradients)))
+    # A GPU is not asked for the norm, since that would make it wait.
+    if not norm.is_cpu or norm.item() > max_norm:
+        th._foreach_mul_(gradients, (max_norm / (norm + 1e-6)).clamp_(max=1.0))
+
+
+class Polyak:
+    """Moves a target network toward its source. Running statistics are copied outright."""
+
+    def __init__(self, source: nn.Module, target: nn.Module) -> None:
+        self._parameters: Any = [list(net.parameters()) for net in (source, target)]
+        self._statistics = [get_parameters_by_name(net, ["running_"]) for net in (source, target)]
+
+    @th.no_grad()
+    def __call__(self, tau: float) -> None:
+        sources, targets = self._parameters
+        th._foreach_lerp_(targets, sources, tau)
+        for source, target in zip(*self._statistics, strict=True):
+            target.copy_(source)
+
+
+class ModeSwitch:
+    """`policy.set_training_mode`, skipped where no layer would notice: it walks every module."""
+
+    def __init__(self, policy: Any) -> None:
+        self._policy = policy
+        self._matters = not all(map(_ignores_mode, policy.modules()))
+
+    def __call__(self, is_training: bool) -> None:
+        if self._matters:
+            self._policy.set_training_mode(is_training)
+
+
+def _ignores_mode(module: nn.Module) -> bool:
+    plain = (nn.Sequential, nn.ModuleDict, nn.ModuleList, nn.Flatten, nn.LayerNorm)
+    layers = (nn.Linear, nn.Conv2d, nn.ReLU, nn.LeakyReLU, nn.ELU, nn.SiLU, nn.Tanh, nn.Hardtanh)
+    kind = type(module)
+    return kind in plain + layers or kind.__module__.startswith(("sb3x.", "stable_baselines3."))
 
 
 class _FusedAdamStep:

@@ -11,10 +11,13 @@ from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
+from sb3x.algorithms.masked import MaskedAlgorithm
+from sb3x.config.algorithm import CHOICES
 from sb3x.config.fields import LINEAR_PREFIX
 from sb3x.config.registry import require_fit
 from sb3x.config.run_config import RunConfig
 from sb3x.errors import InputError, notify, unknown
+from sb3x.vec.mask_reader import MaskReader
 from sb3x.vec.observations import is_vector, parts_of
 
 # Where to look for a class that `policy_kwargs` gives by name alone.
@@ -28,6 +31,8 @@ _CLASS_HOMES: dict[str, Any] = {
 def build_model(config: RunConfig, venv: VecEnv) -> BaseAlgorithm:
     require_fit(config.algorithm, venv.action_space, config.env)
     algorithm_class = config.algorithm.load_class()
+    if not issubclass(algorithm_class, MaskedAlgorithm):
+        _refuse_masks(config, venv)
     policy = _policy(config.policy or _fitting_policy(venv.observation_space), algorithm_class)
     arguments = {name: _argument(name, value) for name, value in config.hyperparams.items()}
     device = _device(config.device, venv.observation_space)
@@ -40,6 +45,17 @@ def build_model(config: RunConfig, venv: VecEnv) -> BaseAlgorithm:
     except (AssertionError, NotImplementedError, TypeError, ValueError) as error:
         raise InputError(f"{config.algo} cannot train on {config.env} as set: {error}") from error
     return model
+
+
+def _refuse_masks(config: RunConfig, venv: VecEnv) -> None:
+    if not isinstance(venv.action_space, CHOICES):
+        return
+    venv.reset()  # Masks in `info` show only now. The model seeds the env afresh.
+    if MaskReader(venv).has_masks:
+        raise InputError(
+            f"{config.env} has action masks, which {config.algo} ignores, so it would take illegal "
+            "actions. Try --algo ppo."
+        )
 
 
 def choose_threads(observation_space: spaces.Space[Any]) -> None:
@@ -58,7 +74,7 @@ def _normalized(config: RunConfig, venv: VecEnv) -> VecEnv:
         options["norm_obs"] = False
     if not (options["norm_obs"] or options["norm_reward"]):
         return venv
-    return VecNormalize(venv, gamma=config.hyperparams["gamma"], **options)
+    return VecNormalize(venv, gamma=config.hyperparams.get("gamma", 0.99), **options)
 
 
 def _has_images(space: spaces.Space[Any]) -> bool:
@@ -95,6 +111,8 @@ def _device(name: str, observation_space: spaces.Space[Any]) -> str:
 def _argument(name: str, value: Any) -> Any:
     if isinstance(value, str) and value.startswith(LINEAR_PREFIX):
         return LinearSchedule(float(value.removeprefix(LINEAR_PREFIX)), 0.0, end_fraction=1.0)
+    if name == "train_freq" and isinstance(value, list):
+        return tuple(value)
     if name == "policy_kwargs" and value is not None:
         return {
             key: _find_class(key, item, _CLASS_HOMES[key]) if key in _CLASS_HOMES else item

@@ -1,0 +1,211 @@
+"""The DQN family as one learner, whose options compose (Hessel et al. 2018, arXiv:1710.02298)."""
+
+import inspect
+from functools import partialmethod
+from typing import Any, ClassVar
+
+import numpy as np
+import stable_baselines3
+import torch as th
+from stable_baselines3.common.buffers import ReplayBuffer
+from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.type_aliases import GymEnv, Schedule
+
+from sb3x.algorithms.off_policy import ReplayLearner, random_legal
+from sb3x.buffers.replay import Transitions
+from sb3x.errors import InputError
+from sb3x.losses.q_learning import greedy, weighted_mean
+from sb3x.networks.q_heads import make_head
+from sb3x.networks.q_policy import STAND_INS, QPolicy, outputs_of
+
+
+class DQN(stable_baselines3.DQN, ReplayLearner):
+    """SB3's DQN, with the same arguments. It uses masks if the env has them.
+
+    :param double: the online network picks the next action, and the target network values it.
+    :param dueling: separate streams for the state's value and the actions' advantages.
+    :param noisy: explore by learned noise on the weights, which starts at `noisy_std`.
+    :param prioritized: replay in proportion to error ** `priority_alpha`. The exponent of the
+        importance weights rises from `priority_beta` to 1 over the training.
+    :param head: "scalar", "categorical" (`n_atoms` from `v_min` to `v_max`) or "quantile".
+    """
+
+    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
+        name: STAND_INS[policy] for name, policy in stable_baselines3.DQN.policy_aliases.items()
+    }
+
+    predict = ReplayLearner.predict
+
+    def __init__(
+        self,
+        policy: str | type[BasePolicy],
+        env: GymEnv | str,
+        learning_rate: float | Schedule = 1e-4,
+        buffer_size: int = 1_000_000,
+        learning_starts: int = 100,
+        batch_size: int = 32,
+        tau: float = 1.0,
+        gamma: float = 0.99,
+        train_freq: int | tuple[int, str] = 4,
+        gradient_steps: int = 1,
+        replay_buffer_class: type[ReplayBuffer] | None = None,
+        replay_buffer_kwargs: dict[str, Any] | None = None,
+        optimize_memory_usage: bool = False,
+        n_steps: int = 1,
+        target_update_interval: int = 10_000,
+        exploration_fraction: float = 0.1,
+        exploration_initial_eps: float = 1.0,
+        exploration_final_eps: float = 0.05,
+        max_grad_norm: float | None = 10,
+        stats_window_size: int = 100,
+        tensorboard_log: str | None = None,
+        policy_kwargs: dict[str, Any] | None = None,
+        verbose: int = 0,
+        seed: int | None = None,
+        device: th.device | str = "auto",
+        _init_setup_model: bool = True,
+        *,
+        double: bool = False,
+        dueling: bool = False,
+        noisy: bool = False,
+        noisy_std: float = 0.5,
+        prioritized: bool = False,
+        priority_alpha: float = 0.6,
+        priority_beta: float = 0.4,
+        head: str = "scalar",
+        n_atoms: int = 51,
+        v_min: float = -10.0,
+        v_max: float = 10.0,
+        n_quantiles: int = 200,
+    ) -> None:
+        given = locals()
+        self.double, self.dueling, self.noisy, self.noisy_std = double, dueling, noisy, noisy_std
+        self.prioritized = prioritized
+        self.priority_alpha, self.priority_beta = priority_alpha, priority_beta
+        self.head, self.n_atoms, self.v_min, self.v_max = head, n_atoms, v_min, v_max
+        self.n_quantiles = n_quantiles
+        stock_names = inspect.signature(stable_baselines3.DQN).parameters
+        super().__init__(**{name: given[name] for name in stock_names if name in given})
+
+    def _make_policy(self) -> BasePolicy:
+        policy_class = STAND_INS.get(self.policy_class, self.policy_class)
+        options = dict(self.policy_kwargs)
+        # sb3-contrib's QRDQN takes it there.
+        self.n_quantiles = options.pop("n_quantiles", self.n_quantiles)
+        self._head = make_head(self.head, self.n_atoms, self.v_min, self.v_max, self.n_quantiles)
+        if issubclass(policy_class, QPolicy):
+            noisy_std = self.noisy_std if self.noisy else None
+            options |= {"head": self._head, "dueling": self.dueling, "noisy_std": noisy_std}
+        elif self.dueling or self.noisy or self.head != "scalar":
+            raise InputError(
+                f"{policy_class.__name__} builds a plain Q-network, with no dueling, noise or "
+                "distribution. For a network of your own, pass a features_extractor_class."
+            )
+        return policy_class(self.observation_space, self.action_space, self.lr_schedule, **options)
+
+    def _replay_options(self) -> dict[str, Any]:
+        priorities = {"priority_alpha": self.priority_alpha} if self.prioritized else {}
+        return super()._replay_options() | priorities
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "_head"]
+
+    def train(self, gradient_steps: int, batch_size: int = 100) -> None:
+        self._set_training_mode(True)
+        self._update_learning_rate(self.policy.optimizer)
+        if self.prioritized:
+            shortfall = (1.0 - self.priority_beta) * max(self._current_progress_remaining, 0.0)
+            self.replay_buffer.priority_beta = 1.0 - shortfall
+
+        losses = []
+        for _ in range(gradient_steps):
+            batch = self._replay(batch_size)
+            taken = _of_action(outputs_of(self.q_net, batch.observations), batch.actions)
+            each_loss, errors = self._head.loss(
+                taken, self._next_outputs(batch), batch.rewards, batch.bootstrap
+            )
+            loss = weighted_mean(each_loss, batch.weights)
+            self._descend(self.policy.optimizer, loss, self.max_grad_norm)
+            if self.prioritized:
+                self.replay_buffer.update_priorities(batch.slots, errors)
+            losses.append(loss.detach())
+        self._n_updates += gradient_steps
+        self._record_means(loss=losses)
+
+    @th.no_grad()
+    def _next_outputs(self, batch: Transitions) -> th.Tensor:
+        """The target network's outputs for the best legal next action."""
+        outputs = outputs_of(self.q_net_target, batch.next_observations)
+        judged = outputs_of(self.q_net, batch.next_observations) if self.double else outputs
+        return _of_action(outputs, greedy(self._head.q_values(judged), batch.next_action_masks))
+
+    def _act(self, obs: Any, masks: np.ndarray | None, deterministic: bool) -> np.ndarray:
+        outputs = outputs_of(self.q_net, obs, is_noisy=not deterministic)
+        q_values = self._on_host(self._head.q_values(outputs))
+        epsilon = 0.0 if deterministic else self.exploration_rate
+        actions = (q_values if masks is None else np.where(masks, q_values, -np.inf)).argmax(1)
+        # Each env tosses its own coin.
+        if epsilon and np.count_nonzero(explores := np.random.random(len(actions)) < epsilon):
+            return np.where(explores, random_legal(masks, len(actions), self.action_space), actions)
+        return actions
+
+
+def _of_action(outputs: th.Tensor, actions: th.Tensor) -> th.Tensor:
+    """From `[batch, actions, size]` and `[batch, 1]`, gives `[batch, size]`."""
+    return outputs.gather(1, actions.long().unsqueeze(2).expand(-1, 1, outputs.shape[2])).squeeze(1)
+
+
+def _with_defaults(**defaults: Any) -> Any:
+    return partialmethod(DQN.__init__, **defaults)
+
+
+class DoubleDQN(DQN):
+    """Van Hasselt et al. 2016, arXiv:1509.06461."""
+
+    __init__ = _with_defaults(double=True)
+
+
+class DuelingDQN(DQN):
+    """Wang et al. 2016, arXiv:1511.06581, which builds on Double DQN."""
+
+    __init__ = _with_defaults(double=True, dueling=True)
+
+
+class NoisyDQN(DQN):
+    """Fortunato et al. 2018, arXiv:1706.10295. The noise takes the place of epsilon."""
+
+    __init__ = _with_defaults(noisy=True, exploration_initial_eps=0.0, exploration_final_eps=0.0)
+
+
+class PrioritizedDQN(DQN):
+    """Schaul et al. 2016, arXiv:1511.05952, which builds on Double DQN."""
+
+    __init__ = _with_defaults(double=True, prioritized=True)
+
+
+class C51(DQN):
+    """Bellemare et al. 2017, arXiv:1707.06887."""
+
+    __init__ = _with_defaults(head="categorical")
+
+
+class QRDQN(DQN):
+    """Dabney et al. 2018, arXiv:1710.10044."""
+
+    __init__ = _with_defaults(head="quantile", max_grad_norm=None)
+
+
+class Rainbow(DQN):
+    """Hessel et al. 2018, arXiv:1710.02298."""
+
+    __init__ = _with_defaults(
+        double=True,
+        dueling=True,
+        noisy=True,
+        prioritized=True,
+        priority_alpha=0.5,
+        head="categorical",
+        n_steps=3,
+        exploration_initial_eps=0.0,
+        exploration_final_eps=0.0,
+    )

@@ -1,0 +1,294 @@
+"""The collection loop and the replay of sb3x's off-policy algorithms."""
+
+import math
+from abc import abstractmethod
+from typing import Any, ClassVar
+
+import numpy as np
+import torch as th
+from gymnasium import spaces
+from stable_baselines3.common import buffers
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.noise import ActionNoise, VectorizedActionNoise
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+from stable_baselines3.common.preprocessing import get_action_dim
+from stable_baselines3.common.type_aliases import RolloutReturn, TrainFreq, TrainFrequencyUnit
+from stable_baselines3.common.utils import should_collect_more_steps
+from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.her import HerReplayBuffer
+
+from sb3x.algorithms.masked import MaskedAlgorithm
+from sb3x.algorithms.optimization import Descent, ModeSwitch
+from sb3x.buffers.replay import ReplayBuffer, Transitions, as_tensors
+from sb3x.errors import InputError, MaskError, notify
+from sb3x.vec.mask_reader import MaskReader
+from sb3x.vec.raw_view import RawView
+from sb3x.wrappers.zero_based import action_start
+
+# sb3x's buffer does all that these do. A stock zip names one of them.
+_STOCK_BUFFERS = (None, buffers.ReplayBuffer, buffers.DictReplayBuffer, buffers.NStepReplayBuffer)
+
+
+class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
+    """List it after the stock class, whose calls to `OffPolicyAlgorithm` then come here."""
+
+    action_spaces: ClassVar[tuple[type[spaces.Space[Any]], ...] | None] = None
+    """Takes the place of those that the stock class supports."""
+
+    replay_buffer: Any
+    _action_masks: np.ndarray | None = None
+    """The masks that go with `_last_obs`."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        if self.action_spaces is not None:
+            kwargs["supported_action_spaces"] = self.action_spaces
+        super().__init__(*args, **kwargs)
+
+    @abstractmethod
+    def _act(self, obs: Any, masks: np.ndarray | None, deterministic: bool) -> np.ndarray:
+        """Actions for a batch of observation tensors, as the buffer holds them.
+
+        Choices count from 0, and continuous actions lie in [-1, 1].
+        """
+
+    def _explore(self, obs: Any, masks: np.ndarray | None, is_warming_up: bool) -> np.ndarray:
+        """`_act`, for training."""
+        if not is_warming_up:
+            return self._act(obs, masks, deterministic=False)
+        if isinstance(self.action_space, spaces.Box):
+            shape = self.n_envs, get_action_dim(self.action_space)
+            return np.random.uniform(-1.0, 1.0, shape).astype(np.float32)
+        return random_legal(masks, self.n_envs, self.action_space)
+
+    @th.no_grad()
+    def _choose(
+        self, observation: Any, state: Any, episode_start: Any, deterministic: bool, masks: Any
+    ) -> tuple[np.ndarray, Any]:
+        self._set_training_mode(False)
+        obs, is_batch = self.policy.obs_to_tensor(observation)
+        actions = self._unscaled(self._act(obs, masks, deterministic))
+        return actions if is_batch else actions.squeeze(0), state
+
+    def _unscaled(self, actions: np.ndarray) -> np.ndarray:
+        space = self.action_space
+        if not isinstance(space, spaces.Box):
+            return actions
+        actions = self.policy.unscale_action(actions.reshape(-1, *space.shape))
+        return actions.clip(space.low, space.high)
+
+    def _make_policy(self) -> Any:
+        arguments = self.observation_space, self.action_space, self.lr_schedule
+        return self.policy_class(*arguments, **self.policy_kwargs)
+
+    def _stored_action_space(self) -> spaces.Space[Any]:
+        return self.action_space
+
+    def _replay_options(self) -> dict[str, Any]:
+        """What the algorithm needs of its buffer, beyond plain replay."""
+        return {"n_steps": self.n_steps} if self.n_steps != 1 else {}
+
+    def _setup_model(self) -> None:
+        self._setup_lr_schedule()
+        self.set_random_seed(self.seed)
+        if self.replay_buffer is None:
+            self.replay_buffer = self._make_replay_buffer()
+        self.policy = self._make_policy().to(self.device)
+        self._convert_train_freq()
+        self._action_start = action_start(self.action_space)
+        self._descend = Descent()
+        self._set_training_mode = ModeSwitch(self.policy)
+
+    def _make_replay_buffer(self) -> buffers.ReplayBuffer:
+        if self.n_steps < 1:
+            raise InputError(f"n_steps must be at least 1, not {self.n_steps}.")
+        kind: Any = self.replay_buffer_class
+        kind = ReplayBuffer if kind in _STOCK_BUFFERS else kind
+        options = self._replay_options()
+        if issubclass(kind, ReplayBuffer):
+            options["gamma"] = self.gamma
+        elif options:
+            raise InputError(f"{kind.__name__} cannot replay with {' or '.join(options)}.")
+        elif issubclass(kind, HerReplayBuffer):
+            if self.env is None:
+                raise InputError("A model with a HerReplayBuffer needs an env, to load as well.")
+            options["env"] = self.env
+        return kind(
+            self.buffer_size,
+            self.observation_space,
+            self._stored_action_space(),
+            device=self.device,
+            n_envs=self.n_envs,
+            optimize_memory_usage=self.optimize_memory_usage,
+            **self.replay_buffer_kwargs | options,
+        )
+
+    def load_replay_buffer(self, path: Any, truncate_last_traj: bool = True) -> None:
+        super().load_replay_buffer(path, truncate_last_traj)
+        if isinstance(self.replay_buffer, ReplayBuffer) and truncate_last_traj:
+            self.replay_buffer.break_episodes()
+
+    def _excluded_save_params(self) -> list[str]:
+        helpers = ["_action_masks", "_action_start", "_descend", "_set_training_mode"]
+        return [*super()._excluded_save_params(), *helpers]
+
+    def _setup_learn(
+        self,
+        total_timesteps: int,
+        callback: Any = None,
+        reset_num_timesteps: bool = True,
+        *args: Any,
+        **kwargs: Any,
+    ) -> tuple[int, BaseCallback]:
+        if isinstance(self.replay_buffer, ReplayBuffer):
+            self.optimize_memory_usage = False  # Or SB3 would edit arrays that this buffer lacks.
+            if reset_num_timesteps or self._last_obs is None:
+                self.replay_buffer.break_episodes()
+        self._set_training_mode = ModeSwitch(self.policy)  # The user may have added layers.
+        return super()._setup_learn(total_timesteps, callback, reset_num_timesteps, *args, **kwargs)
+
+    def collect_rollouts(
+        self,
+        env: VecEnv,
+        callback: BaseCallback,
+        train_freq: TrainFreq,
+        replay_buffer: buffers.ReplayBuffer,
+        action_noise: ActionNoise | None = None,
+        learning_starts: int = 0,
+        log_interval: int | None = None,
+    ) -> RolloutReturn:
+        """Step the envs until an update is due. Local names are SB3's: callbacks read them."""
+        if env.num_envs > 1 and train_freq.unit == TrainFrequencyUnit.EPISODE:
+            raise InputError("A train_freq in episodes needs a single env.")
+        reader = self._mask_reader(env)
+        self.trained_with_masks = reader.has_masks
+        self._set_training_mode(False)
+        callback.on_rollout_start()
+        self._last_original_obs = RawView(env).observations(self._last_obs)
+        self._action_masks = reader.read()
+
+        num_collected_steps = num_collected_episodes = 0
+        goes_on = True
+        while goes_on and should_collect_more_steps(
+            train_freq, num_collected_steps, num_collected_episodes
+        ):
+            if self.use_sde and self._is_sde_due(num_collected_steps):
+                self.policy.reset_noise(env.num_envs)  # type: ignore[operator]
+            actions, buffer_actions = self._sample_action(learning_starts, action_noise)
+            reader.expect(actions)
+            new_obs, rewards, dones, infos = env.step(actions)
+            reader.observe(infos, dones)
+            self.num_timesteps += env.num_envs
+            num_collected_steps += 1
+
+            callback.update_locals(locals())
+            # The env has moved on, so the step is kept even if a callback stops the training.
+            goes_on = callback.on_step()
+            self._update_info_buffer(infos, dones)
+            self._store_transition(replay_buffer, buffer_actions, new_obs, rewards, dones, infos)
+            self._update_current_progress_remaining(self.num_timesteps, self._total_timesteps)
+            self._on_step()
+            for index in dones.nonzero()[0].tolist():
+                num_collected_episodes += 1
+                self._end_episode(index, action_noise, log_interval)
+        if goes_on:
+            callback.on_rollout_end()
+        return RolloutReturn(num_collected_steps * env.num_envs, num_collected_episodes, goes_on)
+
+    def _is_sde_due(self, step: int) -> bool:
+        return step == 0 or (self.sde_sample_freq > 0 and step % self.sde_sample_freq == 0)
+
+    def _end_episode(self, index: int, noise: ActionNoise | None, log_interval: int | None) -> None:
+        self._episode_num += 1
+        if isinstance(noise, VectorizedActionNoise):
+            noise.reset([index])
+        elif noise is not None:
+            noise.reset()
+        if log_interval is not None and self._episode_num % log_interval == 0:
+            self.dump_logs()
+
+    def _sample_action(
+        self, learning_starts: int, action_noise: ActionNoise | None = None, n_envs: int = 1
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The actions for the env, and for the buffer."""
+        is_warming_up = self.num_timesteps < learning_starts
+        with th.no_grad():
+            obs = as_tensors(self._last_obs, self.device)
+            actions = self._explore(obs, self._action_masks, is_warming_up)
+        start = self._action_start
+        return self._unscaled(actions) if start is None else actions + start, actions
+
+    def _store_transition(
+        self,
+        replay_buffer: buffers.ReplayBuffer,
+        buffer_action: np.ndarray,
+        new_obs: Any,
+        reward: np.ndarray,
+        dones: np.ndarray,
+        infos: list[dict[str, Any]],
+    ) -> None:
+        assert self._masks is not None
+        view = RawView(self._masks.venv)
+        raw_obs, new_masks = view.observations(new_obs), self._masks.read()
+        next_obs = view.with_endings(raw_obs, dones, infos)
+        step: Any = self._last_original_obs, next_obs, buffer_action, view.rewards(reward), dones
+        if new_masks is None:
+            replay_buffer.add(*step, infos=infos)
+        elif isinstance(replay_buffer, ReplayBuffer):
+            next_masks = _with_final_masks(new_masks, self._masks, dones, infos)
+            replay_buffer.add(*step, infos, self._action_masks, next_masks)
+        else:
+            raise MaskError(
+                f"{self._masks.name} has action masks, but {type(replay_buffer).__name__} cannot "
+                "store them. Leave replay_buffer_class unset."
+            )
+        self._last_obs, self._last_original_obs, self._action_masks = new_obs, raw_obs, new_masks
+
+    def _replay(self, batch_size: int) -> Transitions:
+        normalizer = None if self.env is None else RawView(self.env).normalizer
+        batch = self.replay_buffer.sample(batch_size, env=normalizer)
+        if isinstance(batch, Transitions):
+            return batch
+        discounts = getattr(batch, "discounts", None)
+        if discounts is None:
+            discounts = th.full_like(batch.rewards, self.gamma)
+        return Transitions(*batch[:5], discounts)  # type: ignore[call-arg]
+
+    def _record_means(self, **losses: list[th.Tensor]) -> None:
+        """Log under `train/`. Doing it afterwards spares a GPU from waiting in each update."""
+        for name, values in losses.items():
+            if values:
+                mean = values[0] if len(values) == 1 else th.stack(values).mean()
+                self.logger.record(f"train/{name}", mean.item())
+        self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
+
+    def _on_host(self, values: th.Tensor) -> np.ndarray:
+        array = values.cpu().numpy()
+        if not math.isfinite(array.sum()):
+            raise self._nan_error()
+        return array
+
+
+def random_legal(masks: np.ndarray | None, n_envs: int, space: Any) -> np.ndarray:
+    """For each env, an action of a Discrete space, uniform over those that are legal."""
+    if masks is None:
+        return np.random.randint(space.n, size=n_envs)
+    return (np.random.random(masks.shape) + masks).argmax(1)
+
+
+def _with_final_masks(
+    masks: np.ndarray, reader: MaskReader, dones: np.ndarray, infos: list[dict[str, Any]]
+) -> np.ndarray:
+    """Where an episode ended, the mask of its last observation, or all False if none is known."""
+    masks = masks & ~dones[:, None]
+    for index in dones.nonzero()[0]:
+        if not infos[index].get("TimeLimit.truncated"):
+            continue
+        if (final := reader.final_mask(infos[index])) is not None:
+            masks[index] = final
+        else:
+            notify(
+                f"No action mask of {reader.name} can be seen at a timeout, so the last step of "
+                "such an episode is left out of training. To keep it, use sb3x.make_vec_env, and "
+                "give a mask for the last observation too."
+            )
+    return masks

@@ -1,0 +1,116 @@
+"""What SAC, TD3 and their relatives add to SB3's: two learning rates, and scheduled noise."""
+
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import torch as th
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.noise import NormalActionNoise, OrnsteinUhlenbeckActionNoise
+from stable_baselines3.common.preprocessing import get_action_dim
+from stable_baselines3.common.type_aliases import Schedule
+from stable_baselines3.common.utils import update_learning_rate
+
+from sb3x.algorithms.off_policy import ReplayLearner
+from sb3x.algorithms.optimization import Polyak
+from sb3x.errors import InputError, unknown
+
+_NOISES = {"normal": NormalActionNoise, "ornstein-uhlenbeck": OrnsteinUhlenbeckActionNoise}
+
+
+class ReplayActorCritic(ReplayLearner):
+    """List it before the stock class, and `ReplayLearner` after.
+
+    :param actor_learning_rate: by default `learning_rate`, as is `critic_learning_rate`.
+    """
+
+    actor: Any
+    critic: Any
+    critic_target: Any
+
+    def __init__(
+        self,
+        *args: Any,
+        actor_learning_rate: float | Schedule | None = None,
+        critic_learning_rate: float | Schedule | None = None,
+        **kwargs: Any,
+    ) -> None:
+        self.actor_learning_rate = actor_learning_rate
+        self.critic_learning_rate = critic_learning_rate
+        super().__init__(*args, **kwargs)
+
+    def _setup_model(self) -> None:
+        super()._setup_model()
+        self._follow_critic = Polyak(self.critic, self.critic_target)
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "_follow_critic"]
+
+    def _begin_updates(self, *other_optimizers: th.optim.Optimizer) -> None:
+        self._set_training_mode(True)
+        self._update_learning_rate([self.actor.optimizer, self.critic.optimizer, *other_optimizers])
+        rates = {"actor": self.actor_learning_rate, "critic": self.critic_learning_rate}
+        for name, rate in rates.items():
+            if rate is not None:
+                update_learning_rate(getattr(self, name).optimizer, self._now(rate))
+                self.logger.record(f"train/{name}_learning_rate", self._now(rate))
+
+    def _now(self, schedule: float | Schedule) -> float:
+        if callable(schedule):
+            return float(schedule(max(self._current_progress_remaining, 0.0)))
+        return schedule
+
+
+class ContinuousActorCritic(ReplayActorCritic):
+    """Adds exploration noise, in the units of actions scaled to [-1, 1].
+
+    :param noise_std: its standard deviation, or a schedule. It takes the place of `action_noise`.
+    :param noise_std_final: the deviation moves to this in a straight line over the training.
+    :param noise_type: "normal" or "ornstein-uhlenbeck".
+    """
+
+    def __init__(
+        self,
+        *args: Any,
+        noise_std: float | Schedule | None = None,
+        noise_std_final: float | None = None,
+        noise_type: str = "normal",
+        **kwargs: Any,
+    ) -> None:
+        if noise_type not in _NOISES:
+            raise unknown("noise_type", noise_type, _NOISES)
+        if noise_std_final is not None and (noise_std is None or callable(noise_std)):
+            raise InputError("noise_std_final needs a noise_std that is a number, to start from.")
+        self.noise_std, self.noise_std_final = noise_std, noise_std_final
+        self.noise_type = noise_type
+        super().__init__(*args, **kwargs)
+        if noise_std is not None and self.action_noise is not None:
+            raise InputError("Give noise_std or action_noise, but not both.")
+
+    def _setup_learn(self, *args: Any, **kwargs: Any) -> tuple[int, BaseCallback]:
+        if self.noise_std is not None:  # Of size 1, so that the schedule can scale it.
+            size = get_action_dim(self.action_space)
+            self.action_noise = _NOISES[self.noise_type](np.zeros(size), np.ones(size))
+        return super()._setup_learn(*args, **kwargs)
+
+    def _explore(self, obs: Any, masks: np.ndarray | None, is_warming_up: bool) -> np.ndarray:
+        is_uniform = is_warming_up and not (self.use_sde and self.use_sde_at_warmup)
+        actions = super()._explore(obs, masks, is_uniform)
+        if self.action_noise is None or is_uniform:
+            return actions
+        noise = self.action_noise().reshape(self.n_envs, -1)
+        return (actions + self._noise_scale() * noise).clip(-1.0, 1.0)
+
+    def _noise_scale(self) -> float:
+        if self.noise_std is None:
+            return 1.0
+        std = self._now(self.noise_std)
+        if (final := self.noise_std_final) is not None:
+            std = final + (std - final) * max(self._current_progress_remaining, 0.0)
+        self.logger.record("rollout/noise_std", std)
+        return std
+
+
+def lowest(q_values: tuple[th.Tensor, ...]) -> th.Tensor:
+    """The least of the critics' values, which offsets their lean to overestimate."""
+    return reduce(th.minimum, q_values)

@@ -1,0 +1,117 @@
+"""Soft Actor-Critic (Haarnoja et al. 2018, arXiv:1812.05905)."""
+
+from abc import abstractmethod
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+import stable_baselines3
+import torch as th
+from stable_baselines3.common.distributions import SquashedDiagGaussianDistribution
+from stable_baselines3.sac.policies import LOG_STD_MAX, LOG_STD_MIN, Actor
+
+from sb3x.algorithms.off_policy import ReplayLearner
+from sb3x.algorithms.replay_actor_critic import ContinuousActorCritic, ReplayActorCritic, lowest
+from sb3x.buffers.replay import Transitions
+from sb3x.losses import soft
+from sb3x.losses.q_learning import td_target
+from sb3x.networks import direct
+
+
+class SoftUpdate(ReplayActorCritic, stable_baselines3.SAC, ReplayLearner):
+    """SAC's update, for continuous actions and for choices."""
+
+    @abstractmethod
+    def _next_value(self, batch: Transitions, temperature: th.Tensor) -> th.Tensor:
+        """The soft value of the next observations, by the target critics."""
+
+    @abstractmethod
+    def _taken_values(self, batch: Transitions) -> tuple[th.Tensor, ...]:
+        """Each critic's value of the actions taken."""
+
+    @abstractmethod
+    def _actor_loss(
+        self, batch: Transitions, temperature: th.Tensor
+    ) -> tuple[th.Tensor, th.Tensor]:
+        """The loss, and the policy's entropy at each observation."""
+
+    @abstractmethod
+    def _wanted_entropy(self, batch: Transitions) -> th.Tensor | float: ...
+
+    def train(self, gradient_steps: int, batch_size: int = 64) -> None:
+        tuner, log_temperature = self.ent_coef_optimizer, self.log_ent_coef
+        self._begin_updates(*filter(None, [tuner]))
+        logs = defaultdict(list)
+        for _ in range(gradient_steps):
+            batch = self._replay(batch_size)
+            if self.use_sde:
+                self.actor.reset_noise()
+            with th.no_grad():
+                is_fixed = log_temperature is None
+                temperature = self.ent_coef_tensor if is_fixed else th.exp(log_temperature)
+                next_value = self._next_value(batch, temperature)
+                target = td_target(batch.rewards, batch.bootstrap, next_value)
+            critic_loss = 0.5 * soft.critic_loss(self._taken_values(batch), target, batch.weights)
+            self._descend(self.critic.optimizer, critic_loss)
+
+            actor_loss, entropy = self._actor_loss(batch, temperature)
+            self._descend(self.actor.optimizer, actor_loss)
+
+            if tuner is not None and log_temperature is not None:
+                loss = soft.temperature_loss(log_temperature, entropy, self._wanted_entropy(batch))
+                self._descend(tuner, loss)
+                logs["ent_coef_loss"].append(loss.detach())
+
+            if self._n_updates % self.target_update_interval == 0:
+                self._follow_critic(self.tau)
+            self._n_updates += 1
+            logs["critic_loss"].append(critic_loss.detach())
+            logs["actor_loss"].append(actor_loss.detach())
+            logs["entropy"].append(entropy.detach().mean())
+            logs["ent_coef"].append(temperature)
+        self._record_means(**logs)
+
+
+class SAC(ContinuousActorCritic, SoftUpdate):
+    """SB3's SAC, with the same arguments and mathematics. The temperature is `ent_coef`."""
+
+    def _next_value(self, batch: Transitions, temperature: th.Tensor) -> th.Tensor:
+        actions, log_prob = self._sample(batch.next_observations)
+        values = direct.critic_values(self.critic_target, batch.next_observations, actions)
+        return lowest(values) - temperature * log_prob
+
+    def _taken_values(self, batch: Transitions) -> tuple[th.Tensor, ...]:
+        return direct.critic_values(self.critic, batch.observations, batch.actions)
+
+    def _actor_loss(
+        self, batch: Transitions, temperature: th.Tensor
+    ) -> tuple[th.Tensor, th.Tensor]:
+        actions, log_prob = self._sample(batch.observations)
+        values = lowest(direct.critic_values(self.critic, batch.observations, actions))
+        return (temperature * log_prob - values).mean(), -log_prob.detach()
+
+    def _wanted_entropy(self, batch: Transitions) -> float:
+        return float(self.target_entropy)
+
+    def _act(self, obs: Any, masks: np.ndarray | None, deterministic: bool) -> np.ndarray:
+        if deterministic or (gaussian := self._gaussian(obs)) is None:
+            return self._on_host(self.actor(obs, deterministic))
+        mean, log_std = gaussian
+        return self._on_host(mean.addcmul_(log_std.exp_(), th.randn_like(mean)).tanh_())
+
+    def _sample(self, obs: Any) -> tuple[th.Tensor, th.Tensor]:
+        if (gaussian := self._gaussian(obs)) is not None:
+            return soft.squashed_gaussian(*gaussian, noise=th.randn_like(gaussian[0]))
+        actions, log_prob = self.actor.action_log_prob(obs)
+        return actions, log_prob.view(-1, 1)
+
+    def _gaussian(self, obs: Any) -> tuple[th.Tensor, th.Tensor] | None:
+        """The mean and log deviation of a stock actor, which spares it a torch distribution."""
+        actor = self.actor
+        if not direct.is_plain(actor, Actor):
+            return None
+        if type(actor.action_dist) is not SquashedDiagGaussianDistribution:
+            return None
+        latent = direct.run(actor.latent_pi, direct.features(actor, obs))
+        log_std = direct.run(actor.log_std, latent).clamp(LOG_STD_MIN, LOG_STD_MAX)
+        return direct.run(actor.mu, latent), log_std

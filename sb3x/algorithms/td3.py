@@ -1,0 +1,69 @@
+"""TD3 (Fujimoto et al. 2018, arXiv:1802.09477), and DDPG (Lillicrap et al. 2016, 1509.02971)."""
+
+from typing import Any
+
+import numpy as np
+import stable_baselines3
+import torch as th
+from stable_baselines3.td3.policies import Actor
+
+from sb3x.algorithms.off_policy import ReplayLearner
+from sb3x.algorithms.optimization import Polyak
+from sb3x.algorithms.replay_actor_critic import ContinuousActorCritic, lowest
+from sb3x.buffers.replay import Transitions
+from sb3x.losses.q_learning import td_target
+from sb3x.losses.soft import critic_loss
+from sb3x.networks import direct
+
+
+class TD3(ContinuousActorCritic, stable_baselines3.TD3, ReplayLearner):
+    """SB3's TD3, with the same arguments and mathematics."""
+
+    def _setup_model(self) -> None:
+        super()._setup_model()
+        self._follow_actor = Polyak(self.actor, self.actor_target)
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "_follow_actor"]
+
+    def train(self, gradient_steps: int, batch_size: int = 100) -> None:
+        self._begin_updates()
+        actor_losses, critic_losses = [], []
+        for _ in range(gradient_steps):
+            self._n_updates += 1
+            batch = self._replay(batch_size)
+            obs = batch.observations
+            taken = direct.critic_values(self.critic, obs, batch.actions)
+            loss = critic_loss(taken, self._target(batch), batch.weights)
+            self._descend(self.critic.optimizer, loss)
+            critic_losses.append(loss.detach())
+
+            if self._n_updates % self.policy_delay == 0:
+                loss = -self.critic.q1_forward(obs, _actions_of(self.actor, obs)).mean()
+                self._descend(self.actor.optimizer, loss)
+                actor_losses.append(loss.detach())
+                self._follow_critic(self.tau)
+                self._follow_actor(self.tau)
+        self._record_means(actor_loss=actor_losses, critic_loss=critic_losses)
+
+    @th.no_grad()
+    def _target(self, batch: Transitions) -> th.Tensor:
+        actions = _actions_of(self.actor_target, batch.next_observations)
+        if limit := self.target_noise_clip:
+            noise = th.randn_like(actions).mul_(self.target_policy_noise).clamp_(-limit, limit)
+            actions = (actions + noise).clamp_(-1.0, 1.0)
+        next_values = direct.critic_values(self.critic_target, batch.next_observations, actions)
+        return td_target(batch.rewards, batch.bootstrap, lowest(next_values))
+
+    def _act(self, obs: Any, masks: np.ndarray | None, deterministic: bool) -> np.ndarray:
+        return self._on_host(_actions_of(self.actor, obs))
+
+
+def _actions_of(actor: Any, obs: Any) -> th.Tensor:
+    if direct.is_plain(actor, Actor):
+        return direct.run(actor.mu, direct.features(actor, obs))
+    return actor(obs)
+
+
+class DDPG(TD3, stable_baselines3.DDPG):
+    """SB3's DDPG: TD3 with one critic, no delay and no noise in the target."""

@@ -1,0 +1,2 @@
+default:
+  n_envs: 4

@@ -1,0 +1,50 @@
+"""Runs stock networks without the layers of Python around each product.
+
+On a small net those cost more than the products do. Anything else is called the usual way.
+"""
+
+from typing import Any
+
+import torch as th
+from gymnasium import spaces
+from stable_baselines3.common.policies import ContinuousCritic
+from stable_baselines3.common.torch_layers import FlattenExtractor
+from torch import nn
+from torch.nn import functional as F
+
+
+def is_plain(module: nn.Module, kind: type) -> bool:
+    """Whether `module` is exactly a `kind`, with no hook that a shortcut would skip."""
+    return type(module) is kind and not (
+        module._forward_hooks or module._forward_pre_hooks or module._backward_hooks
+    )
+
+
+def run(module: Any, inputs: th.Tensor) -> th.Tensor:
+    """`module(inputs)`."""
+    if is_plain(module, nn.Linear):
+        return F.linear(inputs, module._parameters["weight"], module._parameters["bias"])
+    if is_plain(module, nn.ReLU):
+        return inputs.relu()
+    if is_plain(module, nn.Sequential):
+        for layer in module._modules.values():
+            inputs = run(layer, inputs)
+        return inputs
+    return module(inputs)
+
+
+def features(model: Any, obs: Any) -> th.Tensor:
+    """What the `features_extractor` of an SB3 model makes of `obs`."""
+    extractor = model._modules["features_extractor"]
+    is_vector = type(model.observation_space) is spaces.Box and obs.ndim == 2
+    if is_vector and is_plain(extractor, FlattenExtractor):
+        return obs.float()
+    return model.extract_features(obs, extractor)
+
+
+def critic_values(critic: Any, obs: Any, actions: th.Tensor) -> tuple[th.Tensor, ...]:
+    """`critic(obs, actions)`."""
+    if critic.share_features_extractor or not is_plain(critic, ContinuousCritic):
+        return critic(obs, actions)
+    inputs = th.cat((features(critic, obs), actions), dim=1)
+    return tuple(run(net, inputs) for net in critic.q_networks)
