@@ -9,6 +9,7 @@ from sb3x.envs.doom.ids import SCENARIOS
 
 if TYPE_CHECKING:
     from sb3x.envs.doom.env import DoomEnv
+    from sb3x.envs.platform import PlatformEnv
     from sb3x.envs.portfolio.env import (
         PortfolioContinuousEnv,
         PortfolioDiscreteEnv,
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "DoomEnv",
+    "PlatformEnv",
     "PortfolioContinuousEnv",
     "PortfolioDiscreteEnv",
     "PortfolioEnv",
@@ -28,6 +30,7 @@ ENTRY_POINTS = {
     "Portfolio-v0": "sb3x.envs.portfolio.env:PortfolioEnv",
     "PortfolioDiscrete-v0": "sb3x.envs.portfolio.env:PortfolioDiscreteEnv",
     "PortfolioContinuous-v0": "sb3x.envs.portfolio.env:PortfolioContinuousEnv",
+    "Platform-v0": "sb3x.envs.platform:PlatformEnv",
     "Sampling-v0": "sb3x.envs.sampling:SamplingEnv",
     **dict.fromkeys([*SCENARIOS, "Doom-v0"], "sb3x.envs.doom.env:DoomEnv"),
 }

@@ -24,22 +24,17 @@ _RANGES = {
 
 
 class SamplingEnv(gym.Env[np.ndarray, np.ndarray]):
-    """Each step shows a prompt's traits, and takes the five knobs as one flat `Box(-1, 1)`.
+    """An episode is one prompt: it shows its traits, and takes five knobs as a `Box(-1, 1)`.
 
     The traits, each from -1 to 1, are how open-ended, how prone to repeats and how hard it is.
 
-    :param scorer: a function from the named settings to a reward, or its `module:name`. The
-        default is synthetic: 1 at `best_settings`, and less with the squared distance from them.
-    :param episode_length: the prompts in an episode.
+    :param scorer: a function from a dict of the named settings to a reward, or its
+        `module:name`. The default is synthetic: 10 at `best_settings`, and less with the squared
+        distance from them.
     """
 
-    def __init__(
-        self, scorer: Callable[[Settings], float] | str | None = None, episode_length: int = 16
-    ) -> None:
-        if type(episode_length) is not int or episode_length < 1:
-            raise InputError(f"episode_length must be 1 or more, not {episode_length!r}.")
+    def __init__(self, scorer: Callable[[Settings], float] | str | None = None) -> None:
         self._scorer = self._synthetic_score if scorer is None else _as_function(scorer)
-        self.episode_length = episode_length
         self._layout = BoxLayout(
             {
                 name: spaces.Box(low, high, (), np.int8 if isinstance(low, int) else np.float64)
@@ -49,7 +44,6 @@ class SamplingEnv(gym.Env[np.ndarray, np.ndarray]):
         self.action_space = self._layout.flat_space
         self.observation_space = spaces.Box(-1.0, 1.0, (3,), np.float32)
         self._prompt = np.zeros(3, np.float32)
-        self._prompts_left = 0
 
     def settings(self, action: Any) -> Settings:
         """The named settings that a flat action stands for. `best_of` is an int."""
@@ -75,12 +69,10 @@ class SamplingEnv(gym.Env[np.ndarray, np.ndarray]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
-        self._prompts_left = self.episode_length
-        return self._next_prompt(), {}
+        self._prompt = self.np_random.uniform(-1, 1, 3).astype(np.float32)
+        return self._prompt.copy(), {}
 
     def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        if not self._prompts_left:
-            raise gym.error.ResetNeeded("No episode is running. Call reset() before step().")
         settings = self.settings(action)
         score = self._scorer(dict(settings))
         try:
@@ -89,18 +81,12 @@ class SamplingEnv(gym.Env[np.ndarray, np.ndarray]):
             reward = math.nan
         if not math.isfinite(reward):
             raise InputError(f"The scorer gave {score!r} for {settings}, not a finite number.")
-        self._prompts_left -= 1
-        # Prompts are independent, so the end is a cut in a stream that could have gone on.
-        return self._next_prompt(), reward, False, not self._prompts_left, {"settings": settings}
-
-    def _next_prompt(self) -> np.ndarray:
-        self._prompt = self.np_random.uniform(-1, 1, 3).astype(np.float32)
-        return self._prompt.copy()
+        return self._prompt.copy(), reward, True, False, {"settings": settings}
 
     def _synthetic_score(self, settings: Settings) -> float:
         best = self.best_settings(self._prompt)
         misses = [(settings[k] - best[k]) / (high - low) for k, (low, high) in _RANGES.items()]
-        return 1 - sum(miss**2 for miss in misses)
+        return 10 * (1 - sum(miss**2 for miss in misses))
 
 
 def _as_function(scorer: Any) -> Callable[[Settings], float]:

@@ -84,6 +84,21 @@ class Agent:
         action_masks: Any = None,
     ) -> tuple[Any, Any]:
         """SB3's `predict`, for one observation or a batch. Nested actions come in a list."""
+        try:
+            return self._predict(observation, state, episode_start, deterministic, action_masks)
+        except (AssertionError, ValueError) as error:
+            if self.wrappers:
+                error.add_note("This run has wrappers: take observations from agent.wrap(env).")
+            raise
+
+    def _predict(
+        self,
+        observation: Any,
+        state: Any,
+        episode_start: Any,
+        deterministic: bool,
+        action_masks: Any,
+    ) -> tuple[Any, Any]:
         if self.adaptation.observations is not None:
             observation = self.adaptation.observations(observation)
         if self.scaler is not None:
