@@ -16,6 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--episodes", type=whole_number, metavar="N", help="by default as in training")
     add("--seed", type=whole_number, help="by default the run's")
     add_pairs(parser, "--env-kwargs", "the env's arguments, over those of the run")
+    add("--video", metavar="FILE", help="record the episodes as an .mp4 or a .gif")
     add("--json", action="store_true", help="print the result as JSON alone")
 
 
@@ -24,7 +25,9 @@ def run(args: Namespace) -> None:
     with redirect_stdout(sys.stderr):  # An env that prints must not spoil the JSON.
         from sb3x.run.evaluate import evaluate_run
 
-        result = evaluate_run(args.run, args.model, args.episodes, args.seed, env_kwargs)
+        result = evaluate_run(
+            args.run, args.model, args.episodes, args.seed, env_kwargs, args.video
+        )
     if args.json:
         print(json.dumps(result, indent=2))
     else:

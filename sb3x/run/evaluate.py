@@ -2,12 +2,11 @@
 
 import os
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, nullcontext
 from functools import partial
 from typing import Any
 
 import numpy as np
-from stable_baselines3.common.utils import check_for_correct_spaces
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.algorithms.evaluation import evaluate_policy
@@ -18,6 +17,7 @@ from sb3x.run.build import choose_threads
 from sb3x.run.env_source import EnvSource
 from sb3x.run.folder import ModelChoice, RunFolder
 from sb3x.run.portfolio import held_out_kwargs, portfolio_of
+from sb3x.run.video import RENDER_MODE, UNBATCHED, checked_video_path, filmed
 
 # Keeps the evaluation's episodes apart from those of the training envs, at seed + 0, 1, ...
 _SEED_OFFSET = 1_000_000
@@ -79,16 +79,19 @@ def evaluate_run(
     episodes: int | None = None,
     seed: int | None = None,
     env_kwargs: Mapping[str, Any] | None = None,
+    video: str | os.PathLike[str] | None = None,
 ) -> dict[str, Any]:
     """By default this repeats the evaluation in the run's `result.json`."""
+    film = None if video is None else checked_video_path(video)
     folder = RunFolder(run)
     stored = folder.read_config()
     given = {"eval_episodes": episodes, "seed": seed}
     config = check_config(stored.model_dump() | {k: v for k, v in given.items() if v is not None})
     agent = Agent.read(folder.model(model), config.algorithm, device="cpu")
-    source = EnvSource(config.env)
-    kwargs = {**config.env_kwargs, **(env_kwargs or {})}
-    venv = source.make(kwargs, n_eval_envs(config), config.seed)
+    source = EnvSource(config.env, [*config.wrappers, UNBATCHED] if film else config.wrappers)
+    rendering = {"render_mode": RENDER_MODE} if film and source.accepts("render_mode") else {}
+    kwargs = {**config.env_kwargs, **rendering, **(env_kwargs or {})}
+    venv: Any = source.make(kwargs, n_eval_envs(config), config.seed)
     if held_out := held_out_kwargs(source, venv, "validation"):
         venv.close()
         venv = source.make(
@@ -97,21 +100,19 @@ def evaluate_run(
     with closing(venv):
         _require_fit(agent, venv, config.env)
         choose_threads(venv.observation_space)
+        with filmed(venv, config.eval_episodes, film, config.env) if film else nullcontext():
+            scores = score(agent, venv, config)
         return {
             **describe(config, venv),
             "seed": config.seed,
             "timesteps": agent.model.num_timesteps,
             "model": model,
-            **score(agent, venv, config),
+            **scores,
         }
 
 
 def _require_fit(agent: Agent, venv: VecEnv, env: str) -> None:
-    try:
-        wrapped = agent.model._wrap_env(venv)
-        check_for_correct_spaces(wrapped, agent.model.observation_space, agent.model.action_space)
-    except ValueError as error:
-        raise InputError(f"The model does not fit {env} as it is set now. {error}") from error
+    agent.require_fit(venv, env)
     portfolio = portfolio_of(venv)
     if portfolio and agent.assets and portfolio.assets != agent.assets:
         raise InputError(

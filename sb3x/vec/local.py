@@ -16,7 +16,7 @@ from stable_baselines3.common.vec_env.util import dict_to_obs
 
 from sb3x.errors import InputError
 from sb3x.vec.base import MaskedVecEnv
-from sb3x.wrappers.mask_source import MaskSource
+from sb3x.wrappers.mask_source import FINAL_MASK_KEY, MaskSource
 from sb3x.wrappers.stack import env_name
 
 _IMMUTABLE = (int, float, str, np.generic, type(None))
@@ -58,6 +58,8 @@ class LocalVecEnv(MaskedVecEnv, DummyVecEnv):
             dones[index] = done = terminated or truncated
             infos[index] = outcome = _snapshot(info) if info else {}
             outcome["TimeLimit.truncated"] = truncated and not terminated
+            if truncated and not terminated and (mask := source.read_final(info)) is not None:
+                outcome[FINAL_MASK_KEY] = mask  # For a target that bootstraps from here.
             if done:
                 # The env may write its next observation into the same buffer.
                 outcome["terminal_observation"] = deepcopy(observation)

@@ -101,18 +101,22 @@ def _is_int(value: Any) -> bool:
     return isinstance(value, int | np.integer) and not isinstance(value, bool)
 
 
+def _has_length(value: Any, length: int) -> bool:
+    return isinstance(value, list | tuple | np.ndarray) and len(value) == length
+
+
 def _height_and_width(size: Any, height: int, width: int) -> tuple[int, int]:
     if size is None:
         return height, width
     sides = (size, size) if _is_int(size) else size
-    if np.shape(sides) != (2,) or not all(_is_int(side) and side > 0 for side in sides):
+    if not _has_length(sides, 2) or not all(_is_int(side) and side > 0 for side in sides):
         raise InputError(f"size must be [height, width] or one number, in pixels, not {size!r}.")
     return int(sides[0]), int(sides[1])
 
 
 def _window(crop: Any, height: int, width: int) -> tuple[slice, slice]:
     bounds = (None,) * 4 if crop is None else crop
-    if np.shape(bounds) != (4,) or not all(end is None or _is_int(end) for end in bounds):
+    if not _has_length(bounds, 4) or not all(end is None or _is_int(end) for end in bounds):
         raise InputError(f"crop must be [top, bottom, left, right], in pixels, not {crop!r}.")
     picture = f"a picture {height} high and {width} wide"
     meaning = "crop=[top, bottom, left, right] keeps [top:bottom, left:right]."
