@@ -2,7 +2,7 @@
 
 import inspect
 from functools import partialmethod
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import stable_baselines3
@@ -12,11 +12,12 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv, Schedule
 
 from sb3x.algorithms.off_policy import ReplayLearner, random_legal
+from sb3x.algorithms.q_runner import QRunner, runner_for
 from sb3x.buffers.replay import Transitions
 from sb3x.errors import InputError
 from sb3x.losses.q_learning import greedy, weighted_mean
 from sb3x.networks.q_heads import make_head
-from sb3x.networks.q_policy import STAND_INS, QPolicy, outputs_of
+from sb3x.networks.q_policy import STAND_INS, QPolicy
 
 
 class DQN(stable_baselines3.DQN, ReplayLearner):
@@ -107,8 +108,20 @@ class DQN(stable_baselines3.DQN, ReplayLearner):
         priorities = {"priority_alpha": self.priority_alpha} if self.prioritized else {}
         return super()._replay_options() | priorities
 
+    def _setup_model(self) -> None:
+        super()._setup_model()
+        self._runner = QRunner(self.policy)
+
+    def learn(self, *args: Any, **kwargs: Any) -> Self:
+        # For the training alone: at other times, users change policies in place.
+        self._runner = runner_for(self.policy)
+        try:
+            return super().learn(*args, **kwargs)
+        finally:
+            self._runner = QRunner(self.policy)
+
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_head"]
+        return [*super()._excluded_save_params(), "_head", "_runner"]
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
         self._set_training_mode(True)
@@ -116,43 +129,48 @@ class DQN(stable_baselines3.DQN, ReplayLearner):
         if self.prioritized:
             shortfall = (1.0 - self.priority_beta) * max(self._current_progress_remaining, 0.0)
             self.replay_buffer.priority_beta = 1.0 - shortfall
-
-        losses = []
-        for _ in range(gradient_steps):
-            batch = self._replay(batch_size)
-            taken = _of_action(outputs_of(self.q_net, batch.observations), batch.actions)
-            each_loss, errors = self._head.loss(
-                taken, self._next_outputs(batch), batch.rewards, batch.bootstrap
-            )
-            loss = weighted_mean(each_loss, batch.weights)
-            self._descend(self.policy.optimizer, loss, self.max_grad_norm)
-            if self.prioritized:
-                self.replay_buffer.update_priorities(batch.slots, errors)
-            losses.append(loss.detach())
+        runner = self._current_runner()
+        with runner.threads():
+            losses = [self._update(runner, self._replay(batch_size)) for _ in range(gradient_steps)]
         self._n_updates += gradient_steps
         self._record_means(loss=losses)
 
-    @th.no_grad()
-    def _next_outputs(self, batch: Transitions) -> th.Tensor:
-        """The target network's outputs for the best legal next action."""
-        outputs = outputs_of(self.q_net_target, batch.next_observations)
-        judged = outputs_of(self.q_net, batch.next_observations) if self.double else outputs
-        return _of_action(outputs, greedy(self._head.q_values(judged), batch.next_action_masks))
+    def _update(self, runner: QRunner, batch: Transitions) -> th.Tensor:
+        head, next_obs = self._head, batch.next_observations
+        next_outputs = runner.target(next_obs)
+        judged = runner.online(next_obs) if self.double else next_outputs
+        best = greedy(head.q_values(judged), batch.next_action_masks)
+        following = next_outputs.gather(1, _index(best, head.size)).squeeze(1)
+
+        outputs, actions = runner.begin_step(batch.observations), _index(batch.actions, head.size)
+        taken = outputs.gather(1, actions).squeeze(1)
+        (losses, slopes), priorities = head.loss(taken, following, batch.rewards, batch.bootstrap)
+        slopes = slopes * ((1.0 if batch.weights is None else batch.weights) / len(slopes))
+        by_output = th.zeros_like(outputs).scatter_(1, actions, slopes.unsqueeze(1))
+        runner.finish_step(by_output, self.max_grad_norm)
+        if self.prioritized:
+            self.replay_buffer.update_priorities(batch.slots, priorities)
+        return weighted_mean(losses, batch.weights)
 
     def _act(self, obs: Any, masks: np.ndarray | None, deterministic: bool) -> np.ndarray:
-        outputs = outputs_of(self.q_net, obs, is_noisy=not deterministic)
+        outputs = self._current_runner().online(obs, is_noisy=not deterministic)
         q_values = self._on_host(self._head.q_values(outputs))
-        epsilon = 0.0 if deterministic else self.exploration_rate
         actions = (q_values if masks is None else np.where(masks, q_values, -np.inf)).argmax(1)
+        epsilon = 0.0 if deterministic else self.exploration_rate
         # Each env tosses its own coin.
         if epsilon and np.count_nonzero(explores := np.random.random(len(actions)) < epsilon):
             return np.where(explores, random_legal(masks, len(actions), self.action_space), actions)
         return actions
 
+    def _current_runner(self) -> QRunner:
+        if not self._runner.is_current():
+            self._runner = runner_for(self.policy)
+        return self._runner
 
-def _of_action(outputs: th.Tensor, actions: th.Tensor) -> th.Tensor:
-    """From `[batch, actions, size]` and `[batch, 1]`, gives `[batch, size]`."""
-    return outputs.gather(1, actions.long().unsqueeze(2).expand(-1, 1, outputs.shape[2])).squeeze(1)
+
+def _index(actions: th.Tensor, size: int) -> th.Tensor:
+    """From `[batch, 1]`, the index of those actions' outputs in `[batch, actions, size]`."""
+    return actions.long().unsqueeze(2).expand(-1, 1, size)
 
 
 def _with_defaults(**defaults: Any) -> Any:

@@ -23,17 +23,27 @@ class Descent:
         self._steps: dict[th.optim.Optimizer, tuple[object, Callable[[], object]]] = {}
 
     def __call__(
-        self, optimizer: th.optim.Optimizer, loss: th.Tensor, max_norm: float | None = None
+        self,
+        optimizer: th.optim.Optimizer,
+        loss: th.Tensor,
+        max_norm: float | None = None,
+        slopes: th.Tensor | None = None,
     ) -> None:
-        """Gradients are worked out for the optimizer's own parameters alone."""
+        """Gradients are worked out for the optimizer's own parameters alone.
+
+        With `slopes`, `loss` is any tensor on the way to the loss, and they are its gradient.
+        """
         groups = optimizer.param_groups
         parameters = [p for group in groups for p in group["params"] if p.requires_grad]
         for parameter in parameters:
             parameter.grad = None
-        loss.backward(inputs=parameters)
+        loss.backward(slopes, inputs=parameters)
         if max_norm is not None:
             _clip([p.grad for p in parameters if p.grad is not None], max_norm)
-        known = self._steps.get(optimizer)
+        self.step(optimizer)
+
+    def step(self, optimizer: th.optim.Optimizer) -> None:
+        known, groups = self._steps.get(optimizer), optimizer.param_groups
         if known is None or known[0] is not groups:  # Loading a state replaces the groups.
             known = self._steps[optimizer] = groups, quick_step(optimizer)
         known[1]()

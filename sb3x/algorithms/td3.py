@@ -67,3 +67,7 @@ def _actions_of(actor: Any, obs: Any) -> th.Tensor:
 
 class DDPG(TD3, stable_baselines3.DDPG):
     """SB3's DDPG: TD3 with one critic, no delay and no noise in the target."""
+
+    def __init__(self, *args: Any, stats_window_size: int = 100, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._stats_window_size = stats_window_size  # Every other SB3 algorithm takes it.

@@ -1,20 +1,30 @@
-"""The losses of value learning. Each gives one number for each transition, `[batch]`.
+"""The losses of value learning.
 
 `_tm1` is before the step and `_t` after it. Values are those of the action taken, and of the next
 action chosen. `r_t` and `discount_t` are `[batch, 1]`, and the discount is 0 at a termination.
 """
 
+from typing import NamedTuple
+
 import torch as th
 from torch.nn import functional as F
+
+
+class Fit(NamedTuple):
+    losses: th.Tensor
+    """One for each transition."""
+    slopes: th.Tensor
+    """Their derivatives by the estimates. Written out, they cost a fraction of autograd's."""
 
 
 def td_target(r_t: th.Tensor, discount_t: th.Tensor, value_t: th.Tensor) -> th.Tensor:
     return th.addcmul(r_t, discount_t, value_t)
 
 
-def huber(q_tm1: th.Tensor, target: th.Tensor) -> th.Tensor:
-    """DQN's clipped error (Mnih et al. 2015). Both are `[batch, 1]`."""
-    return F.huber_loss(q_tm1, target, reduction="none").squeeze(1)
+def huber(errors: th.Tensor) -> Fit:
+    """DQN's clipped error (Mnih et al. 2015), on each estimate less its target, in any shape."""
+    slopes = errors.clamp(-1.0, 1.0)
+    return Fit(errors.sub(slopes, alpha=0.5) * slopes, slopes)
 
 
 def project(probs: th.Tensor, returns: th.Tensor, v_min: float, v_max: float) -> th.Tensor:
@@ -30,24 +40,27 @@ def project(probs: th.Tensor, returns: th.Tensor, v_min: float, v_max: float) ->
     return projected.scatter_add_(1, below + 1, to_above)
 
 
-def categorical_kl(logits_tm1: th.Tensor, target_probs: th.Tensor) -> th.Tensor:
+def categorical_kl(logits_tm1: th.Tensor, target_probs: th.Tensor) -> Fit:
     """C51's loss. It differs from the cross-entropy by a constant, and is 0 at a perfect fit."""
-    return F.kl_div(logits_tm1.log_softmax(1), target_probs, reduction="none").sum(1)
+    log_probs = logits_tm1.log_softmax(1)
+    losses = F.kl_div(log_probs, target_probs, reduction="none").sum(1)
+    return Fit(losses, log_probs.exp() - target_probs)
 
 
-def quantile_huber(quantiles_tm1: th.Tensor, target_quantiles: th.Tensor) -> th.Tensor:
+def quantile_huber(quantiles_tm1: th.Tensor, target_quantiles: th.Tensor) -> Fit:
     """Dabney et al. 2018 (arXiv:1710.10044), equation 10 with kappa 1. Both are `[batch, n]`."""
-    n_quantiles = quantiles_tm1.shape[1]
-    midpoints = (th.arange(n_quantiles, device=quantiles_tm1.device)[:, None] + 0.5) / n_quantiles
-    estimates, targets = th.broadcast_tensors(quantiles_tm1[:, :, None], target_quantiles[:, None])
-    tilt = th.where(targets < estimates, 1.0 - midpoints, midpoints)
-    pairs = tilt * F.huber_loss(estimates, targets, reduction="none")
-    return pairs.sum((1, 2)) / target_quantiles.shape[1]
+    n = quantiles_tm1.shape[1]
+    midpoints = th.linspace(0.5 / n, 1 - 0.5 / n, n, device=quantiles_tm1.device)[:, None]
+    errors = quantiles_tm1[:, :, None] - target_quantiles[:, None]
+    # The midpoint where the estimate is too low, and 1 less the midpoint where it is too high.
+    tilt = errors.sign().mul((0.5 - midpoints) / n).add(0.5 / n)
+    losses, slopes = huber(errors)
+    return Fit((tilt * losses).sum((1, 2)), (tilt * slopes).sum(2))
 
 
 def weighted_mean(losses: th.Tensor, weights: th.Tensor | None) -> th.Tensor:
     """`weights` is `[batch, 1]`, as a replay buffer gives it."""
-    return losses.mean() if weights is None else (losses * weights.squeeze(1)).mean()
+    return losses.mean() if weights is None else (losses.view(-1, 1) * weights).mean()
 
 
 def greedy(q_values: th.Tensor, masks: th.Tensor | None) -> th.Tensor:

@@ -15,9 +15,11 @@ from torch.nn import functional as F
 
 def is_plain(module: nn.Module, kind: type) -> bool:
     """Whether `module` is exactly a `kind`, with no hook that a shortcut would skip."""
-    return type(module) is kind and not (
-        module._forward_hooks or module._forward_pre_hooks or module._backward_hooks
-    )
+    return type(module) is kind and not has_hooks(module)
+
+
+def has_hooks(module: nn.Module) -> bool:
+    return bool(module._forward_hooks or module._forward_pre_hooks or module._backward_hooks)
 
 
 def run(module: Any, inputs: th.Tensor) -> th.Tensor:

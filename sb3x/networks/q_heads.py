@@ -7,6 +7,7 @@ from torch import nn
 
 from sb3x.errors import InputError, notify, unknown
 from sb3x.losses import q_learning
+from sb3x.losses.q_learning import Fit
 
 _UPDATES_BETWEEN_CHECKS = 1000
 
@@ -23,7 +24,7 @@ class Head(nn.Module, ABC):
     @abstractmethod
     def loss(
         self, taken: th.Tensor, following: th.Tensor, rewards: th.Tensor, discounts: th.Tensor
-    ) -> tuple[th.Tensor, th.Tensor]:
+    ) -> tuple[Fit, th.Tensor]:
         """Each transition's loss and its priority, from the outputs for one action at each end."""
 
 
@@ -35,9 +36,9 @@ class ScalarHead(Head):
 
     def loss(
         self, taken: th.Tensor, following: th.Tensor, rewards: th.Tensor, discounts: th.Tensor
-    ) -> tuple[th.Tensor, th.Tensor]:
-        target = q_learning.td_target(rewards, discounts, following)
-        return q_learning.huber(taken, target), target - taken.detach()
+    ) -> tuple[Fit, th.Tensor]:
+        errors = taken - q_learning.td_target(rewards, discounts, following)
+        return q_learning.huber(errors), errors
 
 
 class CategoricalHead(Head):
@@ -59,14 +60,14 @@ class CategoricalHead(Head):
 
     def loss(
         self, taken: th.Tensor, following: th.Tensor, rewards: th.Tensor, discounts: th.Tensor
-    ) -> tuple[th.Tensor, th.Tensor]:
+    ) -> tuple[Fit, th.Tensor]:
         probs, returns = following.softmax(1), q_learning.td_target(rewards, discounts, self.atoms)
         self._n_losses += 1
         if self._n_losses % _UPDATES_BETWEEN_CHECKS == 0:
             self._check_range((probs * returns).sum(1))
         target = q_learning.project(probs, returns, self.v_min, self.v_max)
-        losses = q_learning.categorical_kl(taken, target)
-        return losses, losses
+        fit = q_learning.categorical_kl(taken, target)
+        return fit, fit.losses
 
     def _check_range(self, targets: th.Tensor) -> None:
         slack = (self.v_max - self.v_min) / (self.size - 1)
@@ -90,10 +91,10 @@ class QuantileHead(Head):
 
     def loss(
         self, taken: th.Tensor, following: th.Tensor, rewards: th.Tensor, discounts: th.Tensor
-    ) -> tuple[th.Tensor, th.Tensor]:
+    ) -> tuple[Fit, th.Tensor]:
         target = q_learning.td_target(rewards, discounts, following)
-        losses = q_learning.quantile_huber(taken, target)
-        return losses, losses
+        fit = q_learning.quantile_huber(taken, target)
+        return fit, fit.losses
 
 
 def make_head(name: str, n_atoms: int, v_min: float, v_max: float, n_quantiles: int) -> Head:

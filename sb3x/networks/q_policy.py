@@ -95,8 +95,3 @@ STAND_INS: dict[type[BasePolicy], type[BasePolicy]] = {
     stock.CnnPolicy: CnnQPolicy,
     stock.MultiInputPolicy: MultiInputQPolicy,
 }
-
-
-def outputs_of(q_net: Any, obs: PyTorchObs, is_noisy: bool = True) -> th.Tensor:
-    """`QNetwork.outputs`, also for the scalar network of a user's own `DQNPolicy`."""
-    return q_net.outputs(obs, is_noisy) if isinstance(q_net, QNetwork) else q_net(obs).unsqueeze(2)

@@ -1,0 +1,112 @@
+"""Runs a DQN policy's two networks, in numpy where that is quicker and gives the same results."""
+
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import numpy as np
+import torch as th
+from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtractor
+
+from sb3x.algorithms.optimization import Descent
+from sb3x.networks import direct
+from sb3x.networks.numpy_mlp import NumpyMlp
+from sb3x.networks.numpy_training import FlatGradients, is_small_and_plain, one_blas_thread
+from sb3x.networks.q_policy import QNetwork
+
+# With fewer parameters, setting numpy's threads for each update costs more than it saves.
+_TOO_FEW_TO_THREAD = 10_000
+
+
+class QRunner:
+    """Outputs are `[batch, actions, size]`, and carry no gradient."""
+
+    def __init__(self, policy: Any) -> None:
+        self._policy = policy
+        self._descent = Descent()
+
+    def threads(self) -> AbstractContextManager[Any]:
+        """The thread settings to run updates under."""
+        return nullcontext()
+
+    def is_current(self) -> bool:
+        return True
+
+    def online(self, obs: Any, is_noisy: bool = True) -> th.Tensor:
+        with th.no_grad():
+            return _outputs(self._policy.q_net, obs, is_noisy)
+
+    def target(self, obs: Any) -> th.Tensor:
+        with th.no_grad():
+            return _outputs(self._policy.q_net_target, obs, is_noisy=True)
+
+    def begin_step(self, obs: Any) -> th.Tensor:
+        """`online`, remembered for `finish_step`."""
+        self._trace: Any = _outputs(self._policy.q_net, obs, is_noisy=True)
+        return self._trace.detach()
+
+    def finish_step(self, slopes: th.Tensor, max_norm: float | None) -> None:
+        """Descend a loss that has these derivatives by the outputs."""
+        self._descent(self._policy.optimizer, self._trace, max_norm, slopes)
+
+
+class _NumpyQRunner(QRunner):
+    def __init__(self, policy: Any) -> None:
+        super().__init__(policy)
+        self._net = policy.q_net
+        self._online = NumpyMlp(list(policy.q_net.q_net))
+        self._target = NumpyMlp(list(policy.q_net_target.q_net))
+        self._gradients = FlatGradients(policy.q_net.parameters())
+        self._shape = (-1, int(policy.action_space.n), policy.q_net.head.size)
+        self._weight = next(policy.q_net.parameters())
+        self._address = self._weight.data_ptr()
+        is_tiny = sum(weight.numel() for weight in policy.q_net.parameters()) < _TOO_FEW_TO_THREAD
+        self._threads = nullcontext if is_tiny else one_blas_thread
+
+    def threads(self) -> AbstractContextManager[Any]:
+        return self._threads()
+
+    def is_current(self) -> bool:
+        """False once the weights have moved away from the memory that numpy reads."""
+        return self._weight.data_ptr() == self._address
+
+    def online(self, obs: Any, is_noisy: bool = True) -> th.Tensor:
+        return self._as_outputs(self._online.forward(self._features(obs)))
+
+    def target(self, obs: Any) -> th.Tensor:
+        return self._as_outputs(self._target.forward(self._features(obs)))
+
+    def begin_step(self, obs: Any) -> th.Tensor:
+        self._trace = self._online.forward(self._features(obs))
+        return self._as_outputs(self._trace)
+
+    def finish_step(self, slopes: th.Tensor, max_norm: float | None) -> None:
+        by_output = slopes.numpy().reshape(len(slopes), -1).T
+        self._online.backward(self._trace, by_output, self._gradients.arrays)
+        self._gradients.publish(max_norm)
+        self._descent.step(self._policy.optimizer)
+
+    def _features(self, obs: Any) -> np.ndarray:
+        return direct.features(self._net, obs).numpy().T
+
+    def _as_outputs(self, trace: list[np.ndarray]) -> th.Tensor:
+        return th.from_numpy(np.ascontiguousarray(trace[-1].T).reshape(self._shape))
+
+
+def runner_for(policy: Any) -> QRunner:
+    nets = policy.q_net, policy.q_net_target
+    return _NumpyQRunner(policy) if all(map(_is_plain_mlp, nets)) else QRunner(policy)
+
+
+def _is_plain_mlp(net: Any) -> bool:
+    return (
+        type(net) is QNetwork
+        and type(net.features_extractor) in (FlattenExtractor, CombinedExtractor)
+        and not list(net.features_extractor.parameters())
+        and NumpyMlp.supports(list(net.q_net))
+        and is_small_and_plain(net)
+    )
+
+
+def _outputs(net: Any, obs: Any, is_noisy: bool) -> th.Tensor:
+    """The network of a user's own `DQNPolicy` gives plain Q-values."""
+    return net.outputs(obs, is_noisy) if isinstance(net, QNetwork) else net(obs).unsqueeze(2)

@@ -1,0 +1,62 @@
+"""What it takes to train a torch module's parameters from numpy."""
+
+import functools
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+import torch as th
+from threadpoolctl import ThreadpoolController
+from torch import nn
+
+from sb3x.networks.direct import has_hooks
+
+# Past this size the matrix products dominate, and torch's threads are worth more.
+_MOST_PARAMETERS = 150_000
+
+
+class FlatGradients:
+    """One block for all gradients, so that clipping their norm takes two operations."""
+
+    def __init__(self, parameters: Iterable[nn.Parameter]) -> None:
+        owners = list(parameters)
+        sizes = [parameter.numel() for parameter in owners]
+        block = th.zeros(sum(sizes))
+        self._block = block.numpy()
+        self._tensors = {
+            parameter: part.view_as(parameter)
+            for parameter, part in zip(owners, block.split(sizes), strict=True)
+        }
+        self.arrays = {parameter: grad.numpy() for parameter, grad in self._tensors.items()}
+        """Where to write each parameter's gradient."""
+
+    def publish(self, max_norm: float | None) -> None:
+        """Clip them as `clip_grad_norm_` does, and make them the parameters' `grad`."""
+        block = self._block
+        if max_norm is not None and (scale := max_norm / (np.sqrt(block.dot(block)) + 1e-6)) < 1.0:
+            block *= scale
+        for parameter, grad in self._tensors.items():
+            if parameter.grad is not grad:
+                parameter.grad = grad
+
+
+def is_small_and_plain(module: nn.Module) -> bool:
+    """Whether it is a small float32 net on the CPU, with no hook and nothing frozen."""
+    parameters = list(module.parameters())
+    return (
+        sum(parameter.numel() for parameter in parameters) <= _MOST_PARAMETERS
+        and all(p.is_cpu and p.dtype == th.float32 for p in parameters)
+        and all(p.requires_grad and not p._backward_hooks for p in parameters)
+        and not any(map(has_hooks, module.modules()))
+    )
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """Products this small lose by threads, and numpy does not heed `torch.set_num_threads`."""
+    return _blas().limit(limits=1)
+
+
+@functools.cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
