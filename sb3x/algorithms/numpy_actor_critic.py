@@ -1,14 +1,13 @@
 """SB3's `MlpPolicy` on the CPU, run in numpy. Tests hold its gradients to autograd's."""
 
-import functools
 from abc import abstractmethod
 from contextlib import AbstractContextManager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch as th
 from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtractor, MlpExtractor
-from threadpoolctl import ThreadpoolController
 from torch import nn
 
 from sb3x.algorithms.actor_critic import ActorCritic, masks_of
@@ -16,11 +15,9 @@ from sb3x.losses.policy_gradient import Objective, Terms
 from sb3x.networks.actor_only import NoCritic
 from sb3x.networks.numpy_distributions import NumpyChoiceGrid, NumpyChoices, NumpyGaussian
 from sb3x.networks.numpy_mlp import NumpyMlp
+from sb3x.networks.numpy_training import FlatGradients, is_small_and_plain, one_blas_thread
 from sb3x.vec.observations import is_vector
 from sb3x.wrappers.layout import MaskLayout
-
-# Past this size the matrix products dominate, and torch's threads are worth more.
-_MOST_PARAMETERS = 150_000
 
 
 class NumpyActorCritic(ActorCritic):
@@ -33,18 +30,9 @@ class NumpyActorCritic(ActorCritic):
         self._action_shape = (-1, *policy.action_space.shape)
         self._has_plain_observations = is_vector(policy.observation_space)
 
-        # One block for all gradients, so that clipping their norm takes two operations.
-        parameters = list(policy.parameters())
-        sizes = [parameter.numel() for parameter in parameters]
-        flat_gradient = th.zeros(sum(sizes))
-        self._flat_gradient = flat_gradient.numpy()
-        self._grad_tensors = {
-            parameter: part.view_as(parameter)
-            for parameter, part in zip(parameters, flat_gradient.split(sizes), strict=True)
-        }
-        self._gradients = {
-            parameter: grad.numpy() for parameter, grad in self._grad_tensors.items()
-        }
+    @cached_property
+    def _gradients(self) -> FlatGradients:
+        return FlatGradients(self.policy.parameters())
 
     @staticmethod
     def supports(policy: Any) -> bool:
@@ -58,9 +46,7 @@ class NumpyActorCritic(ActorCritic):
         return (
             all(NumpyMlp.supports(tower) for tower in towers)
             and len(parameters) == 2 * n_linears + hasattr(policy, "log_std")
-            and sum(parameter.numel() for parameter in parameters) <= _MOST_PARAMETERS
-            and all(_is_plain(parameter) for parameter in parameters)
-            and not any(_has_hooks(module) for module in policy.modules())
+            and is_small_and_plain(policy)
         )
 
     @abstractmethod
@@ -71,8 +57,7 @@ class NumpyActorCritic(ActorCritic):
         """The gradient at the actor's outputs."""
 
     def threads(self) -> AbstractContextManager[Any]:
-        # Products this small lose by threads, and numpy does not heed `torch.set_num_threads`.
-        return _thread_pools().limit(limits=1, user_api="blas")
+        return one_blas_thread()
 
     def act(self, obs: Any, masks: np.ndarray | None) -> tuple[np.ndarray, th.Tensor, th.Tensor]:
         features = self._features(obs)
@@ -93,19 +78,10 @@ class NumpyActorCritic(ActorCritic):
             critic_trace[-1][0], distribution.log_prob(actions), distribution.entropy(), batch
         )
         by_output = self._distribution_backward(distribution, actions, by_log_prob, by_entropy)
-        self._actor.backward(actor_trace, by_output, self._gradients)
-        self._critic.backward(critic_trace, by_value[None], self._gradients)
-        self._clip_and_publish_gradients(max_norm)
+        self._actor.backward(actor_trace, by_output, self._gradients.arrays)
+        self._critic.backward(critic_trace, by_value[None], self._gradients.arrays)
+        self._gradients.publish(max_norm)
         return terms
-
-    def _clip_and_publish_gradients(self, max_norm: float) -> None:
-        gradient = self._flat_gradient
-        scale = max_norm / (np.sqrt(gradient.dot(gradient)) + 1e-6)  # As `clip_grad_norm_` has it.
-        if scale < 1.0:
-            gradient *= scale
-        for parameter, grad in self._grad_tensors.items():
-            if parameter.grad is not grad:
-                parameter.grad = grad
 
     def _features(self, obs: Any) -> np.ndarray:
         if self._has_plain_observations:
@@ -132,7 +108,7 @@ class NumpyGaussianActorCritic(NumpyActorCritic):
         return NumpyGaussian(outputs, self.policy.log_std.detach().numpy())
 
     def _distribution_backward(self, distribution: NumpyGaussian, *gradients: Any) -> np.ndarray:
-        by_mean, self._gradients[self.policy.log_std][:] = distribution.backward(*gradients)
+        by_mean, self._gradients.arrays[self.policy.log_std][:] = distribution.backward(*gradients)
         return by_mean
 
 
@@ -151,17 +127,3 @@ def _towers(policy: Any) -> list[list[nn.Module]]:
     hidden = policy.mlp_extractor
     actor, critic = [*hidden.policy_net, policy.action_net], [*hidden.value_net, policy.value_net]
     return [actor] if type(policy.value_net) is NoCritic else [actor, critic]
-
-
-def _is_plain(parameter: nn.Parameter) -> bool:
-    is_cpu_float = parameter.is_cpu and parameter.dtype == th.float32
-    return is_cpu_float and parameter.requires_grad and not parameter._backward_hooks
-
-
-def _has_hooks(module: nn.Module) -> bool:
-    return bool(module._forward_hooks or module._forward_pre_hooks or module._backward_hooks)
-
-
-@functools.cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()

@@ -154,13 +154,25 @@ class PPG(PPO):
         """The action distribution as its KL takes it, the actor's values and the critic's."""
         latent, values = latent_and_values(self.policy, batch.observations)
         if head is None:
-            normal: Any = self.policy._get_action_dist_from_latent(latent).distribution
+            normal = self._normal(latent)
             distribution = th.stack((normal.mean, normal.stddev))
         else:
             distribution = head(latent, batch.action_masks).log_probs
         # PerAssetPolicy has a row of features for each asset.
         actor_values = self.aux_value_net(latent).view(len(latent), -1).mean(dim=1)
         return distribution, actor_values, values.flatten()
+
+    def _normal(self, latent: th.Tensor) -> th.distributions.Normal:
+        """The distribution of continuous actions before any squashing, which changes no KL."""
+        policy: Any = self.policy
+        if not self.use_sde:
+            return policy._get_action_dist_from_latent(latent).distribution
+        # gSDE's spread depends on the features, and must be held still through them as well.
+        policy.action_dist.learn_features, before = True, policy.action_dist.learn_features
+        try:
+            return policy._get_action_dist_from_latent(latent).distribution
+        finally:
+            policy.action_dist.learn_features = before
 
     def _choice_head(self) -> ChoiceHead | None:
         """None for continuous actions."""

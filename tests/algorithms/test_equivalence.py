@@ -1,4 +1,4 @@
-"""sb3x's PPO and MaskablePPO compute what the stock classes compute."""
+"""sb3x's PPO, MaskablePPO and A2C compute what the stock classes compute."""
 
 import copy
 import inspect
@@ -20,6 +20,7 @@ from sb3x.algorithms.dispatch import actor_critic_for
 from tests.toys import DictGates, FlatGates, Gates
 
 STOCK = {sb3x.PPO: stable_baselines3.PPO, sb3x.MaskablePPO: sb3_contrib.MaskablePPO}
+STOCK |= {sb3x.A2C: stable_baselines3.A2C, sb3x.RecurrentPPO: sb3_contrib.RecurrentPPO}
 SETTINGS = {"n_steps": 24, "batch_size": 16, "n_epochs": 3, "learning_rate": 3e-3, "seed": 0}
 NUMPY, GAUSSIAN = "NumpyChoiceActorCritic", "NumpyGaussianActorCritic"
 TORCH, OWN = "ChoiceActorCritic", "ActorCritic"
@@ -81,12 +82,18 @@ CASES = {
         OWN,
         {"use_sde": True, "learning_rate": 1e-4} | nets(squash_output=True),
     ),
+    "a2c": (sb3x.A2C, "CartPole-v1", NUMPY, {"ent_coef": 0.1}),
+    "a2c, autograd": (sb3x.A2C, Gates, TORCH, {"normalize_advantage": True} | ELU),
+    "a2c, continuous": (sb3x.A2C, "Pendulum-v1", GAUSSIAN, {"use_rms_prop": False}),
+    "a2c, sde": (sb3x.A2C, "Pendulum-v1", OWN, {"use_sde": True}),
 }
 
 
 def pair(case):
     algorithm, env, path, settings = CASES[case]
     settings = {"policy": "MlpPolicy", **SETTINGS, **settings}
+    if algorithm is sb3x.A2C:
+        del settings["batch_size"], settings["n_epochs"]
     settings["policy"] = algorithm.policy_aliases.get(settings["policy"], settings["policy"])
     ours, stock = (
         cls(env=make_vec_env(env, 2), **copy.deepcopy(settings))
@@ -116,8 +123,9 @@ def test_equal_weights_and_batches_give_equal_losses_gradients_and_steps(case):
 
     logged = stock.logger.name_to_value
     assert ours.logger.name_to_value == pytest.approx(logged, rel=1e-3, abs=1e-5)
-    assert logged["train/approx_kl"] > 0
-    assert (logged["train/n_updates"] < 3) == (case == "early stop")
+    if not case.startswith("a2c"):
+        assert logged["train/approx_kl"] > 0
+        assert (logged["train/n_updates"] < 3) == (case == "early stop")
     for mine, theirs in zip(ours.policy.parameters(), stock.policy.parameters(), strict=True):
         th.testing.assert_close(mine, theirs, atol=5e-5, rtol=1e-4)
         if case != "early stop":  # There, stock skips the last backward pass.
@@ -155,7 +163,7 @@ def test_the_interface_is_the_stock_one(algorithm):
         assert ours == stock
 
 
-@pytest.mark.parametrize("case", ["uneven", "discrete", "continuous", "binary", "dict"])
+@pytest.mark.parametrize("case", ["uneven", "discrete", "continuous", "binary", "dict", "a2c"])
 @pytest.mark.parametrize("direction", [1, -1], ids=["to stock", "from stock"])
 def test_zips_pass_both_ways_and_training_goes_on(case, direction, tmp_path):
     saver, other = pair(case)[::direction]
@@ -167,4 +175,5 @@ def test_zips_pass_both_ways_and_training_goes_on(case, direction, tmp_path):
     expected, found = (m.predict(observation, deterministic=True, **masks) for m in (saver, loaded))
     np.testing.assert_array_equal(found[0], expected[0])
     loaded.learn(48, reset_num_timesteps=False)
-    assert {state["step"].item() for state in loaded.policy.optimizer.state.values()} == {27}
+    steps = {state["step"].item() for state in loaded.policy.optimizer.state.values()}
+    assert steps == {3 if case == "a2c" else 27}

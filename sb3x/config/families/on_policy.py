@@ -53,6 +53,7 @@ class PolicySettings(MaskablePolicySettings):
 
 class RecurrentPolicySettings(PolicySettings):
     rnn_type: Literal["lstm", "gru"] = "lstm"
+    memory_span: Annotated[Integer, Field(gt=1)] | None = None
     lstm_hidden_size: Count = 256
     n_lstm_layers: Count = 1
     shared_lstm: bool = False
@@ -164,7 +165,7 @@ ALGORITHMS = (
         A2CSettings,
         CHOICES_OR_BOX,
         "a2c",
-        "SB3's A2C, faster, with masks if the env has them",
+        "SB3's A2C, with masks if the env has them",
     ),
     Algorithm(
         "pg",

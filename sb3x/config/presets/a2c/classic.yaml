@@ -1,3 +1,81 @@
+# Past the first two entries, the values are RL Baselines3 Zoo's.
 default:
   n_envs: 8
+  n_timesteps: 500_000
   normalize: true
+  hyperparams:
+    learning_rate: lin_2e-3
+    n_steps: 32
+    gae_lambda: 0.95
+
+CartPole-v1:
+  n_envs: 8
+  n_timesteps: 150_000
+  normalize: true
+  hyperparams:
+    learning_rate: lin_2e-3
+    n_steps: 32
+    gae_lambda: 0.95
+
+Acrobot-v1:
+  n_envs: 16
+  n_timesteps: 500_000
+  normalize: true
+
+MountainCar-v0:
+  n_envs: 16
+  n_timesteps: 1_000_000
+  normalize: true
+
+MountainCarContinuous-v0:
+  n_envs: 4
+  n_timesteps: 100_000
+  normalize: true
+  hyperparams:
+    n_steps: 100
+    use_sde: true
+    sde_sample_freq: 16
+    policy_kwargs: {ortho_init: false}
+
+Pendulum-v1:
+  n_envs: 8
+  n_timesteps: 1_000_000
+  normalize: true
+  hyperparams:
+    <<: &continuous
+      learning_rate: lin_7e-4
+      n_steps: 8
+      gae_lambda: 0.9
+      vf_coef: 0.4
+      use_sde: true
+      policy_kwargs: {log_std_init: -2, ortho_init: false}
+    gamma: 0.9
+
+LunarLander-v3:
+  n_envs: 8
+  n_timesteps: 200_000
+  hyperparams:
+    learning_rate: lin_8.3e-4
+    gamma: 0.995
+    ent_coef: 1e-5
+
+LunarLanderContinuous-v3:
+  n_envs: 4
+  n_timesteps: 5_000_000
+  normalize: true
+  hyperparams: *continuous
+
+BipedalWalker-v3:
+  n_envs: 16
+  n_timesteps: 5_000_000
+  normalize: true
+  hyperparams: {<<: *continuous, learning_rate: lin_9.6e-4}
+
+Ant-v*: &mujoco
+  n_timesteps: 1_000_000
+  normalize: true
+HalfCheetah-v*: *mujoco
+Hopper-v*: *mujoco
+Humanoid-v*: {<<: *mujoco, n_timesteps: 2_000_000}
+Swimmer-v*: {<<: *mujoco, hyperparams: {gamma: 0.9999}}
+Walker2d-v*: *mujoco

@@ -1,3 +1,36 @@
-default:
+default: &default
   n_envs: 8
-  normalize: true
+  n_timesteps: 1_000_000
+  normalize: {norm_obs: true, norm_reward: false}
+  hyperparams:
+    learning_rate: lin_5e-3
+    n_steps: 128
+
+CartPole-v1:
+  <<: *default
+  n_timesteps: 150_000
+
+Acrobot-v1:
+  <<: *default
+  n_timesteps: 500_000
+
+Pendulum-v1:
+  <<: *default
+  hyperparams:
+    learning_rate: lin_1e-2
+    n_steps: 200
+    gamma: 0.95
+
+LunarLander-v3: &lander
+  <<: *default
+  hyperparams:
+    learning_rate: lin_1e-2
+    n_steps: 256
+LunarLanderContinuous-v3: *lander
+
+Portfolio*-v0:
+  n_envs: 64
+  n_timesteps: 1_000_000
+  # The validation split is one fixed episode.
+  eval_episodes: 1
+  hyperparams: {n_steps: 32, gamma: 0.9}

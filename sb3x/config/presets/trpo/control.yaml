@@ -1,5 +1,4 @@
-# The values are RL Baselines3 Zoo's. The default is its setting for MountainCar and the
-# continuous LunarLander.
+# The values are RL Baselines3 Zoo's, but for MiniGrid. The default is its setting for MountainCar.
 default:
   n_envs: 2
   normalize: true
@@ -47,3 +46,10 @@ HalfCheetah-v*: *walking
 Hopper-v*: *walking
 Humanoid-v*: *walking
 Walker2d-v*: *walking
+
+MiniGrid-*:
+  wrappers: [minigrid.wrappers:OneHotPartialObsWrapper, minigrid.wrappers:FlatObsWrapper]
+  n_envs: 8
+  n_timesteps: 300_000
+  hyperparams:
+    n_steps: 256
