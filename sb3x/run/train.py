@@ -10,11 +10,12 @@ from stable_baselines3.common.logger import configure
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.config.run_config import RunConfig
+from sb3x.envs.user_code import pinned
 from sb3x.errors import notify
 from sb3x.run.agent import Agent
 from sb3x.run.build import build_model, choose_threads
 from sb3x.run.callbacks import Checkpoints, KeepBest, ProgressBar, StopAtReturn
-from sb3x.run.env_source import EnvSource, blamed_on, pinned
+from sb3x.run.env_source import EnvSource, blamed_on
 from sb3x.run.evaluate import describe, n_eval_envs, score
 from sb3x.run.folder import RunFolder
 from sb3x.run.portfolio import compare_with_equal_weight, data_seen, held_out_kwargs, portfolio_of
@@ -120,4 +121,6 @@ def _with_absolute_paths(config: RunConfig) -> RunConfig:
     for name in ("prices", "features"):
         if isinstance(path := env_kwargs.get(name), str) and Path(path).expanduser().exists():
             env_kwargs[name] = str(Path(path).expanduser().resolve())
+    if isinstance(scorer := env_kwargs.get("scorer"), str):
+        env_kwargs["scorer"] = pinned(scorer)
     return config.model_copy(update={"env": pinned(config.env), "env_kwargs": env_kwargs})

@@ -2,6 +2,7 @@ import math
 
 import gymnasium as gym
 import numpy as np
+import pandas as pd
 import pytest
 from gymnasium.utils.env_checker import check_env as gymnasium_check
 from hypothesis import given
@@ -10,9 +11,10 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.env_checker import check_env as sb3_check
 from stable_baselines3.common.env_util import make_vec_env
 
-from sb3x.envs import ENTRY_POINTS, PortfolioContinuousEnv, PortfolioDiscreteEnv, PortfolioEnv
+from sb3x.envs import PortfolioContinuousEnv, PortfolioDiscreteEnv, PortfolioEnv
+from sb3x.envs.portfolio import drawing
 from sb3x.envs.portfolio.orders import BUY, HOLD, SELL
-from sb3x.envs.portfolio.performance import equal_weight_returns, measure
+from sb3x.envs.portfolio.performance import equal_weight_returns, measure, rows_per_year
 from sb3x.errors import InputError, Notice
 from tests.toys import QUICK, legal_action, price_table, random_prices
 
@@ -41,7 +43,9 @@ def play(env, seed):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("env_id", ENTRY_POINTS)
+@pytest.mark.parametrize(
+    "env_id", [f"Portfolio{kind}-v0" for kind in ("", "Discrete", "Continuous")]
+)
 def test_the_env_checkers_pass(env_id):
     gymnasium_check(gym.make(env_id).unwrapped)
     sb3_check(gym.make(env_id).unwrapped)
@@ -221,11 +225,29 @@ def test_bad_settings_are_named(settings, message):
         PortfolioEnv(**settings)
 
 
-def test_a_frame_shows_the_weights():
-    env = started(np.ones((3, 1)), lot_size=0.25, cost_bps=0, render_mode="rgb_array")
-    env.step([BUY])
-    filled = (env.render() != 255).any(axis=2).mean(axis=0)
-    assert (filled[0], filled[-1]) == pytest.approx((0.25, 0.75), abs=0.01)
+def test_a_frame_shows_the_wealth_and_the_holdings():
+    env = started([[1], [1], [2], [0.2]], lot_size=0.2, cost_bps=0, render_mode="rgb_array")
+    for action in (BUY, HOLD, HOLD):
+        env.step([action])
+    frame = env.render()
+    assert (frame.shape, frame.dtype) == ((400, 640, 3), np.uint8)
+    asset, cash, line = ((frame == c).all(2) for c in (drawing.ASSET, drawing.CASH, drawing.LINE))
+    assert asset.sum(0).max() / cash.sum(0).max() == pytest.approx(0.04 / 0.8, abs=0.01)
+    rows, columns = line.nonzero()
+    across = (columns - columns.min()) / np.ptp(columns)
+    assert (across[rows.argmin()], across[rows.argmax()]) == pytest.approx((2 / 3, 1), abs=0.02)
+
+
+def test_the_wealth_that_is_drawn_is_that_of_the_lanes_own_episode():
+    first, second = PortfolioEnv(random_prices(), rebalance_every=2).lanes(2)
+    engine, wealth = first.simulator, []
+    first.reset(seed=0)
+    for _ in range(3):
+        second.reset(seed=1)
+        engine.step(np.full((2, 4), BUY))
+        wealth.append(engine.wealth)
+    assert engine.wealth_so_far(0).tolist() == [1, *(each[0] for each in wealth)]
+    assert engine.wealth_so_far(1).tolist() == [1, wealth[-1][1]]
 
 
 def test_equal_weight_earns_the_mean_return_from_its_first_fill():
@@ -239,3 +261,34 @@ def test_measures_match_values_worked_by_hand():
     result = measure(np.log([1.5, 0.5, 1.3]), years=0.75)
     expected = {"total_return": -0.025, "sharpe": 2 * 0.1 / 0.28**0.5, "max_drawdown": 0.5}
     assert result == pytest.approx(expected)
+
+
+def _sessions(days):
+    return [day + pd.Timedelta(hours=hour) for day in days for hour in range(10, 17)]
+
+
+@pytest.mark.parametrize(
+    ("dates", "expected"),
+    [
+        (pd.bdate_range("2020-01-01", periods=300), 252),
+        (pd.bdate_range("2020-01-01", periods=300, freq="C", weekmask="Sun Mon Tue Wed Thu"), 252),
+        (pd.date_range("2020-01-01", periods=300), 365),
+        (pd.date_range("2020-01-01", periods=300, freq="W-FRI").delete(slice(50, 90)), 52),
+        (pd.date_range("2020-01-01", periods=30, freq="ME"), 12),
+        (_sessions(pd.bdate_range("2020-01-06", periods=3))[2:], 252 * 7),
+        (pd.date_range("2020-01-01", periods=2000, freq="h"), 365 * 24),
+    ],
+)
+def test_a_year_has_as_many_rows_as_the_data_shows(dates, expected):
+    assert rows_per_year(list(dates)) == expected
+
+
+def test_rewards_and_observations_are_still_those_of_v0():
+    """The figures are from the first release."""
+    prices = random_prices(300, 3, seed=0, gaps=0.1)
+    found = []
+    for env_class in (PortfolioEnv, PortfolioDiscreteEnv, PortfolioContinuousEnv):
+        days = play(env_class(prices), seed=0)
+        found += [days[-1][3]["wealth"], sum(day[0] @ np.arange(25.0) for day in days)]
+    expected = [0.96206373, 4905.1664, 1.0120641, 4924.6889, 0.8837347, 4847.5896]
+    assert found == pytest.approx(expected, rel=1e-6)

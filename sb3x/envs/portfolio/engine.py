@@ -40,7 +40,7 @@ class Engine(ABC):
         # On arrays this small a step is mostly call overhead, which is least with equal shapes.
         self._zeros = np.zeros_like(self.held)
         self._caps = np.full_like(self.held, rules.max_weight)
-        self._ones = np.ones(len(market.assets))
+        self._total: Callable[[np.ndarray], Any] = np.ones(len(market.assets)).dot
         self._never = np.zeros(batch_shape, dtype=bool)
 
     @abstractmethod
@@ -151,9 +151,6 @@ class Engine(ABC):
         n_steps = len(range(first_day, self.day[lane], self.rules.rebalance_every))
         recent = list(self._wealth_by_step)[-n_steps:] if n_steps else []
         return np.array([1.0, *(wealth[lane] for wealth in recent)])
-
-    def _total(self, per_asset: np.ndarray) -> Any:
-        return self._ones.dot(per_asset)
 
     def _outside(self, actions: np.ndarray) -> InputError:
         return InputError(f"The portfolio action {actions} is not in {self.action_space()}.")

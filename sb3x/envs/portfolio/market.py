@@ -11,9 +11,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from sb3x.envs.portfolio import prices as _p
 from sb3x.envs.portfolio.observation import feature_names, market_features
-from sb3x.envs.portfolio.prices import default_prices
+from sb3x.envs.portfolio.prices import default_prices, load_features, load_prices
 from sb3x.errors import InputError
 
 TableSource = pd.DataFrame | str | os.PathLike[str] | None
@@ -66,7 +65,7 @@ def open_market(
 ) -> Market:
     """Envs with the same data get the same market, so that it is built and stored once."""
     closes = read_prices(prices, price_options)
-    own_features = _read(getattr(_p, "load_features", None), "feature", features, feature_options)
+    own_features = _read(load_features, "feature", features, feature_options)
     if closes is None and own_features is None:
         return _default_market()
     key = _digest(closes) + _digest(own_features)
@@ -77,8 +76,7 @@ def open_market(
 
 
 def read_prices(prices: TableSource, options: Options) -> pd.DataFrame | None:
-    load = _p.check_prices if isinstance(prices, pd.DataFrame) else _p.load_prices
-    return _read(load, "price", prices, options)
+    return _read(load_prices, "price", prices, options)
 
 
 def _read(

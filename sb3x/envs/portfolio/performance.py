@@ -25,16 +25,17 @@ def rows_per_year(dates: Sequence[pd.Timestamp]) -> float:
     if len(gaps) and np.median(gaps) > 1:
         usual_gaps = gaps[gaps <= 3 * np.median(gaps)]
         return max(round(365.25 / usual_gaps.mean()), 1)
-    on_weekends = (pd.DatetimeIndex(days).dayofweek >= 5).mean()
+    on_weekends = (pd.DatetimeIndex(days).day_of_week >= 5).mean()
     # Two days in seven. A market that trades from Sunday has one in five or six.
     days_per_year = 365 if on_weekends > 0.25 else 252
     return days_per_year * float(np.median(rows_in_day))
 
 
-def sharpe_ratio(excess_returns: np.ndarray, per_year: float) -> float:
-    """0 for returns that do not vary."""
-    spread = excess_returns.std(ddof=1) if len(excess_returns) > 1 else 0.0
-    return float(excess_returns.mean() / spread * per_year**0.5) if spread > NO_SPREAD else 0.0
+def sharpe_ratio(excess_returns: np.ndarray, per_year: float) -> np.ndarray:
+    """Along the last axis. It is 0 for returns that do not vary."""
+    spread = excess_returns.std(axis=-1, ddof=1 if excess_returns.shape[-1] > 1 else 0)
+    ratio = excess_returns.mean(axis=-1) / np.maximum(spread, NO_SPREAD)
+    return np.where(spread > NO_SPREAD, ratio * per_year**0.5, 0.0)
 
 
 def measure(
@@ -44,6 +45,6 @@ def measure(
     wealth = np.exp(np.cumsum([0.0, *log_returns]))
     return {
         "total_return": float(wealth[-1] - 1.0),
-        "sharpe": sharpe_ratio(np.expm1(log_returns) - interest, len(log_returns) / years),
+        "sharpe": float(sharpe_ratio(np.expm1(log_returns) - interest, len(log_returns) / years)),
         "max_drawdown": float((1.0 - wealth / np.maximum.accumulate(wealth)).max()),
     }

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from sb3x.envs import ENTRY_POINTS
 from sb3x.envs.portfolio.observation import HORIZONS
@@ -53,7 +54,7 @@ def _on_overlap(agent: Mapping[str, Any], seen: Seen) -> Iterator[str]:
 
 def _on_other_data(stage: Stage, seen: Seen) -> Iterator[str]:
     history, wanted = stage.days.start, max(HORIZONS)
-    if history < wanted and stage.split == "test" and seen:
+    if history < wanted and seen and stage.market.dates[0] > pd.Timestamp(seen["train"][0]):
         yield (
             f"The prices have {history} rows before this period. The agent and the fitted "
             f"baselines look back {wanted}, so their first decisions rest on less."

@@ -10,7 +10,8 @@ from sb3x.envs.portfolio.performance import rows_per_year, sharpe_ratio
 CONFIDENCE = 0.95
 LEAST_RETURNS = 60
 """With fewer, a bootstrap's interval is too narrow to trust."""
-_RESAMPLES = 2000
+# 2,000 resamples, in batches that fit in memory even for years of minutes.
+_BATCHES, _BATCH_SIZE = 50, 40
 _ROUNDING = 1e-9
 
 
@@ -26,16 +27,16 @@ def edge(strategy: Journal, benchmark: Journal) -> dict[str, Any]:
     if n_rows < LEAST_RETURNS:
         return {"verdict": "too_short", "confidence": CONFIDENCE, "rows": n_rows}
 
-    def leads(rows: np.ndarray) -> tuple[float, float]:
-        ours, theirs = excess[:, rows]
+    def leads(rows: np.ndarray) -> np.ndarray:
+        ours, theirs = excess.take(rows, axis=1)
         in_sharpe = sharpe_ratio(ours, per_year) - sharpe_ratio(theirs, per_year)
-        return in_sharpe, (ours - theirs).mean() * per_year
+        return np.array([in_sharpe, (ours - theirs).mean(axis=-1) * per_year])
 
     block = round(n_rows ** (1 / 3))
     rng = np.random.default_rng(0)
-    resampled = [leads(_in_blocks(n_rows, block, rng)) for _ in range(_RESAMPLES)]
+    resampled = np.hstack([leads(_in_blocks(n_rows, block, rng)) for _ in range(_BATCHES)])
     tail = (1 - CONFIDENCE) / 2
-    lows, highs = np.quantile(resampled, [tail, 1 - tail], axis=0)
+    lows, highs = np.quantile(resampled, [tail, 1 - tail], axis=1)
     sharpe, yearly_return = (
         {"estimate": float(estimate), "low": float(low), "high": float(high)}
         for estimate, low, high in zip(leads(np.arange(n_rows)), lows, highs, strict=True)
@@ -51,8 +52,9 @@ def edge(strategy: Journal, benchmark: Journal) -> dict[str, Any]:
 
 
 def _in_blocks(n_rows: int, block: int, rng: np.random.Generator) -> np.ndarray:
-    starts = rng.integers(n_rows, size=n_rows // block + 1)
-    return (starts[:, None] + np.arange(block)).ravel()[:n_rows] % n_rows
+    """`[resample, row]`: runs of `block` rows from random starts, which wrap around the end."""
+    starts = rng.integers(n_rows, size=(_BATCH_SIZE, n_rows // block + 1, 1))
+    return (starts + np.arange(block)).reshape(_BATCH_SIZE, -1)[:, :n_rows] % n_rows
 
 
 def _verdict(low: float, high: float) -> str:

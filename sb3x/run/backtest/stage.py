@@ -110,4 +110,7 @@ def _by_name(prices: pd.DataFrame, assets: Sequence[str]) -> tuple[pd.DataFrame,
         )
     if extra := [name for name in prices.columns if name not in assets]:
         notes.append(f"The model was not trained on {listed(extra)}, which no strategy trades.")
-    return prices.reindex(columns=assets), notes
+    matched = prices.reindex(columns=assets)
+    # Such as the weekends that a coin brings into a file of stocks.
+    is_others_day = matched.isna().all(axis=1) & prices.notna().any(axis=1)
+    return matched[~is_others_day], notes

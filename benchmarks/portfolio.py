@@ -1,0 +1,105 @@
+"""The portfolio's figures: the default run's back-test, false claims of an edge, and scale.
+
+python benchmarks/portfolio.py [default_run] [noise] [scale]
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from learning import print_header, print_row, sb3x, train
+
+from sb3x.envs import PortfolioEnv
+from sb3x.envs.portfolio.targets import follow
+from sb3x.run.backtest import words
+from sb3x.run.backtest.baselines import baselines
+from sb3x.run.backtest.edge import edge
+
+NOISE_SEEDS = 50
+
+
+def default_run(folder: Path) -> None:
+    agents = {}
+    for seed in range(5):
+        train(run := folder / str(seed), "maskable_ppo", "Portfolio-v0", seed)
+        result = json.loads(sb3x("backtest", run, "--json"))
+        agents[f"agent, seed {seed}"] = result.pop("agent")
+    header, *rows = words.figures(agents | result)  # The baselines are the same for every seed.
+    print_header(*header)
+    for row in rows:
+        print_row(*row)
+    print_header("Seed", "Sharpe less equal weight's", "95% interval", "Verdict", "Illegal actions")
+    for seed, agent in enumerate(agents.values()):
+        _, lead, interval = words.intervals({"agent": agent})[1]
+        print_row(seed, lead, interval, agent["edge"]["verdict"], agent["illegal_actions"])
+
+
+def random_walks(seed: int, days: int, assets: int) -> pd.DataFrame:
+    """Independent returns with a mean of 0 and a deviation of 2%: there is nothing to learn."""
+    returns = np.random.default_rng(seed).normal(0, 0.02, (days, assets))
+    dates = pd.bdate_range("1990-01-01", periods=days)
+    return pd.DataFrame(100 * np.cumprod(1 + returns, axis=0), dates).add_prefix("S")
+
+
+def noise(_folder: Path) -> None:
+    print_header("Rows", "Strategy", f"Claims of an edge in {NOISE_SEEDS} seeds")
+    for rows in (61, 250, 1250):
+        verdicts = pd.DataFrame([_verdicts(seed, rows) for seed in range(NOISE_SEEDS)])
+        for name, claims in (verdicts == "better").sum().items():
+            print_row(rows, words.strategy_name(name), claims)
+
+
+def _verdicts(seed: int, rows: int) -> dict[str, str]:
+    env = PortfolioEnv(random_walks(seed, 250 + rows, 10), "all")
+    days = env.rules.days[250:]
+    strategies = baselines(env.market, days)
+    strategies["one_asset"] = lambda day, held: np.arange(len(held)) == 0
+    journals = {name: follow(s, env.market, env.rules, days) for name, s in strategies.items()}
+    equal_weight = journals.pop("equal_weight")
+    return {name: edge(journal, equal_weight)["verdict"] for name, journal in journals.items()}
+
+
+def scale(folder: Path, steps: int = 16_384) -> None:
+    """Thirty years of days from a CSV file, with the preset's 64 envs."""
+    print_header("Assets", "Steps/s", "Training, peak MB", "Back-test, CPU s", "Back-test, peak MB")
+    for assets in (50, 500):
+        prices, run = folder / f"{assets}.csv", folder / str(assets)
+        random_walks(0, 30 * 252, assets).to_csv(prices, float_format="%.6g")
+        flags = "--env-kwargs", f"prices={prices}", "-n", steps, "--run-dir", run
+        _, training_mb = _measured(
+            "train", "--algo", "maskable_ppo", "--env", "Portfolio-v0", *flags
+        )
+        # The first entries, from before any evaluation has taken its time.
+        rate = pd.read_csv(run / "progress.csv")["time/fps"].dropna().iloc[3]
+        seconds, backtest_mb = _measured("backtest", run)
+        print_row(assets, f"{rate:,.0f}", training_mb, seconds, backtest_mb)
+
+
+def _measured(*arguments: object) -> tuple[int, int]:
+    """The CPU seconds and the peak megabytes of one command, on Linux."""
+    command = [sys.executable, "-m", "sb3x", *map(str, arguments)]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return round(usage.ru_utime + usage.ru_stime), usage.ru_maxrss // 1024
+
+
+def main() -> None:
+    tables = {table.__name__: table for table in (default_run, noise, scale)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", help=f"any of {', '.join(tables)}; by default all")
+    for name in parser.parse_args().tables or tables:
+        with tempfile.TemporaryDirectory() as folder:
+            tables[name](Path(folder))
+
+
+if __name__ == "__main__":
+    main()
