@@ -42,7 +42,7 @@ def ppo(seed: int) -> Any:
 
 def sac(seed: int) -> Any:
     """Stock SB3, with its default settings."""
-    return stable_baselines3.SAC("MlpPolicy", "Sampling-v0", seed=seed).learn(SAC_STEPS)
+    return stable_baselines3.SAC("MlpPolicy", gym.make("Sampling-v0"), seed=seed).learn(SAC_STEPS)
 
 
 def main() -> None:

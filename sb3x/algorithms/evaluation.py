@@ -129,7 +129,7 @@ class _Player:
             self._reader.observe(step_locals["infos"], step_locals["dones"])
 
     def _open_reader(self) -> MaskReader | None:
-        reader = MaskReader(self._venv)
+        reader = MaskReader(self._venv, getattr(self._model, "masks_its_box", False))
         if not reader.has_masks:
             return None
         if "action_masks" in inspect.signature(self._model.predict).parameters:

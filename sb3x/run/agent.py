@@ -71,6 +71,11 @@ class Agent:
             return spaces.MultiDiscrete(space.nvec, start=self.action_start)
         return self.adaptation.actions.space if self.adaptation.actions else space
 
+    @property
+    def masks_its_box(self) -> bool:
+        """Whether the model takes masks on the choices in a flat Box, as P-DQN does."""
+        return getattr(self.model, "masks_its_box", False)
+
     def wrap(self, env: gym.Env) -> gym.Env:
         """The env under the run's `wrappers`, whose observations `predict` needs."""
         return wrap(env, self.wrappers)
@@ -106,16 +111,15 @@ class Agent:
         layout = self.adaptation.actions
         if layout is not None and action_masks is not None:
             action_masks = self._flat_masks(layout, action_masks, observation)
-        elif layout is not None and self.decodes_with_masks:
+        elif layout is not None and self.decodes_with_masks and not self.masks_its_box:
             notify(
                 "This model was trained with action masks, but predict() got none, so its action "
                 "may be illegal. Pass action_masks=."
             )
-        is_for_model = action_masks is not None and not isinstance(layout, BoxLayout)
-        masks = {"action_masks": action_masks} if is_for_model else {}
-        actions, state = self.model.predict(
-            observation, state, episode_start, deterministic, **masks
-        )
+        is_for_model = self.masks_its_box or not isinstance(layout, BoxLayout)
+        masks = {"action_masks": action_masks} if is_for_model and action_masks is not None else {}
+        predict = getattr(self.model, "predict_flat", self.model.predict)
+        actions, state = predict(observation, state, episode_start, deterministic, **masks)
         if layout is not None:
             return _decoded(layout, actions, action_masks), state
         return actions if self.action_start is None else actions + self.action_start, state

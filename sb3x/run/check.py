@@ -20,7 +20,7 @@ from sb3x.errors import InputError
 from sb3x.run.check_play import OLD_API, Fault, RandomPlayer, require_current_api
 from sb3x.run.env_source import EnvSource, blamed_on, describe_error
 from sb3x.vec.factory import Recipe
-from sb3x.vec.layouts import Adaptation
+from sb3x.vec.layouts import Adaptation, action_layout_of
 from sb3x.vec.mask_reader import MaskReader
 from sb3x.wrappers.adapt import flatten_spaces
 from sb3x.wrappers.flatten_action import FlattenAction
@@ -100,7 +100,7 @@ def _make(reference: str, env_kwargs: Mapping[str, Any]) -> gym.Env:
 def _describe_training(env: gym.Env, report: Report) -> None:
     venv = Recipe(lambda: env, {}).make_vec_env(1)
     report.facts["Wrapping"] = Adaptation.of(venv).describe() or "none needed"
-    algorithms = fitting_algorithms(venv.action_space)
+    algorithms = fitting_algorithms(venv.action_space, action_layout_of(venv))
     report.facts["Algorithms"] = ", ".join(algorithms) or "none"
     if not algorithms:
         raise Fault(f"No algorithm takes actions in {venv.action_space}.")

@@ -37,6 +37,7 @@ def same_structure(first: Space[Any], second: Space[Any]) -> bool:
 
 
 def _to_json(space: Any) -> dict[str, Any]:
+    arrays: dict[str, Any]
     match space:
         case spaces.Dict():
             return {"type": "Dict", "parts": [[key, _to_json(p)] for key, p in space.items()]}

@@ -24,7 +24,7 @@ class MaskedVecEnv(VecEnv):
         """The envs' own action space and how it is flattened, or None if it is not."""
         self._audited = MaskLayout.of(self.action_space)
         # Under a flat Box there are masks to read, but none to break: the decoder applies them.
-        self._layout = self._audited or (self.action_layout and self.action_layout.masks)
+        self._layout = self._audited or (self.action_layout.masks if self.action_layout else None)
         self._offered_masks: np.ndarray | None = None
 
     @abstractmethod

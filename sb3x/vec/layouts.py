@@ -50,8 +50,9 @@ class Adaptation:
             )
         if self.observations:
             space, dropped = self.observations.flat_space, self.observations.dropped
-            is_dict = isinstance(space, gym.spaces.Dict)
-            form = f"a Dict of {list(space)}, for MultiInputPolicy" if is_dict else space
+            form = str(space)
+            if isinstance(space, gym.spaces.Dict):
+                form = f"a Dict of {list(space)}, for MultiInputPolicy"
             sentences.append(f"The env's observations are flattened to {form}.")
             if dropped:
                 sentences.append(f"Text is dropped, so no policy sees {', '.join(dropped)}.")

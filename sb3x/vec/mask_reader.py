@@ -10,6 +10,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv,
 
 from sb3x.errors import MaskError
 from sb3x.vec.base import MaskedVecEnv
+from sb3x.vec.layouts import action_layout_of
 from sb3x.wrappers.action_masker import ActionMasker
 from sb3x.wrappers.guard import ActionGuard, ActionTap, changed_actions_error
 from sb3x.wrappers.layout import MaskLayout
@@ -27,7 +28,8 @@ from sb3x.wrappers.stack import MASK_METHOD, defines, env_name
 class MaskReader:
     """Make one right after a reset. Call `expect` before each step, and `observe` after it."""
 
-    def __init__(self, venv: VecEnv) -> None:
+    def __init__(self, venv: VecEnv, through_box: bool = False) -> None:
+        """`through_box` also reads masks on the choices inside a flattened Box."""
         self.venv = venv
         wrappers, owner = _down_to_mask_owner(venv)
         self.name = _name(owner)
@@ -43,6 +45,10 @@ class MaskReader:
                 self._guard_env_wrappers()
         elif self._layout:
             report_observed_mask(venv.observation_space, self.name)
+        elif through_box and (flat := action_layout_of(venv)):
+            self._layout = flat.masks  # The decoder applies them, so there is nothing to guard.
+            if venv.env_method("has_action_masks", indices=0)[0]:
+                self._fetch = self._find_masks()
 
     @property
     def has_masks(self) -> bool:

@@ -55,10 +55,14 @@ class FlatActions(gym.ActionWrapper, MaskRelay):
             self.mask_source.observe(info)
         return observation, reward, terminated, truncated, info
 
+    def has_action_masks(self) -> bool:
+        """Before the first reset, this may reset the env to see its `info`."""
+        return self.action_layout.masks is not None and self.mask_source.has_masks()
+
     def action_masks(self) -> np.ndarray:
         """The options of each choice in one row, True where legal. All are, without masks."""
         layout = self.action_layout.masks
-        if layout is None or not self.mask_source.has_masks():
+        if layout is None or not self.has_action_masks():
             return np.ones(layout.width if layout else 0, dtype=bool)
         return layout.stack([self.mask_source.read()], 1, self._name)[0]
 
@@ -92,8 +96,7 @@ class FlattenAction(FlatActions, gym.utils.RecordConstructorArgs):
 
     def action(self, action: Any) -> Any:
         """The env's own action for a flat one. During an episode it is a legal one."""
-        source = self.mask_source
-        is_masked = self._is_running and source.is_known and source.has_masks()
+        is_masked = self._is_running and self.mask_source.is_known and self.has_action_masks()
         return self.action_layout.decode(action, self.action_masks() if is_masked else None)
 
 

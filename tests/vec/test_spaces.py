@@ -81,6 +81,19 @@ def test_masks_hold_with_nothing_of_sb3x_but_the_wrapper(form):
     train(stable_baselines3.PPO, DummyVecEnv([lambda: FlattenAction(Workshop(form=form))]))
 
 
+@pytest.mark.parametrize("form", ["nested", "info", "free"])
+def test_a_reader_sees_the_masks_in_a_box_only_when_asked(form):
+    stock = DummyVecEnv([lambda: FlattenAction(Workshop(form=form))])
+    for venv in (stock, workshop(True, form, n_envs=1)):
+        venv.reset()
+        masks, (free,) = MaskReader(venv, through_box=True).read(), venv.get_attr("free")
+        assert MaskReader(venv).read() is None
+        if form == "free":
+            assert masks is None
+        else:
+            assert masks.tolist() == [[*free["tool"], *free["bench"]]]
+
+
 @pytest.mark.parametrize("form", ["nested", "info"])
 def test_the_mask_of_a_timed_out_episode_is_that_of_its_last_observation(form):
     class Remembering(Workshop):
