@@ -128,7 +128,7 @@ def _encode(frames: Iterable[bytes], size: tuple[int, int], fps: float, path: Pa
     source = f"-f rawvideo -pix_fmt rgb24 -s {size[1]}x{size[0]} -r {fps} -i -"
     options = f"-y -loglevel error {source} {_FORMATS[path.suffix.lower()]}".split()
     with written_aside(path) as draft, tempfile.TemporaryFile("w+", errors="replace") as log:
-        command = [_find_ffmpeg(), *options, draft]
+        command = [_find_ffmpeg(), *options, str(draft)]
         # If ffmpeg gives up, its log says why.
         with (
             suppress(BrokenPipeError),

@@ -85,7 +85,7 @@ def test_doom_trains_with_its_preset_and_is_filmed_for_browsers(film):
     frames = frames_of("doom.mp4")
     assert frames.shape == (round(3 * result["mean_length"]) + 3, 120, 160, 3)
     data = Path("doom.mp4").read_bytes()
-    assert data.index(b"moov") < data.index(b"avc1") < data.index(b"mdat")
+    assert data.index(b"moov") < data.index(b"avcC") < data.index(b"mdat")
 
 
 def test_a_batched_env_is_filmed_too(film):

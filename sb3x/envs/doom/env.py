@@ -42,7 +42,7 @@ class DoomEnv(gym.Env, EzPickle):
         reward_scale: multiplies the rewards, but not `score`.
     """
 
-    metadata = {  # noqa: RUF012
+    metadata: dict[str, Any] = {  # noqa: RUF012
         "render_modes": ["rgb_array"],
         "render_fps": _TICS_PER_SECOND / 4,
         "all_actions_legal": True,
