@@ -17,6 +17,7 @@ from sb3x.config.fields import LINEAR_PREFIX
 from sb3x.config.registry import require_fit
 from sb3x.config.run_config import RunConfig
 from sb3x.errors import InputError, notify, unknown
+from sb3x.vec.layouts import action_layout_of
 from sb3x.vec.mask_reader import MaskReader
 from sb3x.vec.observations import is_vector, parts_of
 
@@ -29,7 +30,7 @@ _CLASS_HOMES: dict[str, Any] = {
 
 
 def build_model(config: RunConfig, venv: VecEnv) -> BaseAlgorithm:
-    require_fit(config.algorithm, venv.action_space, config.env)
+    require_fit(config.algorithm, venv.action_space, config.env, action_layout_of(venv))
     algorithm_class = config.algorithm.load_class()
     if not issubclass(algorithm_class, MaskedAlgorithm):
         _refuse_masks(config, venv)
