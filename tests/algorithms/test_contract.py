@@ -1,0 +1,223 @@
+"""What every registered algorithm must do, on each kind of action that it takes.
+
+Where a clause cannot apply, the test holds the algorithm to what it does instead:
+
+- `random` learns nothing and has no weights, so the same seed must give the same actions.
+- `pg` and `ars` have no critic to bootstrap from, so a timeout ends a return.
+- sb3-contrib's own classes know nothing of masks. They play an env that has none, and the command
+  line refuses them the others.
+"""
+
+import copy
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+import torch as th
+from stable_baselines3.common import callbacks
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+from stable_baselines3.common.vec_env import VecNormalize
+
+import sb3x
+from sb3x.algorithms.masked import MaskedAlgorithm
+from sb3x.config.algorithm import Algorithm
+from sb3x.config.registry import ALGORITHMS
+from tests.probes import ACTION_SPACES, LEFT, RIGHT, AsDict, AsPicture, MaskedRooms, Room, Rooms
+from tests.toys import violations
+
+pytestmark = pytest.mark.filterwarnings("ignore:The env's actions are flattened")
+
+NEVER_LEARNS = {"random"}
+HAS_NO_CRITIC = {"pg", "ars"}
+
+# An algorithm takes those of its family's settings that it has, and then its own.
+SMALL = {"gamma": 0.9, "policy_kwargs": {"net_arch": [32]}, "steps": 2000, "n_envs": 4}
+ON_ROLLOUTS = SMALL | {"learning_rate": 1e-2, "n_steps": 10, "batch_size": 40, "n_epochs": 2}
+ON_REPLAY = SMALL | {
+    "learning_rate": 5e-3,
+    "steps": 1000,
+    "buffer_size": 1000,
+    "learning_starts": 40,
+    "batch_size": 32,
+    "train_freq": 1,
+    "target_update_interval": 4,
+    "tau": 0.2,
+    "exploration_fraction": 1.0,
+    "noise_std": 0.7,
+    "n_quantiles": 8,
+}
+OWN = {
+    "ppg": {"n_policy_iterations": 2, "n_aux_epochs": 1},
+    "recurrent_ppo": {"policy_kwargs": {"net_arch": [], "lstm_hidden_size": 16}},
+    "trpo": {"n_steps": 20, "cg_max_steps": 3, "n_critic_updates": 3, "target_kl": 0.05},
+    "ars": {
+        "n_envs": 1,
+        "n_delta": 4,
+        "n_eval_episodes": len(Room),
+        "learning_rate": 0.5,
+        "delta_std": 0.5,
+        "policy_kwargs": {"net_arch": []},
+    },
+    "crossq": {"policy_delay": 1},
+    "random": {"steps": 200},
+}
+BRIEF = 80  # Steps, which give every algorithm some updates.
+
+
+@dataclass(frozen=True)
+class Case:
+    algorithm: Algorithm
+    actions: str
+
+    def __str__(self):
+        return f"{self.algorithm.name}-{self.actions}"
+
+    @property
+    def cls(self):
+        return self.algorithm.load_class()
+
+    @property
+    def is_masked(self):
+        return self.actions != "box" and issubclass(self.cls, MaskedAlgorithm)
+
+    @property
+    def settings(self):
+        family = ON_REPLAY if issubclass(self.cls, OffPolicyAlgorithm) else ON_ROLLOUTS
+        return copy.deepcopy(family | OWN.get(self.algorithm.name, {}))
+
+    def env(self, wrapper=None):
+        env = functools.partial(MaskedRooms if self.is_masked else Rooms, self.actions)
+        return sb3x.make_vec_env(env, self.settings["n_envs"], seed=0, wrapper_class=wrapper)
+
+    def model(self, venv=None, policy="MlpPolicy", seed=0, device="cpu"):
+        known = self.algorithm.settings.model_fields
+        settings = {name: value for name, value in self.settings.items() if name in known}
+        return self.cls(policy, venv or self.env(), seed=seed, device=device, **settings)
+
+    def play(self, model):
+        """The room and the chance of going right, for each of some deterministic actions."""
+        venv = self.env()
+        sb3x.evaluate_policy(model, venv, 40)
+        return [visit for history in venv.get_attr("history") for visit in history]
+
+    def sides(self, model, room):
+        return {RIGHT if chance > 0.5 else LEFT for at, chance in self.play(model) if at == room}
+
+
+CASES = [
+    Case(algorithm, actions)
+    for algorithm in ALGORITHMS.values()
+    for actions, space in ACTION_SPACES.items()
+    if isinstance(space, algorithm.action_spaces)
+]
+each_case = pytest.mark.parametrize("case", CASES, ids=str)
+each_learner = pytest.mark.parametrize(
+    "case", [case for case in CASES if case.algorithm.name not in NEVER_LEARNS], ids=str
+)
+
+
+@functools.cache
+def trained(case):
+    return case.model().learn(case.settings["steps"])
+
+
+def weights(model):
+    return np.concatenate([[], *(p.detach().cpu().ravel() for p in model.policy.parameters())])
+
+
+def test_every_algorithm_has_a_case():
+    assert {case.algorithm.name for case in CASES} == ALGORITHMS.keys()
+
+
+@each_learner
+def test_it_learns_a_probe(case):
+    assert case.sides(trained(case), Room.PAYS_LEFT) == {LEFT}
+    assert case.sides(trained(case), Room.PAYS_RIGHT) == {RIGHT}
+
+
+@each_learner
+def test_timeouts_bootstrap_and_terminations_do_not(case):
+    at_timeout = RIGHT if case.algorithm.name in HAS_NO_CRITIC else LEFT
+    assert case.sides(trained(case), Room.TIMEOUT) == {at_timeout}
+    assert case.sides(trained(case), Room.END) == {RIGHT}
+
+
+@each_case
+def test_no_illegal_action_is_taken(case):
+    model, venv = trained(case), case.env()
+    for deterministic in (False, True):
+        sb3x.evaluate_policy(model, venv, 40, deterministic)
+    assert (violations(model.env), violations(venv)) == (0, 0)
+
+
+@each_case
+def test_the_same_seed_gives_the_same_weights(case):
+    def outcome(seed):
+        model = case.model(seed=seed).learn(BRIEF)
+        return case.play(model), weights(model).tolist()
+
+    assert outcome(1) == outcome(1) != outcome(2)
+
+
+@each_case
+def test_save_and_load_give_the_same_actions_and_training_goes_on(case, tmp_path):
+    model = case.model().learn(BRIEF)
+    model.save(tmp_path / "model")
+    assert case.play(case.cls.load(tmp_path / "model", device="cpu")) == case.play(model)
+
+    resumed = case.cls.load(tmp_path / "model", env=case.env(), device="cpu")
+    np.testing.assert_array_equal(weights(resumed), weights(model))
+    resumed.learn(BRIEF, reset_num_timesteps=False)
+    assert resumed.num_timesteps >= 2 * BRIEF
+    assert (weights(resumed) != weights(model)).any() != (case.algorithm.name in NEVER_LEARNS)
+    assert violations(resumed.env) == 0
+
+
+@each_case
+def test_stock_callbacks_and_vec_normalize_work(case, tmp_path):
+    venv, eval_env = VecNormalize(case.env()), VecNormalize(case.env(), training=False)
+    every = BRIEF // 2 // venv.num_envs
+    # SB3's own EvalCallback passes no masks.
+    evaluator = sb3x.EvalCallback if case.is_masked else callbacks.EvalCallback
+    evaluation = evaluator(eval_env, eval_freq=every, best_model_save_path=tmp_path, verbose=0)
+    checkpoints = callbacks.CheckpointCallback(every, tmp_path, save_vecnormalize=True)
+    model = case.model(venv).learn(BRIEF, [evaluation, checkpoints])
+
+    saved = {"best_model.zip", "rl_model_80_steps.zip", "rl_model_vecnormalize_80_steps.pkl"}
+    assert saved <= {file.name for file in tmp_path.iterdir()}
+    assert np.isfinite([evaluation.best_mean_reward, *weights(model)]).all()
+    assert eval_env.obs_rms.mean.sum() == pytest.approx(1, abs=0.01)  # It got the statistics.
+    assert (violations(venv), violations(eval_env)) == (0, 0)
+
+
+@each_case
+def test_a_callback_can_stop_it(case):
+    if case.algorithm.name == "ars":
+        pytest.skip("sb3-contrib's ARS ignores what a callback returns")
+    model = case.model().learn(BRIEF, callbacks.StopTrainingOnMaxEpisodes(3))
+    assert model.num_timesteps == 3 * model.n_envs
+
+
+@each_case
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+@pytest.mark.parametrize(
+    ("policy", "wrapper"),
+    [("MlpPolicy", None), ("CnnPolicy", AsPicture), ("MultiInputPolicy", AsDict)],
+)
+def test_each_policy_trains_on_each_device(case, policy, wrapper, device, tmp_path):
+    if device == "cuda" and not th.cuda.is_available():
+        pytest.skip("needs a GPU")
+    if policy not in case.cls.policy_aliases:
+        pytest.skip(f"it has no {policy}")
+    venv = case.env(wrapper)
+    model = case.model(venv, policy, device=device)
+    before = weights(model)
+    model.learn(BRIEF)
+    assert {parameter.device.type for parameter in model.policy.parameters()} <= {device}
+    assert (weights(model) != before).any() != (case.algorithm.name in NEVER_LEARNS)
+    if device == "cuda":
+        model.save(tmp_path / "model")
+        sb3x.evaluate_policy(case.cls.load(tmp_path / "model", device="cpu"), venv, 4)
+    sb3x.evaluate_policy(model, venv, 4)
+    assert violations(venv) == 0
