@@ -290,6 +290,13 @@ def test_a_cfg_from_notepad_is_found_by_a_relative_path(make, scenario, monkeypa
     assert play(make("mine.cfg"), 0, [NOOP] * 2)[1][-1][1] == -12
 
 
+@pytest.mark.parametrize("wad", [BUNDLED / "defend_the_center.wad", "../other.wad"])
+def test_a_wad_may_lie_elsewhere(make, scenario, tmp_path, wad):
+    shutil.copy(BUNDLED / "defend_the_center.wad", tmp_path / "other.wad")
+    env = make(scenario(f"DoomScenarioPath = {wad}", "doom_skill = 3"), game_variables=True)
+    assert env.reset(seed=0)[0]["game_variables"].tolist() == [26]  # basic.wad gives 50 bullets.
+
+
 def test_a_buffer_that_goes_unobserved_is_announced(make):
     with pytest.warns(Notice, match="asks for audio"):
         make("basic_audio")

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from numbers import Real
 from typing import Any
 
 import gymnasium as gym
@@ -74,7 +73,7 @@ class DoomEnv(gym.Env, EzPickle):
 
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise unknown("render_mode", render_mode, self.metadata["render_modes"])
-        if not isinstance(reward_scale, Real) or not 0 < reward_scale < np.inf:
+        if not isinstance(reward_scale, int | float | np.number) or not 0 < reward_scale < np.inf:
             raise InputError(f"reward_scale must be a number above 0, not {reward_scale!r}.")
         if continuous_buttons is not None:
             true_or_false("continuous_buttons", continuous_buttons)

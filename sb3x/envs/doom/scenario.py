@@ -19,6 +19,15 @@ _DEFAULT_GAME = "freedoom2.wad"
 _OTHER_BUFFERS = ("audio", "automap", "depth", "labels", "notifications")
 # A line that is no comment, with the rest of its list if it opens one.
 _SETTING = re.compile(rb"^[ \t]*[^#\s][^\n{]*(?:\s*\{[^}]*\}?)?", re.MULTILINE)
+_PATH_SETTING = re.compile(
+    rb"^[ \t]*(doom_?(?:scenario|game|config)|vizdoom)_?path[ \t]*=(.*\S)", re.MULTILINE | re.I
+)
+_PATH_SETTERS = {
+    "doomscenario": "set_doom_scenario_path",
+    "doomgame": "set_doom_game_path",
+    "doomconfig": "set_doom_config_path",
+    "vizdoom": "set_vizdoom_path",
+}
 _WAD_HEADER = struct.Struct("<4sII")  # Its kind, the number of lumps, and where they are listed.
 _WAD_ENTRY = struct.Struct("<8x8s")
 
@@ -106,31 +115,32 @@ def _load_config(game: Any, path: Path) -> None:
         raise unreadable(path, error) from error
     if b"\0" in text:
         raise InputError(f"{path} is not UTF-8 text. Give a .cfg file, which names the .wad.")
-    if text.startswith(codecs.BOM_UTF8):  # ViZDoom reads the mark as part of the first line.
-        text = text.removeprefix(codecs.BOM_UTF8)
-        is_valid = _load_copy(game, text, path.parent)
-    else:
-        is_valid = game.load_config(str(path))
-    if is_valid:
-        return
-    for setting in _SETTING.finditer(text):
-        if not _load_copy(vizdoom.DoomGame(), setting[0], path.parent):
-            line = text.count(b"\n", 0, setting.start()) + 1
-            words = " ".join(setting[0].decode(errors="replace").split())
-            raise InputError(f"ViZDoom cannot read line {line} of {path}: {words}")
-    raise InputError(f"ViZDoom cannot read {path}.")
+    has_mark = text.startswith(codecs.BOM_UTF8)  # ViZDoom reads it as part of the first line.
+    text = text.removeprefix(codecs.BOM_UTF8)
+    if not (_load_text(game, text) if has_mark else game.load_config(str(path))):
+        raise _bad_setting(path, text)
+    # ViZDoom puts the file's folder before each path, even before an absolute one.
+    for key, value in _PATH_SETTING.findall(text):
+        name = key.decode().lower().replace("_", "")
+        set_path = getattr(game, _PATH_SETTERS[name])
+        set_path(str(path.parent / Path(os.fsdecode(value.strip())).expanduser()))
 
 
-def _load_copy(game: Any, text: bytes, home: Path) -> bool:
-    """Load `text` as if it were a file in `home`, from where its paths start."""
+def _load_text(game: Any, text: bytes) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "scenario.cfg")
         copy.write_bytes(text)
-        is_valid: bool = game.load_config(str(copy))
-        for name in "doom_scenario", "doom_game", "doom_config", "vizdoom":
-            if (value := Path(getattr(game, f"get_{name}_path")())).is_relative_to(folder):
-                getattr(game, f"set_{name}_path")(str(home / value.relative_to(folder)))
-    return is_valid
+        return bool(game.load_config(str(copy)))
+
+
+def _bad_setting(path: Path, text: bytes) -> InputError:
+    """ViZDoom says only that there is one, so it is given the settings one by one."""
+    for setting in _SETTING.finditer(text):
+        if not _load_text(vizdoom.DoomGame(), setting[0]):
+            line = text.count(b"\n", 0, setting.start()) + 1
+            words = " ".join(setting[0].decode(errors="replace").split())
+            return InputError(f"ViZDoom cannot read line {line} of {path}: {words}")
+    return InputError(f"ViZDoom cannot read {path}.")
 
 
 def _check_files(game: Any, path: Path) -> None:
