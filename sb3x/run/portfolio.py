@@ -38,7 +38,7 @@ def data_seen(training: BasePortfolioEnv, validation: BasePortfolioEnv) -> dict[
     }
     return {
         **periods,
-        "rows_per_year": rows_per_year(market.dates),
+        "rows_per_year": rows_per_year(market.dates, training.rules.days),
         "features": list(market.feature_names),
     }
 
@@ -50,7 +50,7 @@ def compare_with_equal_weight(agent: PolicyPredictor, venv: VecEnv) -> dict[str,
     journal = Journal(env.simulator)
     evaluate_policy(agent, venv, n_eval_episodes=1)
     dates = journal.dates
-    years = (len(dates) - 1) / rows_per_year(dates)
+    years = (len(dates) - 1) / rows_per_year(env.market.dates, journal.days)
     returns = {
         "agent": np.log1p(journal.returns),
         "equal_weight": equal_weight_returns(env.market, env.rules, journal.days),

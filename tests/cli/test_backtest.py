@@ -142,6 +142,14 @@ def test_prices_that_lack_an_asset_or_history_or_the_runs_frequency_are_said_to(
         assert words in " ".join(agent["cautions"])
 
 
+def test_a_doubt_about_the_prices_stands_once_in_the_report(run, backtest):
+    prices = NEWER.copy()
+    prices.iloc[230:, 0] /= 4
+    prices.to_csv("x.csv")
+    (caution,) = backtest("--prices", "x.csv")["agent"]["cautions"]
+    assert "x.csv: a jump looks like an unadjusted split" in caution
+
+
 def test_overlap_goes_by_the_dates_of_the_run_whatever_has_become_of_its_file(run, backtest):
     NEWER.iloc[100:].to_csv("prices.csv")
     assert backtest("--split", "all")["agent"]["overlap"] == {"train": 40, "validation": 30}

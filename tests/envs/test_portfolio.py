@@ -280,7 +280,8 @@ def _sessions(days):
     ],
 )
 def test_a_year_has_as_many_rows_as_the_data_shows(dates, expected):
-    assert rows_per_year(list(dates)) == expected
+    for rows in (range(len(dates)), range(len(dates))[-2:]):
+        assert rows_per_year(list(dates), rows) == expected
 
 
 def test_rewards_and_observations_are_still_those_of_v0():

@@ -18,7 +18,7 @@ from sb3x.errors import InputError
 TableSource = pd.DataFrame | str | os.PathLike[str] | None
 Options = Mapping[str, Any] | None
 
-_YEAR = pd.Timedelta(days=365)
+_YEAR = np.timedelta64(365, "D")
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ def _build_market(prices: pd.DataFrame, own_features: pd.DataFrame | None) -> Ma
         "can_fill": has_price & has_price.shift(fill_value=False),
         "unpriced_for": rows - np.maximum.accumulate(np.where(has_price, rows, -1)),
         "growth": growth,
-        "years": (prices.index.to_series().diff() / _YEAR).fillna(0.0),
+        "years": np.append(0.0, np.diff(prices.index.to_numpy()) / _YEAR),
         "features": market_features(growth, has_price, own_features),
     }
     arrays = {name: np.ascontiguousarray(table) for name, table in tables.items()}

@@ -16,6 +16,8 @@ FEATURE_LIMIT = 5.0
 _TYPICAL_VOLATILITY = 0.02
 _LEAST_VOLATILITY = 1e-4
 
+_LONG_WEEKEND = pd.Timedelta(days=4)
+
 
 def market_features(
     growth: pd.DataFrame, has_price: pd.DataFrame, own_features: pd.DataFrame | None
@@ -69,7 +71,7 @@ def _latest_known(published: pd.DatetimeIndex, dates: pd.DatetimeIndex) -> np.nd
             f"The features start on {published[0]:%Y-%m-%d}, after the last price, on "
             f"{dates[-1]:%Y-%m-%d}."
         )
-    longest_gap = np.diff(published.to_numpy()).max(initial=np.timedelta64(4, "D"))
+    longest_gap = max([_LONG_WEEKEND, *(published[1:] - published[:-1])])
     if dates[-1] - published[-1] > longest_gap:
         notify(
             f"The features end on {published[-1]:%Y-%m-%d}, and the prices on "

@@ -1,7 +1,5 @@
 """Measures of an episode, and the equal-weight strategy to hold them against."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
@@ -11,6 +9,7 @@ from sb3x.envs.portfolio.targets import equal_weight, follow
 
 NO_SPREAD = 1e-12
 """A standard deviation of returns below this is rounding."""
+_ROWS_TO_TELL = 250
 
 
 def equal_weight_returns(market: Market, rules: Rules, days: range) -> np.ndarray:
@@ -18,17 +17,19 @@ def equal_weight_returns(market: Market, rules: Rules, days: range) -> np.ndarra
     return np.log1p(follow(equal_weight, market, rules, days).returns)
 
 
-def rows_per_year(dates: Sequence[pd.Timestamp]) -> float:
+def rows_per_year(dates: list[pd.Timestamp], rows: range) -> float:
     """252 for trading days, 365 for every day, 52 for weeks; intraday, times the rows in a day."""
-    days, rows_in_day = np.unique(pd.DatetimeIndex(dates).normalize(), return_counts=True)
+    # A few rows may not show the pattern, so those before them help.
+    first = max(min(rows.start, rows.stop - _ROWS_TO_TELL), 0)
+    midnights = pd.DatetimeIndex(dates[first : rows.stop]).normalize().to_numpy()
+    days, rows_in_day = np.unique(midnights, return_counts=True)
     gaps = np.diff(days) / np.timedelta64(1, "D")
     if len(gaps) and np.median(gaps) > 1:
         usual_gaps = gaps[gaps <= 3 * np.median(gaps)]
         return max(round(365.25 / usual_gaps.mean()), 1)
-    on_weekends = (pd.DatetimeIndex(days).day_of_week >= 5).mean()
-    # Two days in seven. A market that trades from Sunday has one in five or six.
-    days_per_year = 365 if on_weekends > 0.25 else 252
-    return days_per_year * float(np.median(rows_in_day))
+    # A market that trades from Sunday, or on the odd Saturday, still rests every week.
+    is_every_day = pd.DatetimeIndex(days).day_of_week.nunique() == 7 and (gaps > 1).mean() < 0.1
+    return (365 if is_every_day else 252) * float(np.median(rows_in_day))
 
 
 def sharpe_ratio(excess_returns: np.ndarray, per_year: float) -> np.ndarray:

@@ -59,7 +59,7 @@ def _on_other_data(stage: Stage, seen: Seen) -> Iterator[str]:
             f"The prices have {history} rows before this period. The agent and the fitted "
             f"baselines look back {wanted}, so their first decisions rest on less."
         )
-    now = rows_per_year(stage.market.dates)
+    now = rows_per_year(stage.market.dates, stage.days)
     if not 2 / 3 < (before := seen.get("rows_per_year", now)) / now < 3 / 2:
         yield f"The agent trained on {before:,.0f} rows a year, but these prices have {now:,.0f}."
 

@@ -23,7 +23,7 @@ def edge(strategy: Journal, benchmark: Journal) -> dict[str, Any]:
     blocks, since calm and wild days come in runs.
     """
     excess = np.array([each.returns - each.interest for each in (strategy, benchmark)])
-    n_rows, per_year = excess.shape[1], rows_per_year(strategy.dates)
+    n_rows, per_year = excess.shape[1], rows_per_year(strategy.market.dates, strategy.days)
     if n_rows < LEAST_RETURNS:
         return {"verdict": "too_short", "confidence": CONFIDENCE, "rows": n_rows}
 

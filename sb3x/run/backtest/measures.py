@@ -10,7 +10,8 @@ from sb3x.envs.portfolio.performance import NO_SPREAD, rows_per_year, sharpe_rat
 
 def measures(journal: Journal) -> dict[str, float | None]:
     dates, wealth = journal.dates, np.array(journal.wealth)
-    years, per_year = (dates[-1] - dates[0]) / pd.Timedelta(days=365.25), rows_per_year(dates)
+    years = (dates[-1] - dates[0]) / pd.Timedelta(days=365.25)
+    per_year = rows_per_year(journal.market.dates, journal.days)
     returns, excess = journal.returns, journal.returns - journal.interest
     has_spread = len(returns) > 1
     volatility = skfolio.standard_deviation(returns) if has_spread else 0.0
@@ -39,7 +40,7 @@ def drawdowns(journal: Journal) -> np.ndarray:
     return skfolio.get_drawdowns(np.append(0.0, journal.returns), compounded=True)
 
 
-def _ratio(gain: float | np.ndarray, risk: float | np.ndarray) -> float:
+def _ratio(gain: float, risk: float) -> float:
     if risk > NO_SPREAD:
-        return float(gain / risk)
+        return gain / risk
     return 0.0 if abs(gain) < NO_SPREAD else np.nan

@@ -1,6 +1,6 @@
 """Which days to back-test, and how they stand to those that the run has seen."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import closing
 from typing import Any
 
@@ -22,7 +22,7 @@ def seen_by(folder: RunFolder, config: RunConfig) -> Seen:
     if stored := folder.read_result().get("data"):
         return stored
     # A checkpoint, or an older or unfinished run, has only its prices to tell.
-    source = EnvSource(config.env)
+    source = EnvSource(config.env, config.wrappers)
     try:
         with closing(source.make(config.env_kwargs, 1, config.seed)) as training:
             kwargs = config.env_kwargs | held_out_kwargs(source, training, "validation")
@@ -66,7 +66,7 @@ def choose_days(env: BasePortfolioEnv, split: str | None, seen: Seen) -> tuple[s
     return split, choices[split]
 
 
-def overlap(dates: Sequence[pd.Timestamp], seen: Seen) -> dict[str, int] | None:
+def overlap(dates: list[pd.Timestamp], seen: Seen) -> dict[str, int] | None:
     """How many of `dates` lie in the training and in the validation period, if that is known."""
     if not seen:
         return None

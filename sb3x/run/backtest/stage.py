@@ -1,6 +1,8 @@
 """A run's own env, on the prices and the days of a back-test, for an agent to play."""
 
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,7 +15,7 @@ from sb3x.config.run_config import RunConfig
 from sb3x.envs.portfolio.journal import Journal
 from sb3x.envs.portfolio.market import read_prices
 from sb3x.envs.portfolio.wording import listed
-from sb3x.errors import InputError
+from sb3x.errors import InputError, Notice, notify
 from sb3x.run.backtest.period import Seen, choose_days
 from sb3x.run.env_source import EnvSource
 from sb3x.run.portfolio import portfolio_of
@@ -45,20 +47,21 @@ class Stage:
         self.notes: list[str] = []
         self.env_kwargs = _env_kwargs(config, overrides)
         kwargs = dict(self.env_kwargs)
-        if assets and kwargs.get("prices") is not None:
-            prices: Any = read_prices(kwargs["prices"], kwargs.pop("price_options", None))
-            kwargs["prices"], self.notes = _by_name(prices, assets)
         has_new_splits = not overrides.keys().isdisjoint(_BOUNDARIES)
         if source.accepts("split"):
             kwargs["split"] = (split or "test") if has_new_splits else "all"
+        with _notices_into(self.notes):
+            if assets and kwargs.get("prices") is not None:
+                prices: Any = read_prices(kwargs["prices"], kwargs.pop("price_options", None))
+                kwargs["prices"] = _by_name(prices, assets)
+            self.venv: Any = source.make(kwargs, 1, config.seed)
 
-        self.venv: Any = source.make(kwargs, 1, config.seed)
         env = portfolio_of(self.venv)
         assert env is not None
         self.market, self.rules, self.engine = env.market, env.rules, env.simulator
-        self.split, self.days = (
-            (env.split, env.rules.days) if has_new_splits else choose_days(env, split, seen)
-        )
+        self.split, self.days = self.rules.split, self.rules.days
+        if not has_new_splits:
+            self.split, self.days = choose_days(env, split, seen)
         # One row more, so that the last day's decision takes the same path as any other:
         # through the masks, the user's wrappers, the caps and the cash.
         self.engine.market = self.market.standing_still_after(self.days[-1])
@@ -81,6 +84,21 @@ class Stage:
         self.venv.close()
 
 
+@contextmanager
+def _notices_into(notes: list[str]) -> Iterator[None]:
+    """A doubt about the data belongs in the report, which outlives the terminal."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", Notice)
+        yield
+    for each in caught:
+        message = str(each.message)
+        if each.category is not Notice:
+            warnings.warn(each.message, stacklevel=1)
+        # The matched table is checked again, and repeats its file's notices under another name.
+        elif not any(note.endswith(message.removeprefix("prices: ")) for note in notes):
+            notes.append(message)
+
+
 def _env_kwargs(config: RunConfig, overrides: Mapping[str, Any]) -> dict[str, Any]:
     for name, instead in (("split", "Use --split."), ("episode_length", "Use end_date.")):
         if name in overrides:
@@ -90,8 +108,8 @@ def _env_kwargs(config: RunConfig, overrides: Mapping[str, Any]) -> dict[str, An
     return {k: v for k, v in config.env_kwargs.items() if k not in dropped} | dict(overrides)
 
 
-def _by_name(prices: pd.DataFrame, assets: Sequence[str]) -> tuple[pd.DataFrame, list[str]]:
-    """The columns of `assets`, in any letter case, and notes on what did not match."""
+def _by_name(prices: pd.DataFrame, assets: Sequence[str]) -> pd.DataFrame:
+    """The columns of `assets`, in any letter case."""
     missing = {asset.casefold(): asset for asset in assets if asset not in prices.columns}
     spelling = {
         name: missing.pop(name.casefold(), name) for name in prices.columns if name not in assets
@@ -102,15 +120,14 @@ def _by_name(prices: pd.DataFrame, assets: Sequence[str]) -> tuple[pd.DataFrame,
             f"The model was trained on {listed(assets)}, but these prices have none of them. "
             f"They have {listed(prices.columns)}."
         )
-    notes = []
     if missing:
-        notes.append(
+        notify(
             f"The prices have no column for {listed(missing.values())}, so no strategy trades "
             f"{len(missing)} of the model's {len(assets)} assets."
         )
     if extra := [name for name in prices.columns if name not in assets]:
-        notes.append(f"The model was not trained on {listed(extra)}, which no strategy trades.")
-    matched = prices.reindex(columns=assets)
+        notify(f"The model was not trained on {listed(extra)}, which no strategy trades.")
+    matched = prices.reindex(columns=list(assets))
     # Such as the weekends that a coin brings into a file of stocks.
     is_others_day = matched.isna().all(axis=1) & prices.notna().any(axis=1)
-    return matched[~is_others_day], notes
+    return matched[~is_others_day]

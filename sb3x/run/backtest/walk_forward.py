@@ -68,7 +68,7 @@ def retrain(
     for number, days in enumerate(stretches, start=1):
         start, end = (format_date(stage.market.dates[day]) for day in days[[0, -1]])
         dates = {"validation_start": None, "test_start": start, "end_date": end}
-        env_kwargs = {**stage.env_kwargs, "split": "train", **dates}
+        env_kwargs = {**config.env_kwargs, **stage.env_kwargs, "split": "train", **dates}
         run = TrainingRun(config.model_copy(update={"env_kwargs": env_kwargs}), home / str(number))
         announce(f"Training model {number} of {n_folds}, for {start} to {end}")
         run.train()
