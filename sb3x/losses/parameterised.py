@@ -36,7 +36,7 @@ class _Bounded(th.autograd.Function):
         return parameters.clamp(-1.0, 1.0)
 
     @staticmethod
-    def backward(ctx: Any, gradient: th.Tensor) -> th.Tensor:  # type: ignore[override]
+    def backward(ctx: Any, gradient: th.Tensor) -> th.Tensor:
         (parameters,) = ctx.saved_tensors
         # Descent heads for the bound at -sign(gradient), and this is half the way left to it.
         return gradient * (1.0 + gradient.sign() * parameters) / 2

@@ -7,7 +7,7 @@ default:
 
 Platform-v0:
   n_envs: 16
-  n_timesteps: 100_000
+  n_timesteps: 60_000
   normalize: {norm_obs: true, norm_reward: false}
   eval_episodes: 30
   hyperparams:
