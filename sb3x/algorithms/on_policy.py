@@ -109,7 +109,7 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
         """What runs the policy for one rollout or one update."""
         return actor_critic_for(self.policy)
 
-    def _act(self, actor_critic: Any, obs: PyTorchObs, masks: np.ndarray | None) -> Acted:
+    def _act(self, actor_critic: ActorCritic, obs: PyTorchObs, masks: np.ndarray | None) -> Acted:
         return *actor_critic.act(obs, masks), {} if masks is None else {"action_masks": masks}
 
     @th.no_grad()

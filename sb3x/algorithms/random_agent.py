@@ -11,7 +11,9 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback, PyTorchObs
 
 from sb3x.algorithms.masked import MaskedAlgorithm
+from sb3x.errors import MaskError
 from sb3x.wrappers.layout import MaskLayout
+from sb3x.wrappers.stack import MASK_METHOD
 from sb3x.wrappers.zero_based import action_start
 
 # Callbacks and logs act between rollouts, so a random agent has them too.
@@ -91,6 +93,14 @@ class RandomAgent(MaskedAlgorithm):
         super().set_random_seed(seed)
         self.seed = seed
         self._seeded_at: int | None = None
+
+    def _on_missing_masks(self, env_name: str) -> None:
+        assert self.env is not None
+        if self.action_space.shape is None and self.env.has_attr(MASK_METHOD):
+            raise MaskError(
+                f"{env_name} has masks on nested actions, which hold only once the actions are "
+                "flattened. Build it with sb3x.make_vec_env."
+            )
 
     def _draw(self, n_envs: int, masks: np.ndarray | None) -> np.ndarray:
         if self.seed is not None and self._seeded_at != self.num_timesteps:

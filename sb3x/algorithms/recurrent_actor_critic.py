@@ -103,7 +103,7 @@ class SequenceActorCritic(RecurrentActorCritic):
         return actions if is_batch else actions.squeeze(0), tuple(s.cpu().numpy() for s in state)
 
     def _forward(
-        self, obs: PyTorchObs, states: RNNStates, unroll: _Unroll
+        self, obs: PyTorchObs, states: Any, unroll: _Unroll
     ) -> tuple[th.Tensor, th.Tensor, RNNStates]:
         """The actor's last hidden layer, the values, and the next states."""
         policy: Any = self.policy

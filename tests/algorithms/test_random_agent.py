@@ -5,6 +5,8 @@ from gymnasium import spaces
 from stable_baselines3.common.env_util import make_vec_env as stock_factory
 
 import sb3x
+from sb3x.errors import MaskError
+from tests.probes import MaskedRooms
 from tests.toys import FlatGates, Gates, InfoGates, ShiftedGates, violations
 
 BOX = spaces.Box(np.float32([-1, 2]), np.float32([0, 5]))
@@ -69,6 +71,12 @@ def test_it_acts_in_any_space(space, factory):
 def test_it_obeys_masks_and_stops_on_the_step(env):
     agent = sb3x.RandomAgent("MlpPolicy", stock_factory(env, 2), seed=0).learn(300)
     assert (agent.num_timesteps, len(agent.ep_info_buffer), violations(agent.env)) == (300, 42, 0)
+
+
+def test_it_refuses_masks_on_nested_actions_that_were_not_flattened():
+    venv = stock_factory(MaskedRooms, env_kwargs={"actions": "parameterised"})
+    with pytest.raises(MaskError, match="make_vec_env"):
+        sb3x.RandomAgent("MlpPolicy", venv).learn(10)
 
 
 def test_its_draws_follow_its_seed_and_no_other_generator():
