@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar
 
+import gymnasium as gym
 import numpy as np
 import torch as th
 from gymnasium import spaces
@@ -27,7 +28,9 @@ from sb3x.networks.parameterised_q import JointQ, MultiPassQ, QNetwork, SplitQ
 from sb3x.vec.layouts import Adaptation, action_layout_of
 from sb3x.vec.mask_reader import MaskReader
 from sb3x.wrappers.action_layout import BoxLayout
+from sb3x.wrappers.adapt import flatten_spaces
 from sb3x.wrappers.layout import MaskLayout
+from sb3x.wrappers.observation_layout import ObservationLayout, sb3_reads
 from sb3x.wrappers.parameterised import ParameterisedActions, is_parameterised
 
 
@@ -119,8 +122,10 @@ class PDQN(ReplayActorCritic):
         self.noise_std, self.max_grad_norm = noise_std, max_grad_norm
         if self.env is not None:
             self.own_action_space = self._own_actions_of(self.env)
+            added = Adaptation.of(self.env)
             # A user who wrapped the env in FlattenAction has one that takes flat actions.
-            self._decodes_actions = Adaptation.of(self.env).actions is not None
+            self._decodes_actions = added.actions is not None
+            self._own_observation_space = added.observations and added.observations.space
         if _init_setup_model:
             self._setup_model()
             if not self.policy.actions.is_paired:
@@ -137,13 +142,16 @@ class PDQN(ReplayActorCritic):
 
     def predict(
         self,
-        observation: np.ndarray | dict[str, np.ndarray],
+        observation: Any,
         state: tuple[np.ndarray, ...] | None = None,
         episode_start: np.ndarray | None = None,
         deterministic: bool = False,
         action_masks: Any = None,
     ) -> tuple[Any, tuple[np.ndarray, ...] | None]:
         """For one observation, the env's own action. For a batch, the flat ones of a VecEnv."""
+        # Many such envs, the original Platform among them, also observe in Tuples.
+        if isinstance(observation, tuple) and isinstance(self._own_observation_space, spaces.Tuple):
+            observation = ObservationLayout(self._own_observation_space)(observation)
         actions, state = self.predict_flat(
             observation, state, episode_start, deterministic, action_masks
         )
@@ -199,6 +207,12 @@ class PDQN(ReplayActorCritic):
 
     def _unscaled(self, actions: np.ndarray) -> np.ndarray:
         return self.policy.actions.flatten(actions)
+
+    @staticmethod
+    def _wrap_env(env: GymEnv, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
+        if isinstance(env, gym.Env) and sb3_reads(env.observation_space):
+            env = flatten_spaces(env)  # With no notice, since `predict` undoes it.
+        return ReplayActorCritic._wrap_env(env, verbose, monitor_wrapper)
 
     def _own_actions_of(self, env: VecEnv) -> spaces.Space[Any]:
         layout = action_layout_of(env)

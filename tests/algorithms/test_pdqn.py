@@ -213,6 +213,14 @@ def test_other_envs_are_refused():
         model.learn(1)
 
 
+def test_it_reads_the_tuple_observations_of_a_bare_env(tmp_path):
+    env = Anything(observation_space=Tuple([box(2), Discrete(4, start=1)]))
+    sb3x.MPDQN("MultiInputPolicy", env, **QUICK).save(tmp_path / "model")
+    model, point = sb3x.MPDQN.load(tmp_path / "model"), np.ones(2, np.float32)
+    expected = model.predict({"0": point, "1": 3}, deterministic=True)
+    np.testing.assert_equal(model.predict((point, 4), deterministic=True), expected)
+
+
 def test_an_env_that_the_user_flattened_gets_flat_actions():
     env = FlattenAction(Anything())
     model = sb3x.MPDQN("MlpPolicy", env, **QUICK).learn(45)
