@@ -145,7 +145,7 @@ def test_prices_that_lack_an_asset_or_history_or_the_runs_frequency_are_said_to(
 def test_a_doubt_about_the_prices_stands_once_in_the_report(run, backtest):
     prices = NEWER.copy()
     prices.iloc[230:, 0] /= 4
-    prices.to_csv("x.csv")
+    prices.iloc[:, ::-1].to_csv("x.csv")
     (caution,) = backtest("--prices", "x.csv")["agent"]["cautions"]
     assert "x.csv: a jump looks like an unadjusted split" in caution
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sb3x.envs import ENTRY_POINTS
+from sb3x.envs.portfolio.market import open_market
 from sb3x.envs.portfolio.observation import HORIZONS
 from sb3x.envs.portfolio.performance import rows_per_year
 from sb3x.envs.portfolio.wording import listed
@@ -25,7 +25,7 @@ def cautions(agent: Mapping[str, Any], stage: Stage, play: Play, seen: Seen) -> 
             f"The agent broke its action masks on {play.illegal_actions:,} steps. Those orders "
             "counted as holds."
         )
-    if agent["env"] in ENTRY_POINTS and stage.env_kwargs.get("prices") is None:
+    if stage.env_kwargs.get("prices") is None and stage.market.assets == open_market(None).assets:
         yield (
             "These are the example prices: 20 companies that all lasted from 1990 to 2022. That "
             "survivorship bias flatters every strategy that holds them."

@@ -39,6 +39,7 @@ def write_report(
     path: Path, result: words.Result, play: Play, journals: Mapping[str, Journal]
 ) -> None:
     agent = result["agent"]
+    holdings = sheets.holdings(play.journal).sort_values("weight", ascending=False)
     parts = [
         page.text("p", words.setting(result)),
         page.text("p", agent["verdict"], "verdict"),
@@ -60,7 +61,7 @@ def write_report(
         ),
         page.table(words.by_cost(result)),
         page.text("h2", f"Holdings on {agent['end']}"),
-        *_listing(sheets.holdings(play.journal), "weight", "holdings.csv"),
+        *_listing(holdings, "weight", "holdings.csv"),
         page.text("h2", f"Orders on {agent['end']}"),
         *_orders(play),
     ]

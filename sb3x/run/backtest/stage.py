@@ -52,8 +52,10 @@ class Stage:
             kwargs["split"] = (split or "test") if has_new_splits else "all"
         with _notices_into(self.notes):
             if assets and kwargs.get("prices") is not None:
-                prices: Any = read_prices(kwargs["prices"], kwargs.pop("price_options", None))
-                kwargs["prices"] = _by_name(prices, assets)
+                prices: Any = read_prices(kwargs["prices"], kwargs.get("price_options"))
+                if list(prices.columns) != list(assets):
+                    kwargs["prices"] = _by_name(prices, assets)
+                    kwargs.pop("price_options", None)
             self.venv: Any = source.make(kwargs, 1, config.seed)
 
         env = portfolio_of(self.venv)

@@ -17,7 +17,7 @@ _COLUMNS = {
     "sortino": ("Sortino", ".2f"),
     "max_drawdown": ("Drawdown", ".1%"),
     "calmar": ("Calmar", ".2f"),
-    "cvar": ("CVaR", ".2%"),
+    "cvar": ("CVaR", "z.2%"),
     "turnover": ("Turnover", ".1f"),
     "fees": ("Fees", ".2%"),
 }
