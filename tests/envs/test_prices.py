@@ -1,5 +1,6 @@
 import gzip
 import io
+import lzma
 import os
 import re
 import warnings
@@ -186,6 +187,10 @@ EXPORTS = {
     "dated titles": "Date:,2021-02-01\nFrom,2021-01-13\n\nDate,p\n,USD\n2021-01-13,1200.5\n"
     "# checked, 2\nDate,p\n2021-01-14,1210\n2 rows\nSource: me,as of today\n",
     "margins": ",,,\n,My prices,,\n,When,p,\n,2021-01-13,1200.5,\n,2021-01-14,1210,\n",
+    "bloomberg": "Start Date,1/4/2021,\n,p,p\n,Last Price,Open\nDates,PX_LAST,PX_OPEN\n"
+    "1/13/2021,1200.5,9\n1/14/2021,1210,9\n",
+    "yfinance reset": "Price,Date,Close,Open\nTicker,,p,p\n0,2021-01-13,1200.5,9\n"
+    "1,2021-01-14,1210,9\n",
     "melted": "Date,variable,value\n2021-01-13,p,1200.5\n2021-01-14,p,1210\n",
 }
 
@@ -224,6 +229,13 @@ def test_date_spellings(read, text):
 def test_tickers_that_look_like_something_else_stay_assets(read, names, label):
     prices = random_prices(5, len(names)).set_axis(names, axis=1).rename_axis(label)
     assert_same(read(prices.to_csv()), prices)
+
+
+@pytest.mark.parametrize("separator", ";\t|")
+def test_decimal_commas_are_not_taken_for_separators(read, separator):
+    rows = [[f"{day:%d.%m.%Y}", "48,02", "1.325,14", "7,48"] for day in random_prices().index]
+    table = read("\n".join(map(separator.join, [["Datum", "A", "B", "C"], *rows])))
+    assert table.drop_duplicates().to_numpy().tolist() == [[48.02, 1325.14, 7.48]]
 
 
 def test_each_asset_may_have_its_own_column_of_dates(read):
@@ -318,7 +330,8 @@ def test_a_workbook_is_searched_for_its_table(tmp_path):
 
     def save(**sheets):
         with pd.ExcelWriter(path) as book:
-            pd.DataFrame({"About": ["my prices"]}).to_excel(book, sheet_name="Notes")
+            notes = pd.DataFrame({"About": ["Saved on"], "My prices": ["2021-05-01"]})
+            notes.to_excel(book, sheet_name="Notes", index=False)
             for name, table in sheets.items():
                 table.to_excel(book, sheet_name=name, startrow=2, startcol=1)
 
@@ -417,7 +430,7 @@ def zipped(content):
     return stream.getvalue()
 
 
-@pytest.mark.parametrize("pack", [bytes, gzip.compress, zipped])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, lzma.compress, zipped])
 def test_the_size_limit_counts_unpacked_bytes(tmp_path, monkeypatch, pack):
     monkeypatch.setattr(limits, "MAX_BYTES", 10_000)
     monkeypatch.setattr("sb3x.envs.portfolio.prices.files._MODEST_BYTES", 1000)

@@ -123,7 +123,7 @@ def _one_spelling(frame: pd.DataFrame, source: str, reading: Reading) -> pd.Data
     """`aapl` and `AAPL` are one asset, unless they have different prices on some date."""
     spellings = defaultdict(list)
     for name in frame.columns:
-        spellings[unicodedata.normalize("NFKC", name).casefold()].append(name)
+        spellings[unicodedata.normalize("NFKC", name).casefold().rstrip(".")].append(name)
     for twins in (frame[group] for group in spellings.values() if len(group) > 1):
         if not (twins.max(axis=1) > twins.min(axis=1)).any():
             name = str(twins.count().idxmax())

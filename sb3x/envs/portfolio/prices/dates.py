@@ -14,7 +14,6 @@ from sb3x.envs.portfolio.prices.sheet import Place
 from sb3x.envs.portfolio.prices.spellings import DAY, NONE, Readings, by_format, readings
 from sb3x.errors import InputError
 
-_STAMP = pa.timestamp("us")
 _MEMORY = 100_000
 
 _Quote = Callable[[int], tuple[str, str]]
@@ -62,11 +61,8 @@ def _from_stamps(stamps: pd.DatetimeIndex) -> tuple[np.ndarray, np.ndarray]:
 def _all_readings(texts: pa.Array, reading: Reading) -> np.ndarray:
     """`[reading, date]`, in the order of `Readings`."""
     date_format, known = reading.options.date_format, reading.known_dates
-    if not date_format:
-        with contextlib.suppress(pa.ArrowInvalid):
-            texts[:1].cast(_STAMP)  # A cast that fails is slow, so one cell goes first.
-            local = texts.cast(_STAMP).cast(pa.int64()).to_numpy()
-            return np.array([local, local, local, np.full(len(local), NONE)])
+    if not date_format and (table := _iso_readings(texts)) is not None:
+        return table
     if len(known) > _MEMORY:
         known.clear()
     strings = texts.to_pylist()
@@ -75,6 +71,23 @@ def _all_readings(texts: pa.Array, reading: Reading) -> np.ndarray:
         known[text] = np.array(found, np.int64).tobytes()
     packed = b"".join(map(known.__getitem__, strings))
     return np.frombuffer(packed, np.int64).reshape(-1, len(Readings._fields)).T
+
+
+def _iso_readings(texts: pa.Array) -> np.ndarray | None:
+    """The quick way, for a million intraday stamps."""
+
+    def cast(cells: pa.Array, zone: str | None) -> np.ndarray:
+        cells[:1].cast(pa.timestamp("us", zone))  # A cast that fails is slow, so one goes first.
+        return cells.cast(pa.timestamp("us", zone)).cast(pa.int64()).to_numpy()
+
+    with contextlib.suppress(pa.ArrowInvalid):
+        local = cast(texts, None)
+        return np.array([local, local, local, np.full(len(local), NONE)])
+    with contextlib.suppress(pa.ArrowInvalid):
+        utc = cast(texts, "UTC")
+        local = cast(pc.replace_substring_regex(texts, r"(Z|[+-]\d\d(:?\d\d)?)$", ""), None)
+        return np.array([local, local, local, local - utc])
+    return None
 
 
 def _choose(table: np.ndarray, quote: _Quote, reading: Reading) -> np.ndarray:

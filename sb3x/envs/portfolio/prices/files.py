@@ -19,8 +19,9 @@ _SUFFIXES = re.compile(r"(\.(csv|tsv|tab|txt|dat|xls[xmb]?|ods|parquet|pq|gz|bz2
 # What Investing.com, Stooq and Binance put after the ticker in a file's name.
 _VENDOR_ENDING = re.compile(r"(.)( Historical Data|_[a-z]{2}_[dwm]|-\d+[a-z]+-\d{4}(-\d\d)+)$")
 _NOT_DATA = re.compile(r"\.|~\$|(readme|licen[cs]e|notes)\b", re.I)
+_GZIP = b"\x1f\x8b"
 _UNPACKERS: dict[bytes, Callable[[io.BytesIO], io.BufferedIOBase]] = {
-    b"\x1f\x8b": gzip.open,
+    _GZIP: gzip.open,
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
@@ -78,6 +79,10 @@ def _is_table(path: PurePath) -> bool:
 
 
 def _decompressed(file: File) -> File:
+    # A whole gzip file ends in its size, modulo 4 GiB, and packs no tighter than 1032 to 1.
+    stated = int.from_bytes(file.content[-4:], "little")
+    if file.content.startswith(_GZIP) and stated <= 1032 * len(file.content):
+        limits.check_bytes(f"{file.path}, unless it is cut off,", stated)
     for magic, unpacker in _UNPACKERS.items():
         if file.content.startswith(magic):
             with unpacker(io.BytesIO(file.content)) as stream:

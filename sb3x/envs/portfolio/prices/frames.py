@@ -42,7 +42,8 @@ def read_frame(frame: pd.DataFrame, source: str, reading: Reading) -> Sheet:
         ]
         for depth in range(frame.columns.nlevels)
     ]
-    columns = [*map(_as_arrow, index), *(_as_arrow(pd.Index(cells)) for _, cells in frame.items())]
+    columns = [_as_arrow(level.to_series()) for level in index]
+    columns += [_as_arrow(cells) for _, cells in frame.items()]
     date_column = _find_dates(header[0], columns, len(index), source, reading)
     picks = np.arange(len(frame))
     table = pa.table({str(position): cells for position, cells in enumerate(columns)})
@@ -54,16 +55,15 @@ def _only_counts_rows(level: pd.Index) -> bool:
     return pd.api.types.is_numeric_dtype(level) and not is_named
 
 
-def _as_arrow(column: pd.Index) -> pa.Array:
+def _as_arrow(column: pd.Series) -> pa.Array:
     """Numbers and timestamps as they are, and all else as text."""
     if isinstance(column.dtype, pd.CategoricalDtype | pd.SparseDtype):
-        column = pd.Index(np.asarray(column))
-    if isinstance(column, pd.PeriodIndex):
-        column = column.to_timestamp()
-    if column.dtype.kind not in "iufM":
-        column = column.astype("string")
-        return pa.array(column, from_pandas=True).cast(pa.string())
-    return pa.array(column, from_pandas=True)
+        column = pd.Series(np.asarray(column))
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.to_timestamp()
+    if column.dtype.kind in "iufM":
+        return pa.array(column, from_pandas=True)
+    return pa.array(column.astype("string"), from_pandas=True).cast(pa.string())
 
 
 def _find_dates(

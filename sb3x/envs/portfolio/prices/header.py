@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from sb3x.envs.portfolio.prices import names
 from sb3x.envs.portfolio.prices.options import Reading
-from sb3x.envs.portfolio.prices.sheet import NoRows, NoTable, Rows, Sheet, matches, named
+from sb3x.envs.portfolio.prices.sheet import NoRows, Rows, Sheet, matches, named
 from sb3x.envs.portfolio.prices.spellings import looks_like_date
 from sb3x.envs.portfolio.prices.values import looks_like_number
 from sb3x.errors import InputError
@@ -16,6 +16,7 @@ _HEAD_ROWS = (12, 200)
 _EXPECTED = "Expected a header row, and below it a row for each date."
 # Binance's candles come without a header.
 _CANDLE = ["Open time", "Open", "High", "Low", "Close", "Volume", *(f"_{i}" for i in range(6))]
+_PLAIN_DATE = r"^(\d+[-/.]\d+[-/.]\d+([ T][-+\d:.Z]+)?|1\d{9,18})$"
 _COMMENT = re.compile(r"//|#(?!#|[A-Z/0]+[!?]?$)")  # Not #N/A, nor the #### of a narrow column.
 _SUMMARY = re.compile(
     r"\W*(grand |sub-?)?(total|sum|average|avg|mean|median|min|max|count|rows|std|high|low|source"
@@ -39,6 +40,15 @@ def find_table(rows: Rows, reading: Reading) -> Sheet:
     body = _without_remarks(rows[start:], head[:start], date_column)
     _check_widths(body, head[header_row], rows[header_row : header_row + 1], reading)
     return Sheet(body, header, title_row, rows.place(header_row), date_column)
+
+
+def has_dated_numbers(rows: Rows) -> bool:
+    """Whether some row near the top or the end has both a date and a number."""
+    size = _HEAD_ROWS[-1]
+    return any(
+        any(map(looks_like_date, cells)) and any(map(looks_like_number, cells))
+        for cells in (*rows[:size].texts(), *rows[size:][-size:].texts())
+    )
 
 
 def _find_start(rows: Rows, reading: Reading) -> tuple[list[list[str]], int, int]:
@@ -69,7 +79,7 @@ def _find_start(rows: Rows, reading: Reading) -> tuple[list[list[str]], int, int
         advice = f"If another mark stands between cells, {reading.hint(sep=':')}."
     else:
         advice = f"To name the column of dates, {reading.hint(date_column='When')}."
-    raise NoTable(
+    raise InputError(
         f"{rows.place(filled[1])}: no {reading.subject}s by date were found, here or below. "
         f"{_EXPECTED} {advice}"
     )
@@ -148,7 +158,9 @@ def _without_header(body: Rows, first: list[str], date_column: int) -> Sheet:
 def _without_remarks(body: Rows, above: list[list[str]], date_column: int) -> Rows:
     """Drops blank rows, repeated headers, comments and footers, but never a row of prices."""
     dates = body.column(date_column).dictionary_encode()
-    is_dated = np.fromiter(map(looks_like_date, dates.dictionary.to_pylist()), bool)
+    is_dated = matches(dates.dictionary, _PLAIN_DATE).copy()
+    others = dates.dictionary.filter(~is_dated).to_pylist()
+    is_dated[~is_dated] = list(map(looks_like_date, others))
     keep = is_dated[dates.indices.to_numpy()]
     if keep.all():
         return body

@@ -1,7 +1,5 @@
 """Works out which columns of a sheet hold which asset's prices."""
 
-import itertools
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,12 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sb3x.envs.portfolio.prices import names
+from sb3x.envs.portfolio.prices.levels import fields_and_assets, is_price
 from sb3x.envs.portfolio.prices.options import Reading
 from sb3x.envs.portfolio.prices.sheet import Sheet, matches, named
 from sb3x.envs.portfolio.prices.values import has_values, is_remark
 from sb3x.errors import InputError
-
-_JOINED = re.compile(r"\('(.+)', '(.+)'\)")
 
 
 @dataclass(frozen=True)
@@ -33,7 +30,7 @@ def find_layout(sheet: Sheet, ticker: str, in_folder: bool, reading: Reading) ->
     columns = _value_columns(sheet)
     if not columns:
         raise InputError(f"{sheet.body.source} has no {reading.subject}s, only dates.")
-    if pairs := _two_levels(sheet, columns, reading) or _joined_levels(sheet, columns, reading):
+    if pairs := fields_and_assets(sheet, columns, reading):
         return _by_field_and_asset(sheet, pairs, reading)
 
     labels = [sheet.names[column] for column in columns]
@@ -65,85 +62,21 @@ def _value_columns(sheet: Sheet) -> list[int]:
     """All but the dates, the row numbers that pandas writes, and empty margins."""
 
     def is_filler(column: int) -> bool:
-        label = sheet.names[column]
-        if names.fold(label) not in names.ROW_NUMBERS and not label.startswith("Unnamed: "):
+        label, labels = sheet.names[column], [row[column] for row in sheet.header]
+        is_unnamed = label.startswith("Unnamed: ")
+        # Over its row numbers, pandas names the levels of the header.
+        names_levels = column == 0 and len(labels) > 1 and names.find(labels, names.TICKERS)
+        if not (is_unnamed or names_levels or names.fold(label) in names.ROW_NUMBERS):
             return False
         cells = sheet.body.column(column).cast(pa.string()).fill_null("")
         if not matches(cells, ".").any():
-            return not any(row[column] for row in sheet.header) or label.startswith("Unnamed: ")
-        return (
-            column < sheet.date_column
-            and bool(matches(cells, r"^(0|[1-9]\d*)$").all())
-            and (names.fold(label) != "id" or pc.count_distinct(cells).as_py() == len(cells))
-        )
+            return is_unnamed or not any(labels)
+        is_counter = column < sheet.date_column and matches(cells, r"^(0|[1-9]\d*)$").all()
+        is_ticker = names.find([label], names.TICKERS) and len(cells.unique()) < len(cells)
+        return bool(is_counter and not is_ticker)
 
     taken = (sheet.date_column, time_column(sheet))
     return [c for c in range(len(sheet.names)) if c not in taken and not is_filler(c)]
-
-
-def _is_price(label: str, reading: Reading) -> bool:
-    given = reading.options.price_column
-    return names.fold(label) in names.PRICES or names.fold(label) == names.fold(given or "close")
-
-
-def _field_share(labels: Sequence[str]) -> float:
-    return sum(names.fold(label) in names.FIELDS for label in labels) / len(labels)
-
-
-def _likeness_to_fields(labels: Sequence[str], reading: Reading) -> tuple[bool, float]:
-    return any(_is_price(label, reading) for label in labels), _field_share(labels)
-
-
-def _two_levels(sheet: Sheet, columns: list[int], reading: Reading) -> dict[int, tuple[str, str]]:
-    """Each column's field and asset, if the header has a row for each."""
-    for upper, lower in reversed(list(itertools.pairwise(sheet.header))):
-        below = [lower[column] for column in columns]
-        # A merged cell has its text in its first column.
-        own = [upper[column] for column in columns]
-        above = list(itertools.accumulate(own, lambda left, cell: cell or left))
-        if not all(above) or 2 * below.count("") >= len(below):
-            continue
-        is_unmerged = all(own)
-        if reading.subject == "feature":
-            if is_unmerged or len(set(below)) < len(below):
-                return dict(zip(columns, zip(above, below, strict=True), strict=True))
-            continue
-        fields, assets, label = below, above, upper[sheet.date_column]
-        if _likeness_to_fields(above, reading) > _likeness_to_fields(below, reading):
-            fields, assets, label = above, below, lower[sheet.date_column]
-        prices = [names.fold(cell) for cell in fields if _is_price(cell, reading)]
-        # Without a field that repeats, the other row may be just a title.
-        is_of_assets = names.fold(label) in (*names.TICKERS, *["", "date"] * is_unmerged)
-        is_of_fields = _field_share(fields) >= 0.5 and not names.find(fields, names.TICKERS)
-        is_level = sheet.is_multi_level or (is_of_assets and is_of_fields)
-        if prices and (is_level or len(set(prices)) < len(prices)):
-            return dict(zip(columns, zip(fields, assets, strict=True), strict=True))
-    if sheet.is_multi_level:
-        raise InputError(
-            f"{sheet.header_place}: no level of the columns' MultiIndex has a close. To name the "
-            f"field, {reading.hint(price_column=sheet.names[columns[0]])}."
-        )
-    return {}
-
-
-def _joined_levels(
-    sheet: Sheet, columns: list[int], reading: Reading
-) -> dict[int, tuple[str, str]]:
-    """The same for names such as `AAPL_Close`, `Close AAPL` and `('Close', 'AAPL')`."""
-    pairs = {}
-    for column in columns if reading.subject == "price" else ():
-        label = _JOINED.sub(r"\1|\2", sheet.names[column])
-        cuts = [(label[: m.start()], label[m.end() :]) for m in re.finditer(r"[|_. ]", label)]
-        options = [
-            pair for cut in cuts for pair in (cut, cut[::-1]) if names.fold(pair[0]) in names.FIELDS
-        ]
-        if not options or names.fold(label) in names.FIELDS:
-            return {}
-        pairs[column] = max(options, key=lambda pair: len(pair[0]))
-    assets = {asset for _, asset in pairs.values()}
-    has_price = any(_is_price(label, reading) for label, _ in pairs.values())
-    # With a column for each asset, the table is a plain wide one.
-    return pairs if has_price and len(assets) < len(pairs) else {}
 
 
 def _by_field_and_asset(
@@ -192,7 +125,7 @@ def _ticker_column(sheet: Sheet, columns: list[int], reading: Reading) -> int | 
         return named(
             sheet.names, reading.options.ticker_column, sheet.header_place, "ticker_column"
         )
-    has_price = any(_is_price(sheet.names[column], reading) for column in columns)
+    has_price = any(is_price(sheet.names[column], reading) for column in columns)
     dates = sheet.body.column(sheet.date_column)
     dates_repeat = pc.count_distinct(dates).as_py() <= 0.9 * len(dates)
     for column in names.find(sheet.names, names.TICKERS):
@@ -216,7 +149,7 @@ def _holds_tickers(sheet: Sheet, column: int, dates_repeat: bool) -> bool:
     if names.fold(sheet.names[column]) in ("ticker", "symbol", "permno"):
         return True
     cells = sheet.body.column(column).unique().cast(pa.string()).drop_null()
-    if not matches(cells, ".").any() or matches(cells, r"^\W?[\d.,]*[.,]\d+$").any():
+    if not matches(cells, ".").any() or matches(cells, r"^\W?[\d.,]*[.,]\d+$").mean() > 0.5:
         return False
     return dates_repeat or not matches(cells[1:], r"^\d+$").any()
 

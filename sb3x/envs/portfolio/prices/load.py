@@ -11,11 +11,11 @@ from sb3x.envs.portfolio.prices.assemble import assemble
 from sb3x.envs.portfolio.prices.blocks import side_by_side
 from sb3x.envs.portfolio.prices.files import File, read_files, unpack
 from sb3x.envs.portfolio.prices.frames import PARQUET_MAGIC, read_frame, read_parquet
-from sb3x.envs.portfolio.prices.header import find_table
+from sb3x.envs.portfolio.prices.header import find_table, has_dated_numbers
 from sb3x.envs.portfolio.prices.layouts import find_layout
 from sb3x.envs.portfolio.prices.options import Reading, Undecided
 from sb3x.envs.portfolio.prices.records import read_records
-from sb3x.envs.portfolio.prices.sheet import NoRows, NoTable, Sheet
+from sb3x.envs.portfolio.prices.sheet import NoRows, Sheet
 from sb3x.envs.portfolio.prices.splits import split_notices
 from sb3x.envs.portfolio.prices.text import read_text
 from sb3x.envs.portfolio.prices.workbook import WORKBOOK_MAGIC, read_worksheets
@@ -70,16 +70,16 @@ def _sheets(path: Path, files: list[File], reading: Reading) -> Iterator[tuple[S
 
 
 def _dated_worksheets(file: File, reading: Reading) -> dict[str, Sheet]:
-    sheets, errors = {}, []
-    for name, rows in read_worksheets(file, reading).items():
-        try:
-            sheets[name] = find_table(rows, reading)
-        except InputError as error:
-            errors.append(error)
-    # Notes and charts are passed over, but not a table with a fault.
-    for fault in errors:
-        if not sheets or not isinstance(fault, NoTable):
-            raise fault
+    worksheets = read_worksheets(file, reading)
+    # Notes and summaries are passed over, but not a table with a fault.
+    sheets = {
+        name: find_table(rows, reading)
+        for name, rows in worksheets.items()
+        if has_dated_numbers(rows)
+    }
+    if not sheets:
+        name = max(worksheets, key=lambda name: len(worksheets[name]))
+        return {name: find_table(worksheets[name], reading)}
     if len(sheets) > 1 and not all(
         find_layout(sheet, name, True, reading).is_quote for name, sheet in sheets.items()
     ):

@@ -16,11 +16,7 @@ Place = Callable[[int], str]
 BLANKS = " \0\x1a\t\r\n\xa0\u202f\u200b\ufeff"
 
 
-class NoTable(InputError):
-    """No row has a date, as in a worksheet of notes."""
-
-
-class NoRows(NoTable):
+class NoRows(InputError):
     """There is at most a header, as a failed download leaves."""
 
 

@@ -32,8 +32,8 @@ _DATE = re.compile(
       | \d{{4}}[-/]\d\d? | \d\d?[-/]\d{{4}} | {_WORD}{_GAP}\d{{4}}
     )
     (?:(?:T|,?\s+|_)
-        (?P<hour>\d\d?)(?:[:.h]|(?=\d\d))(?P<minute>\d\d)
-        (?:[:.]?(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?
+        (?P<hour>\d\d?)(?:[:.h]|(?=\d\d))(?P<minute>\d\d?)
+        (?:[:.]?(?P<second>\d\d?)(?:[.,](?P<fraction>\d+))?)?
         \s*(?P<half>[AP]\.?M\.?)?
         \s*(?P<zone>Z|[A-Z]{{1,3}}T|UTC|Uhr)?
         \s*(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?

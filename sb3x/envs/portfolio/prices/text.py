@@ -23,6 +23,7 @@ from sb3x.errors import InputError
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_LINES = 100
+_LINES_AT_EACH_END = 15
 _SAMPLE_BYTES = 2**20
 _BLOCK_BYTES = 2**24
 _WESTERN = "cp1252"
@@ -36,6 +37,7 @@ def read_text(file: File, reading: Reading) -> Rows:
         raise NoRows(f"{file.path} has no rows.")
     lines = (line[0] for line in re.finditer(rb"[^\r\n]+", content[:_SAMPLE_BYTES]))
     sample = [line.decode(errors="ignore") for line in itertools.islice(lines, _SAMPLE_LINES)]
+    del sample[_LINES_AT_EACH_END:-_LINES_AT_EACH_END]  # The header, and rows past any titles.
     try:
         separator = reading.show("sep", reading.options.sep or _find_separator(sample))
         width = _usual_width(_split(sample, separator))
@@ -100,7 +102,7 @@ def _split(lines: list[str], separator: str) -> list[list[str]]:
 
 def _is_dated(row: list[str]) -> bool:
     cells = (cell.strip(BLANKS) for cell in (*row[:8], *row[-2:]))
-    return len(row) > 1 and any(map(looks_like_date, cells))
+    return len(row) > 1 and any(looks_like_date(cell) and "\t" not in cell for cell in cells)
 
 
 def _usual_width(rows: list[list[str]]) -> int:

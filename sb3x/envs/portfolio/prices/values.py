@@ -30,6 +30,7 @@ _LOOSE = re.compile(
     rf"[-+\u2212(']?{_CURRENCY}?\s*-?[.,]?\d[\d.,{_GROUPING}]*(?:[eE][-+]?\d+)?\)?"
     rf"\s*(?:{_CURRENCY}|%)?"
 )
+_STARTS_AS_NUMBER = rf"^\W*{_CURRENCY}?\W*\d|^[-+]?(?i:inf)$"
 _SAMPLE = 200
 
 CellPlace = Callable[[int, int], tuple[str, str]]
@@ -57,10 +58,9 @@ def is_remark(cells: pa.Array, reading: Reading) -> bool:
     """Whether a column has words, and nothing that starts like a number."""
     if not is_text(cells):
         return pa.types.is_temporal(cells.type)
-    start = rf"^[^\pL\d]*{_CURRENCY}?[^\pL\d]*\d|^[-+]?(?i:inf)$"
-    if matches(cells[:1], start).any() or matches(cells, start).any():
+    if len(cells) and looks_like_number(cells[-1].as_py()):
         return False
-    return has_values(cells, reading)
+    return has_values(cells, reading) and not matches(cells, _STARTS_AS_NUMBER).any()
 
 
 def has_values(cells: pa.Array, reading: Reading) -> bool:
