@@ -12,6 +12,7 @@ Doom*: &doom
     policy_kwargs: &policy
       features_extractor_class: sb3x.networks.small_cnn:SmallCNN
       net_arch: []
+      normalize_images: false # SmallCNN standardises them, and the division is slow.
   algos:
     ppg: # It keeps this many rollouts of frames in memory.
       hyperparams: {n_policy_iterations: 8}
