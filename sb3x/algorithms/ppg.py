@@ -134,12 +134,13 @@ class PPG(PPO):
         self._update_learning_rate(self.aux_optimizer)
         parameters, step = self._aux_parameters(), quick_step(self.aux_optimizer)
         divergence = normals_kl if head is None else choices_kl
+        settings = self.beta_clone, buffer.return_moments()
         for _ in range(self.n_aux_epochs):
             epoch = []
             for rows, batch in buffer.batches(np.random.permutation(len(buffer)), batch_size):
                 new, actor_values, values = self._outputs(batch, head)
                 kl = divergence(old[:, rows], new)
-                terms = auxiliary_loss(actor_values, values, batch.returns, kl, self.beta_clone)
+                terms = auxiliary_loss(actor_values, values, batch.returns, kl, *settings)
                 self.aux_optimizer.zero_grad()
                 terms.loss.backward()
                 nn.utils.clip_grad_norm_(parameters, self.max_grad_norm)

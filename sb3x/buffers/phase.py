@@ -25,6 +25,11 @@ class PhaseBuffer:
     def is_full(self) -> bool:
         return self._n_added == self._n_rollouts
 
+    def return_moments(self) -> tuple[float, float]:
+        """The mean and the standard deviation."""
+        returns = self._columns["returns"]
+        return float(returns.mean()), float(returns.std())
+
     def add(self, rollout: RolloutBuffer) -> None:
         """Copy a rollout that has been trained on, which has flattened it. A full one restarts."""
         new = policy_inputs(rollout) | {"returns": rollout.returns.ravel()}

@@ -14,10 +14,20 @@ class AuxiliaryTerms(NamedTuple):
 
 
 def auxiliary_loss(
-    actor_values: th.Tensor, values: th.Tensor, returns: th.Tensor, kl: th.Tensor, beta_clone: float
+    actor_values: th.Tensor,
+    values: th.Tensor,
+    returns: th.Tensor,
+    kl: th.Tensor,
+    beta_clone: float,
+    moments: tuple[float, float],
 ) -> AuxiliaryTerms:
-    """The paper's `L_joint + L_value`, which have no weights in common. All are `[batch]`."""
-    actor_value_loss = 0.5 * F.mse_loss(actor_values, returns)
+    """The paper's `L_joint + L_value`, which have no weights in common. Tensors are `[batch]`.
+
+    The actor predicts the returns less their mean, over their deviation if that is above 1: these
+    are the `moments`. The error on raw returns grows with the rewards, and drowns the KL term.
+    """
+    mean, deviation = moments
+    actor_value_loss = 0.5 * F.mse_loss(actor_values, (returns - mean) / max(deviation, 1.0))
     value_loss = 0.5 * F.mse_loss(values, returns)
     mean_kl = kl.mean()
     loss = actor_value_loss + beta_clone * mean_kl + value_loss

@@ -57,10 +57,16 @@ def test_the_written_out_slopes_are_autograds(seed, size, is_a2c, normalize):
     np.testing.assert_allclose(np.broadcast_arrays(*slopes), outputs.grad, atol=1e-5)
 
 
-def test_ppgs_auxiliary_loss_matches_values_worked_by_hand():
+@pytest.mark.parametrize(
+    ("moments", "actor_loss"),
+    [((0, 1), (2**2 + 2**2) / 4), ((2, 0.1), 0), ((1, 2), (0.5**2 + 0**2) / 4)],
+)
+def test_ppgs_auxiliary_loss_matches_values_worked_by_hand(moments, actor_loss):
     actor_values, values, returns, kl = th.tensor([[0.0, 1.0], [1.0, 2.0], [2.0, 3.0], [0.1, 0.3]])
-    terms = auxiliary_loss(actor_values, values, returns, kl, beta_clone=3.0)
-    assert [term.item() for term in terms] == pytest.approx([2 + 0.6 + 0.5, 2, 0.5, 0.2])
+    terms = auxiliary_loss(actor_values, values, returns, kl, 3.0, moments)
+    assert [term.item() for term in terms] == pytest.approx(
+        [actor_loss + 3 * 0.2 + 0.5, actor_loss, 0.5, 0.2]
+    )
 
 
 def test_the_kl_of_choices_is_among_the_legal_options_alone():

@@ -14,9 +14,8 @@ from sb3x.config.families.off_policy import (
 )
 from sb3x.config.families.on_policy import (
     CHOICES_OR_BOX,
+    ContinuousSettings,
     MinibatchSize,
-    PolicySettings,
-    SdeSampleFreq,
 )
 from sb3x.config.fields import (
     Count,
@@ -65,24 +64,17 @@ _CROSSQ_SHARED: dict[str, Any] = {
 CrossQSettings = create_model("CrossQSettings", __base__=_CrossQOwnSettings, **_CROSSQ_SHARED)
 
 
-class TRPOSettings(Settings):
+class TRPOSettings(ContinuousSettings):
     learning_rate: Schedule = 1e-3
-    n_steps: Count = 2048
     batch_size: MinibatchSize = 128
-    gamma: Fraction = 0.99
     gae_lambda: Fraction = 0.95
     cg_max_steps: Count = 15
     cg_damping: NonNegative = 0.1
     line_search_shrinking_factor: Annotated[Number, Field(gt=0, lt=1)] = 0.8
     line_search_max_iter: Count = 10
     n_critic_updates: Count = 10
-    normalize_advantage: bool = True
     target_kl: Positive = 0.01
     sub_sampling_factor: Count = 1
-    use_sde: bool = False
-    sde_sample_freq: SdeSampleFreq = -1
-    stats_window_size: Count = 100
-    policy_kwargs: PolicySettings | None = None
 
 
 class ARSPolicySettings(Settings):

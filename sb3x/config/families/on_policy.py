@@ -26,7 +26,6 @@ def _has_known_towers(net_arch: Any) -> Any:
 
 
 NetArch = Annotated[list[Count] | dict[str, list[Count]], AfterValidator(_has_known_towers)]
-SdeSampleFreq = Annotated[Integer, Field(ge=-1)]
 MinibatchSize = Annotated[Integer, Field(gt=1)]
 
 
@@ -61,27 +60,36 @@ class RecurrentPolicySettings(PolicySettings):
     lstm_kwargs: dict[str, Any] | None = None
 
 
-class MaskablePPOSettings(Settings):
+class RolloutSettings(Settings):
     learning_rate: Schedule = 3e-4
     n_steps: Count = 2048
+    gamma: Fraction = 0.99
+    normalize_advantage: bool = True
+    stats_window_size: Count = 100
+
+
+class ContinuousSettings(RolloutSettings):
+    """For an algorithm that takes continuous actions too."""
+
+    use_sde: bool = False
+    sde_sample_freq: Annotated[Integer, Field(ge=-1)] = -1
+    policy_kwargs: PolicySettings | None = None
+
+
+class MaskablePPOSettings(RolloutSettings):
     batch_size: MinibatchSize = 64
     n_epochs: Count = 10
-    gamma: Fraction = 0.99
     gae_lambda: Fraction = 0.95
     clip_range: Schedule = 0.2
     clip_range_vf: Schedule | None = None
-    normalize_advantage: bool = True
     ent_coef: NonNegative = 0.0
     vf_coef: NonNegative = 0.5
     max_grad_norm: Positive = 0.5
     target_kl: Positive | None = None
-    stats_window_size: Count = 100
     policy_kwargs: MaskablePolicySettings | None = None
 
 
-class PPOSettings(MaskablePPOSettings):
-    use_sde: bool = False
-    sde_sample_freq: SdeSampleFreq = -1
+class PPOSettings(ContinuousSettings, MaskablePPOSettings):
     policy_kwargs: PolicySettings | None = None
 
 
@@ -101,17 +109,11 @@ class RecurrentPPOSettings(PPOSettings):
     policy_kwargs: RecurrentPolicySettings | None = None
 
 
-class PGSettings(Settings):
+class PGSettings(ContinuousSettings):
     learning_rate: Schedule = 3e-3
     n_steps: Count = 256
-    gamma: Fraction = 0.99
     ent_coef: NonNegative = 0.0
     max_grad_norm: Positive = 0.5
-    normalize_advantage: bool = True
-    use_sde: bool = False
-    sde_sample_freq: SdeSampleFreq = -1
-    stats_window_size: Count = 100
-    policy_kwargs: PolicySettings | None = None
 
 
 class A2CSettings(PGSettings):

@@ -10,11 +10,11 @@ default:
     n_epochs: 10
   algos:
     ppg:
-      hyperparams:
+      hyperparams: &phases
         learning_rate: 1e-3
         n_steps: 128
-        n_epochs: 3
-        n_policy_iterations: 16
+        n_epochs: 4
+        n_policy_iterations: 8
         n_aux_epochs: 3
         aux_batch_size: 512
     recurrent_ppo:
@@ -39,17 +39,15 @@ CartPole-v1:
     clip_range: lin_0.2
   algos:
     ppg:
-      n_timesteps: 150_000
-      normalize: true
+      n_timesteps: 120_000
+      normalize: {norm_obs: false, norm_reward: true}
       hyperparams:
-        n_steps: 64
+        <<: *phases
+        learning_rate: lin_1e-3
         batch_size: 128
-        n_epochs: 2
+        gamma: 0.99
         gae_lambda: 0.95
         clip_range: 0.2
-        n_policy_iterations: 16
-        n_aux_epochs: 3
-        aux_batch_size: 512
     recurrent_ppo:
       normalize: true
       hyperparams: &small_memory
