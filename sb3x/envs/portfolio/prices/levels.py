@@ -32,13 +32,20 @@ def _likeness_to_fields(labels: Sequence[str], reading: Reading) -> tuple[bool, 
     return any(is_price(label, reading) for label in labels), _field_share(labels)
 
 
+def _unmerged(cells: list[str]) -> list[str]:
+    """A merged cell has its text in its first column."""
+    filled = cells[:1]
+    for cell in cells[1:]:
+        filled.append(cell or filled[-1])
+    return filled
+
+
 def _two_levels(sheet: Sheet, columns: list[int], reading: Reading) -> dict[int, tuple[str, str]]:
     """From a header with a row for each."""
     for upper, lower in reversed(list(itertools.combinations(sheet.header[-3:], 2))):
         below = [lower[column] for column in columns]
-        # A merged cell has its text in its first column.
         own = [upper[column] for column in columns]
-        above: list[str] = list(itertools.accumulate(own, lambda left, cell: cell or left))
+        above = _unmerged(own)
         if not all(above) or 2 * below.count("") >= len(below):
             continue
         is_unmerged = all(own)
