@@ -4,9 +4,8 @@ python benchmarks/on_policy.py [cartpole] [memory] [presets] [speed]
 """
 
 import argparse
-import json
 import statistics
-import tempfile
+import sys
 import time
 from pathlib import Path
 from typing import Any
@@ -14,50 +13,48 @@ from typing import Any
 import sb3_contrib
 import stable_baselines3
 import torch as th
-from learning import SEEDS, print_header, print_row, sb3x, train
+from learning import SEEDS, print_header, print_row
 from stable_baselines3.common.env_util import make_vec_env as stock_make_vec_env
 
-from sb3x import A2C, RecurrentPPO, make_vec_env
+from sb3x import A2C, RecurrentPPO, evaluate_policy, make_vec_env
+from sb3x.config.layers import with_preset
+from sb3x.run.agent import Agent
+from sb3x.run.build import build_model
 
-RECALL = f"{Path(__file__).parents[1]}/tests/probes.py:Recall"
-PRESETS = [("ppo", "Pendulum-v1"), ("a2c", "Acrobot-v1"), ("pg", "Acrobot-v1")]
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from probes import Recall
 
+SHORT = {"n_timesteps": 50_000}
+GRU = {"hyperparams": {"policy_kwargs": {"rnn_type": "gru"}}}
 
-def scores(
-    folder: Path, algo: str, env: str, *flags: str, seeds: tuple[int, ...] = SEEDS
-) -> tuple[str, str, int]:
-    """The steps, each seed's mean over 100 episodes that no run has seen, and illegal actions."""
-    means, illegal_actions = [], 0
-    for seed in seeds:
-        result = train(run := folder / f"{algo}-{env[-6:]}-{seed}", algo, env, seed, *flags)
-        test = json.loads(sb3x("evaluate", run, "--episodes", 100, "--seed", 100 + seed, "--json"))
-        means.append(f"{test['mean_return']:.4g}")
-        illegal_actions += result["illegal_actions"] + test["illegal_actions"]
-    return f"{result['timesteps']:,}", ", ".join(means), illegal_actions
-
-
-def cartpole(folder: Path) -> None:
-    print_header("CartPole-v1", "Steps", "Mean return, by seed")
-    for algo in ("ppo", "a2c", "ppg", "pg"):
-        print_row(algo, *scores(folder, algo, "CartPole-v1")[:2])
+# The algorithm, the env, and what is laid over the preset.
+RUNS = {
+    "cartpole": [(algo, "CartPole-v1", {}) for algo in ("pg", "a2c", "ppg", "ppo")],
+    "memory": [
+        ("recurrent_ppo", Recall, SHORT),
+        ("ppo", Recall, SHORT),
+        ("recurrent_ppo", Recall, SHORT | GRU),
+    ],
+    "presets": [("ppo", "Pendulum-v1", {}), ("a2c", "Acrobot-v1", {}), ("pg", "Acrobot-v1", {})],
+}
 
 
-def memory(folder: Path) -> None:
-    print_header(
-        "Recall (1/3 without a memory)", "Steps", "Mean return, by seed", "Illegal actions"
-    )
-    for name, algo, flags in [
-        ("recurrent_ppo, LSTM", "recurrent_ppo", []),
-        ("recurrent_ppo, GRU", "recurrent_ppo", ["--hyperparams", "policy_kwargs={rnn_type: gru}"]),
-        ("ppo", "ppo", []),
-    ]:
-        print_row(name, *scores(folder / name, algo, RECALL, "-n", "50000", *flags))
-
-
-def presets(folder: Path) -> None:
-    print_header("Algorithm", "Env", "Steps", "Mean return, seed 0")
-    for algo, env in PRESETS:
-        print_row(algo, env, *scores(folder, algo, env, seeds=(0,))[:2])
+def learning(runs: list[tuple[str, Any, dict[str, Any]]]) -> None:
+    """Each seed's last model, not its best, on 100 deterministic episodes that it has not seen."""
+    print_header("Algorithm", "Env", "Steps", "Mean return, by seed", "Illegal actions")
+    for algo, env, changes in runs:
+        name, means, illegal_actions = getattr(env, "__name__", env), [], 0
+        for seed in SEEDS:
+            config = with_preset({"algo": algo, "env": name, "seed": seed, **changes}, name)
+            venv, test_env = (
+                make_vec_env(env, config.n_envs),
+                make_vec_env(env, 100, 1000 * (seed + 1)),
+            )
+            model = build_model(config, venv).learn(config.n_timesteps)
+            means.append(f"{evaluate_policy(Agent.in_training(model), test_env, 100)[0]:.4g}")
+            illegal_actions += venv.illegal_actions + test_env.illegal_actions
+        label = f"{algo}, GRU" if "hyperparams" in changes else algo
+        print_row(label, name, f"{model.num_timesteps:,}", ", ".join(means), illegal_actions)
 
 
 def _steps_per_second(cls: Any, factory: Any, policy: str, steps: int, settings: Any) -> float:
@@ -66,8 +63,7 @@ def _steps_per_second(cls: Any, factory: Any, policy: str, steps: int, settings:
     return model.learn(steps).num_timesteps / (time.process_time() - start)
 
 
-def speed(_folder: Path, repeats: int = 3) -> None:
-    th.set_num_threads(1)
+def speed(repeats: int = 3) -> None:
     print_header("CartPole-v1, 8 envs", "Stock, steps per CPU second", "sb3x over stock")
     for name, stock_class, our_class, *run in [
         ("A2C, defaults", stable_baselines3.A2C, A2C, "MlpPolicy", 8000, {}),
@@ -89,12 +85,14 @@ def speed(_folder: Path, repeats: int = 3) -> None:
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (cartpole, memory, presets, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", help=f"any of {', '.join(tables)}; by default all")
-    for name in parser.parse_args().tables or tables:
-        with tempfile.TemporaryDirectory() as folder:
-            tables[name](Path(folder))
+    parser.add_argument("tables", nargs="*", default=[*RUNS, "speed"])
+    th.set_num_threads(1)
+    for table in parser.parse_args().tables:
+        if table == "speed":
+            speed()
+        else:
+            learning(RUNS[table])
 
 
 if __name__ == "__main__":
