@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from sb3x import __version__
-from sb3x.cli import evaluate, listing, train
+from sb3x.cli import backtest, check, evaluate, listing, train
 from sb3x.cli.arguments import Parser
 from sb3x.cli.output import RunFailedError
 from sb3x.errors import InputError, unknown
@@ -18,6 +18,8 @@ FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 _COMMANDS = {
     "train": train,
     "evaluate": evaluate,
+    "backtest": backtest,
+    "check": check,
     "list": listing,
 }
 
