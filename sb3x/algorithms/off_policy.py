@@ -230,12 +230,13 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
         view = RawView(self._masks.venv)
         raw_obs, new_masks = view.observations(new_obs), self._masks.read()
         next_obs = view.with_endings(raw_obs, dones, infos)
-        step: Any = self._last_original_obs, next_obs, buffer_action, view.rewards(reward), dones
+        obs: Any = self._last_original_obs
+        step = obs, next_obs, buffer_action, view.rewards(reward), dones, infos
         if new_masks is None:
-            replay_buffer.add(*step, infos=infos)
+            replay_buffer.add(*step)
         elif isinstance(replay_buffer, ReplayBuffer):
             next_masks = _with_final_masks(new_masks, self._masks, dones, infos)
-            replay_buffer.add(*step, infos, self._action_masks, next_masks)
+            replay_buffer.add(*step, self._action_masks, next_masks)
         else:
             raise MaskError(
                 f"{self._masks.name} has action masks, but {type(replay_buffer).__name__} cannot "

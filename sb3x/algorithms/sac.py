@@ -47,8 +47,7 @@ class SoftUpdate(ReplayActorCritic, stable_baselines3.SAC, ReplayLearner):
             if self.use_sde:
                 self.actor.reset_noise()
             with th.no_grad():
-                is_fixed = log_temperature is None
-                temperature = self.ent_coef_tensor if is_fixed else th.exp(log_temperature)
+                temperature = self._temperature()
                 next_value = self._next_value(batch, temperature)
                 target = td_target(batch.rewards, batch.bootstrap, next_value)
             critic_loss = 0.5 * soft.critic_loss(self._taken_values(batch), target, batch.weights)
@@ -70,6 +69,9 @@ class SoftUpdate(ReplayActorCritic, stable_baselines3.SAC, ReplayLearner):
             logs["entropy"].append(entropy.detach().mean())
             logs["ent_coef"].append(temperature)
         self._record_means(**logs)
+
+    def _temperature(self) -> th.Tensor:
+        return self.ent_coef_tensor if self.log_ent_coef is None else self.log_ent_coef.exp()
 
 
 class SAC(ContinuousActorCritic, SoftUpdate):

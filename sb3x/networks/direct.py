@@ -26,13 +26,13 @@ def run(module: Any, inputs: th.Tensor) -> th.Tensor:
     """`module(inputs)`."""
     if is_plain(module, nn.Linear):
         return F.linear(inputs, module._parameters["weight"], module._parameters["bias"])
-    if is_plain(module, nn.ReLU):
-        return inputs.relu()
-    if is_plain(module, nn.Sequential):
-        for layer in module._modules.values():
-            inputs = run(layer, inputs)
-        return inputs
-    return module(inputs)
+    if not is_plain(module, nn.Sequential):
+        return module(inputs)
+    is_spare = False  # Whether nothing else needs `inputs`, as with a linear layer's output.
+    for layer in module._modules.values():
+        inputs = inputs.relu_() if is_spare and is_plain(layer, nn.ReLU) else run(layer, inputs)
+        is_spare = is_plain(layer, nn.Linear)
+    return inputs
 
 
 def features(model: Any, obs: Any) -> th.Tensor:

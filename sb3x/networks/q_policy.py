@@ -71,7 +71,8 @@ class QPolicy(stock.DQNPolicy):
         noisy_std: float | None = None,
         **kwargs: Any,
     ) -> None:
-        self._options = {"head": head or ScalarHead(), "dueling": dueling, "noisy_std": noisy_std}
+        head = head or ScalarHead()
+        self._options: dict[str, Any] = {"head": head, "dueling": dueling, "noisy_std": noisy_std}
         super().__init__(*args, **kwargs)
 
     def make_q_net(self) -> Any:
