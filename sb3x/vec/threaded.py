@@ -45,7 +45,8 @@ class ThreadedVecEnv(LocalVecEnv):
             for share in others:
                 steps.append(self._pool.submit(step, share))
             step(own)
-        finally:  # No env may still be stepping when an error or Ctrl-C reaches the caller.
-            wait(steps)
-        for finished in steps:
-            finished.result()
+            for other in steps:
+                other.result()
+        except BaseException:
+            wait(steps)  # No env may still be stepping when an error or Ctrl-C reaches the caller.
+            raise

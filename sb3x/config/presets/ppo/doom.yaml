@@ -31,7 +31,7 @@ DoomBasic-v0:
 
 DoomDefendCenter-v0:
   <<: *doom
-  n_timesteps: 204_800
+  n_timesteps: 153_600
   eval_every: 51_200
   eval_episodes: 16
   hyperparams:
