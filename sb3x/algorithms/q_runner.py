@@ -3,13 +3,12 @@
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-import numpy as np
 import torch as th
 from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtractor
 
 from sb3x.algorithms.optimization import Descent
 from sb3x.networks import direct
-from sb3x.networks.numpy_mlp import NumpyMlp
+from sb3x.networks.numpy_q_layers import NumpyQLayers
 from sb3x.networks.numpy_training import FlatGradients, is_small_and_plain, one_blas_thread
 from sb3x.networks.q_policy import QNetwork
 
@@ -40,7 +39,7 @@ class QRunner:
             return _outputs(self._policy.q_net_target, obs, is_noisy=True)
 
     def begin_step(self, obs: Any) -> th.Tensor:
-        """`online`, remembered for `finish_step`."""
+        """`online`, remembered for `finish_step`, which must be the next call."""
         self._trace: Any = _outputs(self._policy.q_net, obs, is_noisy=True)
         return self._trace.detach()
 
@@ -53,8 +52,8 @@ class _NumpyQRunner(QRunner):
     def __init__(self, policy: Any) -> None:
         super().__init__(policy)
         self._net = policy.q_net
-        self._online = NumpyMlp(list(policy.q_net.q_net))
-        self._target = NumpyMlp(list(policy.q_net_target.q_net))
+        self._online = NumpyQLayers(policy.q_net.q_net)
+        self._target = NumpyQLayers(policy.q_net_target.q_net)
         self._gradients = FlatGradients(policy.q_net.parameters())
         self._shape = (-1, int(policy.action_space.n), policy.q_net.head.size)
         self._weight = next(policy.q_net.parameters())
@@ -70,26 +69,22 @@ class _NumpyQRunner(QRunner):
         return self._weight.data_ptr() == self._address
 
     def online(self, obs: Any, is_noisy: bool = True) -> th.Tensor:
-        return self._as_outputs(self._online.forward(self._features(obs)))
+        return self._run(self._online, obs, is_noisy)
 
     def target(self, obs: Any) -> th.Tensor:
-        return self._as_outputs(self._target.forward(self._features(obs)))
+        return self._run(self._target, obs, is_noisy=True)
 
     def begin_step(self, obs: Any) -> th.Tensor:
-        self._trace = self._online.forward(self._features(obs))
-        return self._as_outputs(self._trace)
+        return self.online(obs)
 
     def finish_step(self, slopes: th.Tensor, max_norm: float | None) -> None:
-        by_output = slopes.numpy().reshape(len(slopes), -1).T
-        self._online.backward(self._trace, by_output, self._gradients.arrays)
+        self._online.backward(slopes.numpy().reshape(len(slopes), -1), self._gradients.arrays)
         self._gradients.publish(max_norm)
         self._descent.step(self._policy.optimizer)
 
-    def _features(self, obs: Any) -> np.ndarray:
-        return direct.features(self._net, obs).numpy().T
-
-    def _as_outputs(self, trace: list[np.ndarray]) -> th.Tensor:
-        return th.from_numpy(np.ascontiguousarray(trace[-1].T).reshape(self._shape))
+    def _run(self, layers: NumpyQLayers, obs: Any, is_noisy: bool) -> th.Tensor:
+        features = direct.features(self._net, obs).numpy()
+        return th.from_numpy(layers.forward(features, is_noisy).reshape(self._shape))
 
 
 def runner_for(policy: Any) -> QRunner:
@@ -102,7 +97,7 @@ def _is_plain_mlp(net: Any) -> bool:
         type(net) is QNetwork
         and type(net.features_extractor) in (FlattenExtractor, CombinedExtractor)
         and not list(net.features_extractor.parameters())
-        and NumpyMlp.supports(list(net.q_net))
+        and NumpyQLayers.supports(net.q_net)
         and is_small_and_plain(net)
     )
 

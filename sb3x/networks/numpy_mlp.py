@@ -13,7 +13,7 @@ from torch import nn
 _Function = Callable[[np.ndarray], np.ndarray]
 
 # Each activation, in place, and its slope as a function of its output.
-_ACTIVATIONS: dict[type[nn.Module], tuple[_Function, _Function]] = {
+ACTIVATIONS: dict[type[nn.Module], tuple[_Function, _Function]] = {
     nn.Tanh: (lambda x: np.tanh(x, out=x), lambda y: 1.0 - y * y),
     nn.ReLU: (lambda x: np.maximum(x, 0.0, out=x), lambda y: y > 0.0),
 }
@@ -29,7 +29,7 @@ class NumpyMlp:
             for linear in self._linears
         ]
         kind = type(modules[1]) if len(modules) > 1 else nn.Tanh
-        self._activate, self._slope = _ACTIVATIONS[kind]
+        self._activate, self._slope = ACTIVATIONS[kind]
 
     @staticmethod
     def supports(modules: Sequence[nn.Module]) -> bool:
@@ -38,7 +38,7 @@ class NumpyMlp:
             len(modules) % 2 == 1
             and all(type(m) is nn.Linear and m.bias is not None for m in modules[::2])
             and len(activations) <= 1
-            and activations <= _ACTIVATIONS.keys()
+            and activations <= ACTIVATIONS.keys()
         )
 
     def forward(self, inputs: np.ndarray) -> list[np.ndarray]:

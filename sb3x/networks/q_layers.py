@@ -29,11 +29,15 @@ class NoisyLinear(nn.Linear):
     def forward(self, inputs: th.Tensor) -> th.Tensor:
         if not self.is_noisy:
             return super().forward(inputs)
-        normal = th.randn(self.in_features + self.out_features, device=inputs.device)
-        noise = normal.abs().sqrt_().copysign_(normal)
+        noise = factor_noise(self.in_features + self.out_features, inputs.device)
         of_input, of_output = noise[: self.in_features], noise[self.in_features :]
         weight = th.addcmul(self.weight, self.weight_std, th.outer(of_output, of_input))
         return F.linear(inputs, weight, th.addcmul(self.bias, self.bias_std, of_output))
+
+
+def factor_noise(size: int, device: th.device) -> th.Tensor:
+    normal = th.randn(size, device=device)
+    return normal.abs().sqrt_().copysign_(normal)
 
 
 class Dueling(nn.Module):

@@ -125,12 +125,19 @@ def test_an_update_is_sb3s(runner, tmp_path):
     assert loaded.learn(600)._n_updates > 5
 
 
-@pytest.mark.parametrize("head", ["categorical", "quantile"])
-def test_the_numpy_path_is_torchs(head):
-    models = [small("DQN", "CartPole-v1", head=head, prioritized=True).learn(48) for _ in range(2)]
+@pytest.mark.parametrize("name", VARIANTS)
+@pytest.mark.parametrize("net_arch", [[], [8, 6]])
+def test_the_numpy_path_is_torchs(name, net_arch, monkeypatch):
+    # Plain descent, since Adam would hide an error in a gradient's size.
+    nets = {"net_arch": net_arch, "optimizer_class": th.optim.SGD}
+    options = {"policy_kwargs": nets, "learning_rate": 0.1, "v_max": 5}
+    models = [small(name, "Acrobot-v1", **options).learn(48) for _ in range(2)]
     models[1]._runner = runner_for(models[1].policy)
+    assert type(models[1]._runner) is not QRunner
     for model in models:
         np.random.seed(0)
+        draw = np.random.default_rng(0).standard_normal
+        monkeypatch.setattr(th, "randn", lambda n, device, draw=draw: th.tensor(draw(n)).float())
         model.train(3, 16)
     th.testing.assert_close(*(model.policy.state_dict() for model in models))
 
