@@ -5,6 +5,7 @@ python benchmarks/presets.py [cartpole] [pendulum] [lander] [--algos NAME...] [-
 
 import argparse
 import statistics
+import sys
 import tempfile
 from pathlib import Path
 
@@ -31,6 +32,7 @@ def measure(algo: str, env: str, seeds: list[int], device: str) -> None:
         with tempfile.TemporaryDirectory() as run:
             seconds.append(TrainingRun(config, Path(run)).train()["train_seconds"])
             returns.append(evaluate_run(run, episodes=100, seed=100 * (seed + 1))["mean_return"])
+            print(f"{algo}, seed {seed}: {returns[-1]:.1f} in {seconds[-1]:.0f} s", file=sys.stderr)
     by_seed = ", ".join(f"{value:.0f}" for value in returns)
     mean = f"{statistics.mean(returns):.0f}"
     print_row(env, algo, f"{config.n_timesteps:,}", mean, by_seed, f"{max(seconds):.0f}")

@@ -16,6 +16,7 @@ from sb3x.config.algorithm import CHOICES
 from sb3x.config.fields import LINEAR_PREFIX
 from sb3x.config.registry import require_fit
 from sb3x.config.run_config import RunConfig
+from sb3x.envs.doom.env import DoomEnv
 from sb3x.errors import InputError, notify, unknown
 from sb3x.vec.layouts import action_layout_of
 from sb3x.vec.mask_reader import MaskReader
@@ -59,9 +60,12 @@ def _refuse_masks(config: RunConfig, venv: VecEnv) -> None:
         )
 
 
-def choose_threads(observation_space: spaces.Space[Any]) -> None:
-    """Small nets run no faster on several threads, and far slower beside another run."""
-    if not _has_images(observation_space) and "OMP_NUM_THREADS" not in os.environ:
+def choose_threads(venv: VecEnv) -> None:
+    """Small nets run no faster on several threads, and far slower beside other busy processes."""
+    has_engines = isinstance(venv.get_attr("unwrapped", 0)[0], DoomEnv)
+    is_crowded = has_engines and (os.cpu_count() or 1) <= 4
+    wants_one = is_crowded or not _has_images(venv.observation_space)
+    if wants_one and "OMP_NUM_THREADS" not in os.environ:
         th.set_num_threads(1)
 
 

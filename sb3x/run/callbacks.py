@@ -40,6 +40,11 @@ class _Periodic(BaseCallback):
         self._on_rollout_start()
 
 
+class Logs(_Periodic):
+    def _act(self) -> None:
+        self.model.dump_logs()
+
+
 class KeepBest(_Periodic):
     """Scores the model now and then, and at the end, and saves it when it is the best so far."""
 

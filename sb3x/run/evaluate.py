@@ -99,7 +99,7 @@ def evaluate_run(
         )
     with closing(venv):
         _require_fit(agent, venv, config.env)
-        choose_threads(venv.observation_space)
+        choose_threads(venv)
         with filmed(venv, config.eval_episodes, film, config.env) if film else nullcontext():
             scores = score(agent, venv, config)
         return {

@@ -7,6 +7,7 @@ from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import configure
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.config.run_config import RunConfig
@@ -14,7 +15,7 @@ from sb3x.envs.user_code import pinned
 from sb3x.errors import notify
 from sb3x.run.agent import Agent
 from sb3x.run.build import build_model, choose_threads
-from sb3x.run.callbacks import Checkpoints, KeepBest, ProgressBar, StopAtReturn
+from sb3x.run.callbacks import Checkpoints, KeepBest, Logs, ProgressBar, StopAtReturn
 from sb3x.run.env_source import EnvSource, blamed_on
 from sb3x.run.evaluate import describe, n_eval_envs, score
 from sb3x.run.folder import RunFolder
@@ -22,6 +23,7 @@ from sb3x.run.portfolio import compare_with_equal_weight, data_seen, held_out_kw
 from sb3x.run.report import write_report
 
 _DEFAULT_EVALUATIONS = 20
+_REPLAY_LOG_ROWS = 200
 _LEAST_EVAL_GAP = 10_000  # Or a short run would spend most of its time on evaluations.
 
 
@@ -35,7 +37,7 @@ class TrainingRun:
         self._source = EnvSource(config.env, config.wrappers)
         with ExitStack() as self._envs:
             self._venv: Any = self._open_env({}, config.n_envs)
-            choose_threads(self._venv.observation_space)
+            choose_threads(self._venv)
             self.model = build_model(config, self._venv)
             on_validation = held_out_kwargs(self._source, self._venv, "validation")
             self._eval_env = self._open_env(on_validation, n_eval_envs(config))
@@ -83,11 +85,16 @@ class TrainingRun:
             callbacks.append(Checkpoints(config.checkpoint_every, folder))
         if config.stop_at_return is not None:
             callbacks.append(StopAtReturn(config.stop_at_return))
+        options: dict[str, Any] = {}
+        if isinstance(self.model, OffPolicyAlgorithm):
+            # These log every few episodes, which on short ones would take most of the time.
+            options["log_interval"] = None
+            callbacks.insert(0, Logs(max(config.n_timesteps // _REPLAY_LOG_ROWS, 1)))
         logger = configure(str(folder.path), ["csv", "tensorboard"])
         self.model.set_logger(logger)
         with closing(logger), closing(ProgressBar(config.n_timesteps)) as progress_bar:
             try:
-                self.model.learn(config.n_timesteps, [*callbacks, progress_bar])
+                self.model.learn(config.n_timesteps, [*callbacks, progress_bar], **options)
             finally:  # After Ctrl-C or a failure too, so that the training is not lost.
                 Agent.in_training(self.model).save(folder.last_model)
         return keep_best.best
@@ -118,8 +125,11 @@ def _warn_of_overlap(training: VecEnv, *held_out: VecEnv | None) -> None:
 def _with_absolute_paths(config: RunConfig) -> RunConfig:
     """So that the run can be evaluated from any working directory."""
     env_kwargs = dict(config.env_kwargs)
-    for name in ("prices", "features"):
-        if isinstance(path := env_kwargs.get(name), str) and Path(path).expanduser().exists():
+    for name in ("prices", "features", "scenario"):
+        path = env_kwargs.get(name)
+        if name == "scenario" and not str(path).lower().endswith(".cfg"):
+            continue  # A name, which a folder here may share by chance.
+        if isinstance(path, str) and Path(path).expanduser().exists():
             env_kwargs[name] = str(Path(path).expanduser().resolve())
     if isinstance(scorer := env_kwargs.get("scorer"), str):
         env_kwargs["scorer"] = pinned(scorer)

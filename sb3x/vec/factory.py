@@ -24,7 +24,7 @@ from sb3x.vec.parallel import WorkerVecEnv
 from sb3x.vec.threaded import default_vec_env
 from sb3x.wrappers.action_masker import ActionMasker, BoundMaskFunction
 from sb3x.wrappers.adapt import flatten_spaces
-from sb3x.wrappers.stack import layers
+from sb3x.wrappers.stack import env_name, layers
 from sb3x.wrappers.zero_based import ZeroBasedAction, action_start
 
 _STAND_INS: dict[Any, Callable[..., Any]] = {
@@ -74,7 +74,14 @@ def make_vec_env(
 
 def vectorize(env: gym.Env, flatten: bool = True) -> LocalVecEnv:
     """A VecEnv of the one env. Its spaces stay as they are, unless SB3 cannot take them."""
-    top = flatten_spaces(env) if flatten else env
+    # A flat action would pass for one of an integer Box, so `predict` must keep its own numbers.
+    top = flatten_spaces(env, keep_box=True) if flatten else env
+    space = top.action_space
+    if flatten and isinstance(space, gym.spaces.Box) and space.low.dtype.kind != "f":
+        notify(
+            f"{env_name(env)} takes integers, but will get floats, as in SB3. Make it with "
+            "sb3x.make_vec_env, or wrap it in FlattenAction."
+        )
     venv = LocalVecEnv([lambda: _rebind_mask_functions(top)])
     if top is not env:
         notify(Adaptation.of(venv).describe())

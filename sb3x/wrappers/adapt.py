@@ -11,11 +11,12 @@ from sb3x.wrappers.nesting import is_nested, leaves
 from sb3x.wrappers.observation_layout import FlatObservations, sb3_reads
 
 
-def flatten_spaces(env: gym.Env) -> gym.Env:
+def flatten_spaces(env: gym.Env, keep_box: bool = False) -> gym.Env:
     """The env itself if SB3 takes its spaces, or else under the wrappers that see to that."""
     if not sb3_reads(env.observation_space):
         env = FlatObservations(env)
-    if wrapper_class := _action_wrapper(env.action_space):
+    is_kept = keep_box and isinstance(env.action_space, spaces.Box)
+    if not is_kept and (wrapper_class := _action_wrapper(env.action_space)):
         env = flat = wrapper_class(env)
         flat.is_automatic = True
     return env

@@ -207,6 +207,12 @@ def test_a_model_of_the_unflattened_integer_box_is_evaluated_in_its_own_numbers(
     assert sb3x.evaluate_policy(model, Dial(), 2, warn=False) == (7, 0)
 
 
+def test_a_bare_integer_box_keeps_its_own_numbers():
+    with pytest.warns(Notice, match="takes integers, but will get floats"):
+        model = sb3x.PPO("MlpPolicy", Dial())
+    assert model.action_space == Dial().action_space
+
+
 @pytest.mark.parametrize("force", [True, False])
 def test_an_algorithm_flattens_a_bare_env(force):
     env = Cluttered(force)

@@ -51,7 +51,7 @@ def backtest_run(
     # Models that are trained anew can take the assets as they come.
     assets = agent.assets if walk_forward is None else None
     with closing(Stage(config, env_kwargs or {}, split, seen, assets)) as stage:
-        choose_threads(stage.venv.observation_space)
+        choose_threads(stage.venv)
         player: PolicyPredictor = agent
         folds: list[dict[str, str]] = []
         if walk_forward is None:

@@ -18,9 +18,20 @@ CartPole-v1:
   n_envs: 8
   n_timesteps: 80_000
   normalize: true
-  eval_episodes: 24
+  eval_every: 20_000
+  eval_episodes: 16
   hyperparams:
     <<: *hyperparams
     learning_rate: lin_3e-3
     tau: 0.2
     policy_kwargs: {net_arch: [64, 64]}
+
+LunarLander-v3:
+  n_envs: 8
+  n_timesteps: 300_000
+  normalize: {norm_reward: false}
+  hyperparams:
+    <<: *hyperparams
+    gamma: 0.995
+    n_steps: 5
+    target_entropy_ratio: 0.3

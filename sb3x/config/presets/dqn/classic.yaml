@@ -20,7 +20,8 @@ CartPole-v1:
   n_envs: 8
   n_timesteps: 80_000
   normalize: true
-  eval_episodes: 24
+  eval_every: 20_000
+  eval_episodes: 16
   hyperparams:
     <<: *hyperparams
     learning_rate: lin_2e-3
@@ -30,17 +31,37 @@ CartPole-v1:
     n_atoms: 21
     policy_kwargs: {net_arch: [64, 64]}
 
-LunarLander-v3:
-  n_envs: 8
-  n_timesteps: 300_000
-  normalize: true
-  eval_every: 30_000
-  eval_episodes: 24
+Acrobot-v1: *default
+
+MountainCar-v0:
+  <<: *default
   hyperparams:
     <<: *hyperparams
-    buffer_size: 150_000
+    learning_rate: lin_4e-3
+    gamma: 0.98
+    n_steps: 5
+  normalize: {norm_reward: false}
+  algos:
+    c51: &negative_returns
+      hyperparams: {v_min: -50, v_max: 0}
+    rainbow: *negative_returns
+
+LunarLander-v3:
+  n_envs: 8
+  n_timesteps: 270_000
+  normalize: {norm_reward: false}
+  eval_every: 30_000
+  eval_episodes: 32
+  hyperparams:
+    <<: *hyperparams
+    learning_rate: lin_1.5e-3
+    buffer_size: 60_000
+    batch_size: 64
+    train_freq: 8
+    gradient_steps: 12
+    # A long horizon gets it past hovering.
     gamma: 0.995
-    v_min: -4
-    v_max: 6
-    n_atoms: 41
-    target_update_interval: 512
+    n_steps: 10
+    target_update_interval: 400
+    v_min: -150
+    v_max: 250

@@ -80,7 +80,7 @@ Doom*: &doom
 
 DoomBasic-v0:
   <<: *doom
-  n_timesteps: 40_000
+  n_timesteps: 20_000
   eval_episodes: 40
   hyperparams:
     <<: *doom_hyperparams

@@ -1,18 +1,19 @@
 default:
   n_envs: 4
   n_timesteps: 100_000
+  normalize: true
   hyperparams: &hyperparams
     learning_rate: 1e-3
     learning_starts: 1000
     train_freq: 8
     gradient_steps: 16
-    n_steps: 3
     tau: 0.01
+    ent_coef: auto_0.2
     policy_kwargs: {net_arch: [128, 128]}
 
 Pendulum-v1:
   n_envs: 4
-  n_timesteps: 20_000
+  n_timesteps: 24_000
   eval_episodes: 20
   hyperparams:
     <<: *hyperparams
@@ -20,18 +21,24 @@ Pendulum-v1:
     batch_size: 128
     gradient_steps: 8
     gamma: 0.98
-    tau: 0.02
+    tau: 0.05
     policy_kwargs: {net_arch: [64, 64]}
 
 LunarLanderContinuous-v3:
   n_envs: 4
   n_timesteps: 200_000
+  normalize: {norm_reward: false}
   eval_every: 25_000
   eval_episodes: 32
   hyperparams:
     <<: *hyperparams
     learning_rate: lin_1.5e-3
-    learning_starts: 5000
+    buffer_size: 100_000
+    learning_starts: 3000
     gradient_steps: 8
-    tau: 0.02
+    tau: 0.05
+    # A long horizon and a calm policy get it past hovering, which it does with the defaults.
     gamma: 0.995
+    n_steps: 5
+    ent_coef: auto
+    target_entropy: -4

@@ -1,6 +1,7 @@
 default:
   n_envs: 4
   n_timesteps: 100_000
+  normalize: true
   hyperparams: &hyperparams
     learning_rate: 1e-3
     learning_starts: 1000
@@ -13,7 +14,7 @@ default:
 
 Pendulum-v1:
   n_envs: 4
-  n_timesteps: 20_000
+  n_timesteps: 28_000
   eval_episodes: 20
   hyperparams:
     <<: *hyperparams
@@ -24,3 +25,11 @@ Pendulum-v1:
     tau: 0.02
     policy_kwargs: {net_arch: [64, 64]}
 
+LunarLanderContinuous-v3:
+  n_envs: 4
+  n_timesteps: 300_000
+  normalize: {norm_reward: false}
+  hyperparams:
+    <<: *hyperparams
+    learning_rate: lin_1e-3
+    learning_starts: 5000
