@@ -1,6 +1,6 @@
 """What the presets reach, and how long the whole command takes.
 
-python benchmarks/learning.py [portfolio] [trends] [cartpole]
+python benchmarks/learning.py [main_command] [trends]
 """
 
 import argparse
@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -40,18 +41,11 @@ def print_header(*names: str) -> None:
     print("|---" * len(names) + "|")
 
 
-def portfolio(folder: Path) -> None:
-    print_header("Strategy", "Return", "Sharpe", "Max drawdown", "Illegal actions", "Seconds")
-
-    def measures(strategy: dict[str, float]) -> list[str]:
-        formats = {"total_return": "+.0%", "sharpe": ".2f", "max_drawdown": ".0%"}
-        return [format(strategy[name], spec) for name, spec in formats.items()]
-
+def main_command(folder: Path) -> None:
+    print_header("Seed", "Seconds", "Illegal actions")
     for seed in SEEDS:
         result = train(folder / str(seed), "maskable_ppo", "Portfolio-v0", seed)
-        cost = result["illegal_actions"], round(result["seconds"])
-        print_row(f"Agent, seed {seed}", *measures(result["test"]["agent"]), *cost)
-    print_row("Equal weight", *measures(result["test"]["equal_weight"]), "", "")
+        print_row(seed, round(result["seconds"]), result["illegal_actions"])
 
 
 def planted_trends(seed: int, days: int = 4000, assets: int = 20) -> pd.DataFrame:
@@ -86,19 +80,10 @@ def trends(folder: Path) -> None:
         print_row(env, policy, ", ".join(f"{edge:+.1f}" for edge in edges))
 
 
-def cartpole(folder: Path) -> None:
-    print_header("Seed", "Mean return over 100 new episodes")
-    for seed in SEEDS:
-        train(run := folder / str(seed), "ppo", "CartPole-v1", seed)
-        result = json.loads(
-            sb3x("evaluate", run, "--episodes", 100, "--seed", 100 + seed, "--json")
-        )
-        print_row(seed, round(result["mean_return"]))
-
-
-def main() -> None:
-    tables = {table.__name__: table for table in (portfolio, trends, cartpole)}
-    parser = argparse.ArgumentParser(description=__doc__)
+def run_tables(description: str, *printers: Callable[[Path], None]) -> None:
+    """Print the tables that the command line names, each with a scratch folder."""
+    tables = {table.__name__: table for table in printers}
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("tables", nargs="*", help=f"any of {', '.join(tables)}; by default all")
     for name in parser.parse_args().tables or tables:
         with tempfile.TemporaryDirectory() as folder:
@@ -106,4 +91,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_tables(__doc__, main_command, trends)

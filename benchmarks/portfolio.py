@@ -3,17 +3,15 @@
 python benchmarks/portfolio.py [default_run] [noise] [scale]
 """
 
-import argparse
 import json
 import os
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from learning import print_header, print_row, sb3x, train
+from learning import print_header, print_row, run_tables, sb3x, train
 
 from sb3x.envs import PortfolioEnv
 from sb3x.envs.portfolio.targets import follow
@@ -92,14 +90,5 @@ def _measured(*arguments: object) -> tuple[int, int]:
     return round(usage.ru_utime + usage.ru_stime), usage.ru_maxrss // 1024
 
 
-def main() -> None:
-    tables = {table.__name__: table for table in (default_run, noise, scale)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", help=f"any of {', '.join(tables)}; by default all")
-    for name in parser.parse_args().tables or tables:
-        with tempfile.TemporaryDirectory() as folder:
-            tables[name](Path(folder))
-
-
 if __name__ == "__main__":
-    main()
+    run_tables(__doc__, default_run, noise, scale)

@@ -32,6 +32,8 @@ _CLASS_HOMES: dict[str, Any] = {
 
 def build_model(config: RunConfig, venv: VecEnv) -> BaseAlgorithm:
     require_fit(config.algorithm, venv.action_space, config.env, action_layout_of(venv))
+    if config.algo == "ars" and config.stop_at_return is not None:
+        raise InputError("sb3-contrib's ARS cannot be stopped early, so it has no stop_at_return.")
     algorithm_class = config.algorithm.load_class()
     if not issubclass(algorithm_class, MaskedAlgorithm):
         _refuse_masks(config, venv)

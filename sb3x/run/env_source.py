@@ -40,7 +40,7 @@ class EnvSource:
         for name in env_kwargs:
             if not self.accepts(name):
                 raise unknown(f"{self.reference} argument", name, self._parameters)
-        return Recipe(self._target, dict(env_kwargs), seed, self._wrap)
+        return Recipe(self._target, dict(env_kwargs), seed, self._wrap, asks_for_frames=False)
 
     def make(self, env_kwargs: Mapping[str, Any], n_envs: int, seed: int) -> VecEnv:
         with blamed_on(self.reference):

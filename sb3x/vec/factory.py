@@ -98,6 +98,8 @@ class Recipe:
     wrap: Callable[[gym.Env], gym.Env] | None = None
     monitor_dir: str | os.PathLike[str] | None = None
     monitor_kwargs: dict[str, Any] = field(default_factory=dict)
+    asks_for_frames: bool = True
+    """As SB3 does, for videos. It slows LunarLander, which then piles up exhaust particles."""
 
     def make_vec_env(
         self,
@@ -123,9 +125,9 @@ class Recipe:
     def make_bare(self) -> gym.Env:
         if not isinstance(self.source, EnvSpec):
             return _patch_env(self.source(**self.env_kwargs))
-        # Like SB3, ask for frames so that videos can be recorded, if the env may have them.
         metadata = getattr(creator_of(self.source), "metadata", None)
-        if not isinstance(metadata, dict) or "rgb_array" in metadata.get("render_modes", ()):
+        modes = metadata.get("render_modes", ()) if isinstance(metadata, dict) else None
+        if self.asks_for_frames and (modes is None or "rgb_array" in modes):
             try:
                 return _gym_make(self.source, {"render_mode": "rgb_array", **self.env_kwargs})
             except TypeError:

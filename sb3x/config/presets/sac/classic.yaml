@@ -26,9 +26,9 @@ Pendulum-v1:
 
 LunarLanderContinuous-v3:
   n_envs: 4
-  n_timesteps: 200_000
+  n_timesteps: 140_000
   normalize: {norm_reward: false}
-  eval_every: 25_000
+  eval_every: 20_000
   eval_episodes: 32
   hyperparams:
     <<: *hyperparams
