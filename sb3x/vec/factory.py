@@ -126,8 +126,7 @@ class Recipe:
         if not isinstance(self.source, EnvSpec):
             return _patch_env(self.source(**self.env_kwargs))
         metadata = getattr(creator_of(self.source), "metadata", None)
-        modes = metadata.get("render_modes", ()) if isinstance(metadata, dict) else None
-        if self.asks_for_frames and (modes is None or "rgb_array" in modes):
+        if self.asks_for_frames and _may_render_freely(metadata):
             try:
                 return _gym_make(self.source, {"render_mode": "rgb_array", **self.env_kwargs})
             except TypeError:
@@ -164,6 +163,12 @@ class Recipe:
             return None
         env = self.make_bare().unwrapped
         return env if flatten_spaces(env) is env else None
+
+
+def _may_render_freely(metadata: Any) -> bool:
+    if not isinstance(metadata, dict):
+        return True
+    return "rgb_array" in metadata.get("render_modes", ()) and not metadata.get("renders_at_a_cost")
 
 
 def _gym_make(spec: EnvSpec, kwargs: dict[str, Any]) -> gym.Env:

@@ -11,8 +11,6 @@ import gymnasium as gym
 from sb3x.envs.doom.env import DoomEnv
 from sb3x.vec.local import LocalVecEnv
 
-_THREADS_PER_CORE = 2
-
 
 def default_vec_env(env_fns: list[Callable[[], gym.Env]]) -> LocalVecEnv:
     """Threads for Doom engines, under any wrappers. Other envs take turns."""
@@ -30,7 +28,7 @@ class ThreadedVecEnv(LocalVecEnv):
 
     def __init__(self, env_fns: list[Callable[[], gym.Env]]) -> None:
         super().__init__(env_fns)
-        self._n_threads = min(self.num_envs, _THREADS_PER_CORE * (os.cpu_count() or 1))
+        self._n_threads = min(self.num_envs, os.cpu_count() or 1)
         self._pool = ThreadPoolExecutor(self._n_threads, "sb3x-env")
 
     def close(self) -> None:

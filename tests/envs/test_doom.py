@@ -300,3 +300,16 @@ def test_a_wad_may_lie_elsewhere(make, scenario, tmp_path, wad):
 def test_a_buffer_that_goes_unobserved_is_announced(make):
     with pytest.warns(Notice, match="asks for audio"):
         make("basic_audio")
+
+
+@pytest.mark.parametrize("max_pool", [False, True])
+def test_rendering_changes_no_observation(make, max_pool):
+    options = {"size": None, "max_pool": max_pool}
+    grey, colour = (make("defend_the_line", render_mode=m, **options) for m in (None, "rgb_array"))
+    np.testing.assert_array_equal(grey.reset(seed=0)[0], colour.reset(seed=0)[0])
+    for action in np.random.default_rng(0).integers(4, size=80):
+        observation, _, terminated, *_ = grey.step(action)
+        np.testing.assert_array_equal(observation, colour.step(action)[0])
+        if terminated:
+            break
+    assert np.ptp(colour.render(), axis=2).any()

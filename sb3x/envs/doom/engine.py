@@ -69,7 +69,7 @@ class Engine:
         return reward
 
     def screen(self) -> np.ndarray | None:
-        """RGB, channels last. None after a death or the goal."""
+        """Grey, or RGB with channels last. None after a death or the goal."""
         state = self._game.get_state()
         return None if state is None else state.screen_buffer
 

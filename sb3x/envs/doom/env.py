@@ -45,6 +45,7 @@ class DoomEnv(gym.Env, EzPickle):
         "render_modes": ["rgb_array"],
         "render_fps": _TICS_PER_SECOND / 4,
         "all_actions_legal": True,
+        "renders_at_a_cost": True,
     }
 
     def __init__(
@@ -85,10 +86,12 @@ class DoomEnv(gym.Env, EzPickle):
         self.metadata = {**self.metadata, "render_fps": _TICS_PER_SECOND / frame_skip}
 
         path = find_scenario(scenario)
-        game = load_game(path, resolution, buttons)
+        self._is_grey = true_or_false("grayscale", grayscale)
+        in_colour = not grayscale or render_mode is not None  # Grey is quicker to draw.
+        game = load_game(path, resolution, buttons, in_colour)
         self._variables = game_variables_of(game, game_variables)
         self._controls = controls_for(reaches_of(game), button_combinations, continuous_buttons)
-        screen_shape = game.get_screen_height(), game.get_screen_width(), 3
+        screen_shape = game.get_screen_height(), game.get_screen_width(), 1 if grayscale else 3
         self._preprocess = Preprocessor(screen_shape, size, grayscale, crop)
         self.action_space = self._controls.space
         self.observation_space = self._observation_space()
@@ -109,7 +112,8 @@ class DoomEnv(gym.Env, EzPickle):
         if (screen := self._engine.screen()) is None:
             raise InputError("The episode was over before it began. Lower episode_start_time.")
         self._screen, self.score, self._is_playing = screen, 0.0, True
-        return self._observe(self._stack.fill(self._preprocess(screen))), {"score": self.score}
+        frames = self._stack.fill(self._preprocess(self._as_observed(screen)))
+        return self._observe(frames), {"score": self.score}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if not self._is_playing:
@@ -126,7 +130,10 @@ class DoomEnv(gym.Env, EzPickle):
 
     def render(self) -> Any:
         """The engine's whole screen, in colour."""
-        return None if self.render_mode is None or self._screen is None else self._screen.copy()
+        if self.render_mode is None or self._screen is None:
+            return None
+        # It is grey if the render mode was set only after the engine had started.
+        return self._screen.copy() if self._screen.ndim == 3 else np.dstack([self._screen] * 3)
 
     def close(self) -> None:
         self._engine.close()
@@ -142,7 +149,15 @@ class DoomEnv(gym.Env, EzPickle):
             before, self._screen = self._screen, screen
         assert before is not None
         assert screen is not None
-        return reward, np.maximum(before, screen) if self._max_pool else screen
+        screen = self._as_observed(screen)
+        return reward, np.maximum(self._as_observed(before), screen) if self._max_pool else screen
+
+    def _as_observed(self, screen: np.ndarray) -> np.ndarray:
+        if screen.ndim == 2 or not self._is_grey:
+            return screen
+        # The engine's own grey, to the bit, so that rendering changes no observation.
+        red, green, blue = screen.transpose(2, 0, 1)
+        return (0.21 * red + 0.72 * green + 0.07 * blue).astype(np.uint8)
 
     def _observe(self, frames: np.ndarray) -> Any:
         if not self._variables:

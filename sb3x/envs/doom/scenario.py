@@ -50,8 +50,8 @@ def find_scenario(scenario: str | os.PathLike[str] | None) -> Path:
     return bundled[name]
 
 
-def load_game(path: Path, resolution: Any, buttons: Any) -> Any:
-    """A game that has yet to start. It renders RGB off screen, and waits for each action."""
+def load_game(path: Path, resolution: Any, buttons: Any, in_colour: bool) -> Any:
+    """A game that has yet to start. It renders off screen, and waits for each action."""
     game = vizdoom.DoomGame()
     _load_config(game, path)
     _check_files(game, path)
@@ -61,7 +61,7 @@ def load_game(path: Path, resolution: Any, buttons: Any) -> Any:
         raise InputError(f"{path} has no buttons. Set available_buttons in it, or pass buttons=.")
     if resolution is not None:
         game.set_screen_resolution(_resolution(resolution))
-    game.set_screen_format(vizdoom.ScreenFormat.RGB24)
+    game.set_screen_format(vizdoom.ScreenFormat.RGB24 if in_colour else vizdoom.ScreenFormat.GRAY8)
     game.set_window_visible(False)
     game.set_sound_enabled(False)
     game.set_console_enabled(False)

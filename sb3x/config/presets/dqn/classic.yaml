@@ -30,11 +30,13 @@ CartPole-v1:
     v_max: 10
     n_atoms: 21
     policy_kwargs: {net_arch: [64, 64]}
-  algos: # Without double Q-learning or a distribution, the values take longer to settle.
+  algos: # These take longer to settle.
     dqn: &longer
       n_timesteps: 140_000
+      eval_every: 10_000
       hyperparams: {n_steps: 5}
     noisy_dqn: *longer
+    qrdqn: *longer
 
 Acrobot-v1: *default
 
