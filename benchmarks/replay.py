@@ -23,7 +23,7 @@ from stable_baselines3.common.env_util import make_vec_env as stock_make_vec_env
 import sb3x
 from sb3x.buffers.replay import ReplayBuffer
 
-SECONDS_PER_RUN = 2.0
+SECONDS_PER_RUN = 1.5
 WIDTHS = {f"{n}x{n}": {"policy_kwargs": {"net_arch": [n, n]}} for n in (64, 128, 256)}
 CASES = {
     "dqn": [
