@@ -1,0 +1,1 @@
+"""Several agents as one gymnasium env."""
