@@ -25,6 +25,7 @@ class Algorithm:
     summary: str
     reads_structure: Callable[[Space[Any]], bool] | None = None
     """For an algorithm that works on the env's own nested actions: whether it can read these."""
+    for_teams: bool = False
 
     def load_class(self) -> Any:
         return pkgutil.resolve_name(self.import_path)

@@ -20,6 +20,7 @@ _RUN_SETTINGS = (
     "n_envs",
     "n_timesteps",
     "stop_at_return",
+    "stop_at_eval_return",
     "wrappers",
     "normalize",
     "eval_every",
@@ -40,6 +41,9 @@ def merge_layers(layers: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     merged: dict[str, Any] = {}
     for layer in layers:
         merged = _merge(merged, _lift_run_settings(layer))
+    if isinstance(groups := merged.get("groups"), Mapping) and not merged.get("algo"):
+        names = [g.get("algo") if isinstance(g, Mapping) else g for g in groups.values()]
+        merged["algo"] = min(names, key=lambda name: name == "random", default=None)
     for key in ("algo", "env"):
         if not merged.get(key):
             raise InputError(f"No {key} was given. Pass --{key}, or set it in a --config file.")
@@ -52,7 +56,20 @@ def with_preset(values: Mapping[str, Any], env_id: str | None) -> RunConfig:
     presets = _read_presets(algorithm)
     matches = [key for key in presets if fnmatchcase(env_id or _DEFAULT_PRESET, key)]
     most_exact = max(matches, key=lambda key: len(key.replace("*", "")), default=_DEFAULT_PRESET)
-    return check_config(_merge(presets[most_exact], values))
+    merged = _merge(presets[most_exact], values)
+    if isinstance(groups := merged.get("groups"), Mapping):
+        merged["groups"] = {name: _learner(group, values, env_id) for name, group in groups.items()}
+    return check_config(merged)
+
+
+def _learner(group: Any, values: Mapping[str, Any], env_id: str | None) -> Any:
+    """A group given by an algorithm's name alone gets its preset, or the run's own settings."""
+    if not isinstance(group, str):
+        return group
+    is_the_runs = find_algorithm(group) is find_algorithm(values["algo"])
+    own = values.get("hyperparams", {}) if is_the_runs else {}
+    config = with_preset({"algo": group, "env": values["env"], "hyperparams": own}, env_id)
+    return {"algo": config.algo, "hyperparams": config.hyperparams}
 
 
 def _read_presets(algorithm: Algorithm) -> dict[str, dict[str, Any]]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -51,6 +51,21 @@ def name_and_kwargs(wrapper: Wrapper) -> tuple[str, dict[str, Any]]:
     return name, {} if kwargs is None else kwargs
 
 
+class Group(Settings):
+    """The learner of one group of competing agents."""
+
+    algo: str
+    hyperparams: dict[str, Any] = Field(default_factory=dict)
+
+
+def _from_name(value: Any) -> Any:
+    return {"algo": value} if isinstance(value, str) else value
+
+
+_Group = Annotated[Group, BeforeValidator(_from_name)]
+Groups = dict[str, _Group] | list[_Group] | Literal["auto", "apart", "together"]
+
+
 class RunConfig(Settings):
     format_version: Annotated[Count, Field(le=FORMAT_VERSION)] = FORMAT_VERSION
     algo: str
@@ -62,6 +77,8 @@ class RunConfig(Settings):
     n_timesteps: Count = 100_000
     stop_at_return: Annotated[Number, Field(allow_inf_nan=False)] | None = None
     """Training stops once the last ten training episodes average more than this."""
+    stop_at_eval_return: Annotated[Number, Field(allow_inf_nan=False)] | None = None
+    """Training stops once an evaluation reaches this."""
     seed: Annotated[Integer, Field(ge=0, lt=2**31)] = 0
     device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
     policy: str | None = None
@@ -76,6 +93,11 @@ class RunConfig(Settings):
     """A deterministic policy can loop for ever in an env that has no time limit."""
     checkpoint_every: Count | None = None
     hyperparams: dict[str, Any] = Field(default_factory=dict)
+    groups: Groups = "auto"
+    """Whether a team's groups learn `apart`, each with `algo`, or `together`; `auto` asks the env.
+
+    Or their own learners, by name or in the env's order. A group that is not named gets `algo`.
+    """
 
     @property
     def algorithm(self) -> Algorithm:
@@ -91,8 +113,24 @@ def check_config(values: Mapping[str, Any]) -> RunConfig:
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise InputError(f"This config has format_version {version}, and needs a newer sb3x.")
     config = validate(RunConfig, values, "setting")
-    algorithm = config.algorithm
-    settings = validate(algorithm.settings, config.hyperparams, f"{algorithm.name} hyperparameter")
+    groups: Any = config.groups
+    if isinstance(groups, dict):
+        groups = {name: _checked_group(group) for name, group in groups.items()}
+    elif isinstance(groups, list):
+        groups = [_checked_group(group) for group in groups]
+    return config.model_copy(update={**_checked_learner(config), "groups": groups})
+
+
+def _checked_learner(learner: RunConfig | Group) -> dict[str, Any]:
+    algorithm = find_algorithm(learner.algo)
+    settings = validate(algorithm.settings, learner.hyperparams, f"{algorithm.name} hyperparameter")
     # Defaults are written out, except under policy_kwargs, where they depend on the policy.
     hyperparams = settings.model_dump() | settings.model_dump(exclude_unset=True)
-    return config.model_copy(update={"algo": algorithm.name, "hyperparams": hyperparams})
+    return {"algo": algorithm.name, "hyperparams": hyperparams}
+
+
+def _checked_group(group: Group) -> Group:
+    checked = Group(**_checked_learner(group))
+    if checked.algo != "random" and not find_algorithm(checked.algo).for_teams:
+        raise InputError(f"A group needs a multi-agent algorithm or random, not {checked.algo}.")
+    return checked

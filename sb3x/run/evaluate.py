@@ -55,6 +55,11 @@ def score(agent: Agent, venv: Any, config: RunConfig) -> dict[str, Any]:
     }
 
 
+def merit(result: Mapping[str, Any]) -> float:
+    """What makes one evaluation better than another."""
+    return float(result["mean_return"])
+
+
 def _stop_at(max_steps: int, step: dict[str, Any], _globals: dict[str, Any]) -> None:
     """`step` is the locals of SB3's `evaluate_policy`."""
     lengths = step["current_lengths"]
