@@ -1,4 +1,4 @@
-"""The env packages that sb3x's extras install."""
+"""The packages that envs need, and how to install each."""
 
 import re
 from collections.abc import Iterator
@@ -12,12 +12,31 @@ _EXTRA_OF_MODULE = {
     "ale_py": "atari",
     "gymnasium.envs.box2d": "box2d",
     "gymnasium.envs.mujoco": "mujoco",
+    "jaxmarl": "smax",
+    "magent2": "magent2",
     "minigrid": "minigrid",
+    "mpe2": "mpe",
+    "pettingzoo": "teams",
+    "rware": "rware",
+}
+_ADVICE = {
+    module: f'In sb3x\'s folder, run: pip install ".[{extra}]"'
+    for module, extra in _EXTRA_OF_MODULE.items()
+} | {
+    # These are no extras: they are not on PyPI, must be compiled, or pin old packages.
+    "gfootball": "Install Google Research Football (gfootball) as docs/simulators.md says.",
+    "gym_pybullet_drones": 'Run: pip install "setuptools<81" '
+    "git+https://github.com/learnsyslab/gym-pybullet-drones.git",
+    "metadrive": "On Python 3.11, run: pip install metadrive-simulator",
+    "smac": "Install the game StarCraft II and SMAC's maps, and run: "
+    "pip install git+https://github.com/oxwhirl/smac.git",
+    "smaclite": "Run: pip install git+https://github.com/uoe-agents/smaclite.git",
 }
 # These ids exist only once the package has been imported.
 _IDS_OF_PACKAGE = {
     "ale_py": re.compile(r"ALE/.+|\w+(NoFrameskip|Deterministic)(-v\d+)?"),
     "minigrid": re.compile(r"(MiniGrid|BabyAI)-.+"),
+    "rware": re.compile(r"rware-.+"),
 }
 
 
@@ -32,14 +51,21 @@ def package_of(env_id: str) -> str | None:
 
 @contextmanager
 def install_advice(module: str, user: str) -> Iterator[None]:
-    """Around an import of `module` for `user`: if an extra would mend its failure, say so."""
+    """Around an import of `module` for `user`: if an install would mend its failure, say which."""
     try:
         yield
     except (ModuleNotFoundError, gym.error.DependencyNotInstalled) as error:
-        for package, extra in _EXTRA_OF_MODULE.items():
-            if f"{module}.".startswith(f"{package}."):
-                raise MissingPackageError(
-                    f"{user} needs a package that is not installed. In sb3x's folder, run: "
-                    f'pip install ".[{extra}]"'
-                ) from error
+        # What is missing may be something that the module imports in its turn.
+        missing = getattr(error, "name", None) or ""
+        if advice := _advice_on(module) or _advice_on(missing):
+            named = f" ({missing})" if missing else ""
+            raise MissingPackageError(
+                f"{user} needs a package that is not installed{named}. {advice}"
+            ) from error
         raise
+
+
+def _advice_on(module: str) -> str | None:
+    return next(
+        (text for name, text in _ADVICE.items() if f"{module}.".startswith(f"{name}.")), None
+    )

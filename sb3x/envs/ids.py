@@ -1,5 +1,6 @@
 """Looks up registered env ids."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
@@ -11,6 +12,16 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator, parse_env_id
 from sb3x.envs.extras import install_advice, package_of
 from sb3x.errors import InputError, nearest, notify
 
+# Each of our particle envs, and the version of mpe2's that it equals.
+_PARTICLE_ENVS = {
+    "simple_adversary": ("MPEAdversary-v0", 3),
+    "simple_push": ("MPEPush-v0", 3),
+    "simple_reference": ("MPEReference-v0", 3),
+    "simple_spread": ("MPESpread-v0", 4),
+}
+_PETTINGZOO_NAME = re.compile(r"(\w+)_v(\d{1,3})")
+_RETIRED_RWARE_ID = re.compile(r"(rware-.+)-v[01]")
+
 
 def find_spec(env_id: str) -> EnvSpec:
     """The spec of `Id-v0` or `module:Id-v0`. A retired version gives its successor."""
@@ -18,10 +29,35 @@ def find_spec(env_id: str) -> EnvSpec:
     if module:
         with install_advice(module, env_id):
             import_module(module)
+    else:
+        name = renamed(name)
     current = current_id(name)
     if current is None:
         raise unknown_id(name)
     return gym.registry[current]
+
+
+def renamed(name: str) -> str:
+    """The id that a PettingZoo name or an old rware id stands for, with a notice; else the name.
+
+    It imports no env package, so it serves a dry run where the package is missing.
+    """
+    if name in gym.registry:
+        return name
+    if match := _RETIRED_RWARE_ID.fullmatch(name):
+        notify(f"{name} is retired; using {match[1]}-v2.")
+        return f"{match[1]}-v2"
+    if match := _PETTINGZOO_NAME.fullmatch(name):
+        stem, version = match[1], int(match[2])
+        ours, latest = _PARTICLE_ENVS.get(stem, ("", -1))
+        if version <= latest:
+            reason = "is retired" if version < latest else "is mpe2's name"
+            notify(f"{name} {reason}; using {ours}, which equals mpe2's {stem}_v{latest}.")
+            return ours
+        if (env_id := f"MAgent2/{stem}-v{version}") in gym.registry:
+            notify(f"{name} is MAgent2's name; using {env_id}.")
+            return env_id
+    return name
 
 
 def current_id(env_id: str) -> str | None:
@@ -52,9 +88,12 @@ def current_id(env_id: str) -> str | None:
 def unknown_id(env_id: str) -> InputError:
     match = nearest(env_id, gym.registry)
     hint = f"Did you mean {match!r}? " if match else ""
-    return InputError(
-        f"Unknown env {env_id!r}. {hint}If another package registers it, write module:{env_id}."
-    )
+    if _PETTINGZOO_NAME.fullmatch(env_id):
+        package = "mpe2" if env_id.startswith("simple_") else "package"
+        hint += f"If it is a PettingZoo env, write {package}.{env_id}:parallel_env."
+    else:
+        hint += f"If another package registers it, write module:{env_id}."
+    return InputError(f"Unknown env {env_id!r}. {hint}")
 
 
 def creator_of(spec: EnvSpec) -> Callable[..., Any]:
