@@ -1,4 +1,4 @@
-"""The packages that envs need, and how to install each."""
+"""The packages that envs and exports need, and how to install each."""
 
 import re
 from collections.abc import Iterator
@@ -16,6 +16,9 @@ _EXTRA_OF_MODULE = {
     "magent2": "magent2",
     "minigrid": "minigrid",
     "mpe2": "mpe",
+    "onnx": "export",
+    "onnxruntime": "export",
+    "onnxscript": "export",
     "pettingzoo": "teams",
     "rware": "rware",
 }
@@ -28,9 +31,10 @@ _ADVICE = {
     "gym_pybullet_drones": 'Run: pip install "setuptools<81" '
     "git+https://github.com/learnsyslab/gym-pybullet-drones.git",
     "metadrive": "On Python 3.11, run: pip install metadrive-simulator",
-    "smac": "Install the game StarCraft II and SMAC's maps, and run: "
-    "pip install git+https://github.com/oxwhirl/smac.git",
-    "smaclite": "Run: pip install git+https://github.com/uoe-agents/smaclite.git",
+    "smac": "Install StarCraft II and SMAC as https://github.com/oxwhirl/smac describes. "
+    "Without the game, use the map's SMAX/ or SMAClite/ id.",
+    "smaclite": "Run: pip install rtree pygame-ce && "
+    "pip install --no-deps git+https://github.com/uoe-agents/smaclite",
 }
 # These ids exist only once the package has been imported.
 _IDS_OF_PACKAGE = {
