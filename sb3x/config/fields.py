@@ -1,14 +1,55 @@
 """The types of settings, and plain messages for values that do not fit them."""
 
 import math
-from collections.abc import Mapping
-from typing import Annotated, Any, TypeVar, get_args
+import reprlib
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 
-from sb3x.errors import InputError, unknown
+from sb3x.errors import InputError, nearest, unknown
 
 LINEAR_PREFIX = "lin_"
+_LINEAR_END = "_to_"
+
+_brief = reprlib.Repr()
+_brief.maxstring = 200
+
+
+class SettingError(InputError):
+    """`keys` lead to the setting at fault, so that the file which holds it can be named."""
+
+    def __init__(self, message: str, keys: tuple[Any, ...] = ()) -> None:
+        super().__init__(message)
+        self.keys = keys
+
+
+def spelled_as(name: Any, known: Iterable[str]) -> Any:
+    """The known name that differs from `name` in letter case at most, or else `name`."""
+    if not isinstance(name, str):
+        return name
+    return next((option for option in known if option.casefold() == name.casefold()), name)
+
+
+def linear(start: float, end: float) -> str:
+    return f"{LINEAR_PREFIX}{start:.10g}{_LINEAR_END}{end:.10g}"
+
+
+def linear_ends(value: Any) -> tuple[float, float] | None:
+    """Where `lin_START` or `lin_START_to_END` starts and ends. None for any other value."""
+    if not (isinstance(value, str) and value.startswith(LINEAR_PREFIX)):
+        return None
+    start, has_end, end = value.removeprefix(LINEAR_PREFIX).partition(_LINEAR_END)
+    return float(start), float(end) if has_end else 0.0
 
 
 def _not_a_flag(value: Any) -> Any:
@@ -18,18 +59,20 @@ def _not_a_flag(value: Any) -> Any:
 
 
 def _schedule(value: Any) -> float | str:
-    is_linear = isinstance(value, str) and value.startswith(LINEAR_PREFIX)
+    value = value.lower() if isinstance(value, str) else value
     try:
-        number = float(value.removeprefix(LINEAR_PREFIX) if is_linear else _not_a_flag(value))
-    except (TypeError, ValueError):
-        number = math.nan
-    if not 0 < number < math.inf:
-        raise ValueError("Input should be a number above 0, or lin_NUMBER for a decay to 0")
-    return value if is_linear else number
+        start, end = linear_ends(value) or (float(_not_a_flag(value)), 0.0)
+    except (TypeError, ValueError, OverflowError):
+        start = end = math.nan
+    if not (0 < start < math.inf and 0 <= end < math.inf):
+        raise ValueError(
+            "Input should be a number above 0, lin_NUMBER for a decay to 0, or lin_START_to_END"
+        )
+    return value if linear_ends(value) else start
 
 
 Integer = Annotated[int, BeforeValidator(_not_a_flag)]
-Count = Annotated[Integer, Field(gt=0)]
+Count = Annotated[Integer, Field(gt=0, lt=2**63)]
 Number = Annotated[float, BeforeValidator(_not_a_flag)]
 Positive = Annotated[Number, Field(gt=0)]
 NonNegative = Annotated[Number, Field(ge=0, allow_inf_nan=False)]
@@ -38,8 +81,21 @@ Schedule = Annotated[Any, PlainValidator(_schedule)]
 ImportPath = Annotated[str, Field(pattern=r"^[\w.]+:\w+$")]
 
 
+def _names_in(annotation: Any) -> list[str]:
+    """The choices of every `Literal` within a type."""
+    parts = get_args(annotation)
+    if get_origin(annotation) is Literal:
+        return [part for part in parts if isinstance(part, str)]
+    return [name for part in parts for name in _names_in(part)]
+
+
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _in_any_case(cls, value: Any, info: ValidationInfo) -> Any:
+        return spelled_as(value, _names_in(cls.model_fields[str(info.field_name)].annotation))
 
 
 SettingsT = TypeVar("SettingsT", bound=Settings)
@@ -51,17 +107,24 @@ def validate(model: type[SettingsT], values: Mapping[str, Any], kind: str) -> Se
         return model.model_validate(values)
     except ValidationError as failure:
         error = failure.errors()[0]
-    path, owner = _locate(model, error["loc"])
+    names, owner = _locate(model, error["loc"])
+    path, value = ".".join(names), error["input"]
     if error["type"] in ("extra_forbidden", "invalid_key"):
-        raise unknown(f"{path} key" if path else kind, error["loc"][-1], owner.model_fields)
+        key = error["loc"][-1]
+        refusal = unknown(f"{path} key" if path else kind, key, owner.model_fields)
+        raise SettingError(str(refusal), (*names, key))
     if error["type"] == "missing":
         raise InputError(f"The {kind} {path} is missing.")
     reason = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-    raise InputError(f"Bad {kind} {path}={error['input']!r}: {reason}.")
+    message = f"Bad {kind} {path}={_brief.repr(value)}: {reason}."
+    field = owner.model_fields.get(names[-1]) if names else None
+    if field and isinstance(value, str) and (match := nearest(value, _names_in(field.annotation))):
+        message += f" Did you mean {match!r}?"
+    raise SettingError(message, tuple(names))
 
 
-def _locate(model: type[Settings], location: tuple[Any, ...]) -> tuple[str, type[Settings]]:
-    """The dotted name of the deepest field at `location`, and the deepest model there."""
+def _locate(model: type[Settings], location: tuple[Any, ...]) -> tuple[list[str], type[Settings]]:
+    """The names that lead to the deepest field at `location`, and the deepest model there."""
     names = []
     for name in location:
         if name not in model.model_fields:
@@ -71,4 +134,4 @@ def _locate(model: type[Settings], location: tuple[Any, ...]) -> tuple[str, type
         for option in (annotation, *get_args(annotation)):
             if isinstance(option, type) and issubclass(option, Settings):
                 model = option
-    return ".".join(names), model
+    return names, model

@@ -12,12 +12,56 @@ from sb3x.errors import InputError, unreadable
 # YAML 1.1, which PyYAML follows, reads 1e-3 as text and 010 as eight.
 _EXPONENT_FLOAT = re.compile(r"^[-+]?(\d[\d_]*\.?\d*|\.\d+)[eE][-+]?\d+$")
 _ZERO_PADDED = re.compile(r"[-+]?0\d+")
+_BOOLEAN = re.compile(r"^(true|false)$", re.IGNORECASE)
 _PAIR = re.compile(r"\s*([A-Za-z_]\w*)\s*[=:](.*)", re.DOTALL)
+
+# The largest real configs are fifty times smaller, and five levels deep.
+_MOST_BYTES = 2**20
+_MOST_VALUES = 50_000
+_MOST_DEPTH = 32
+
+
+class _TooLargeError(yaml.MarkedYAMLError):
+    pass
 
 
 class _Loader(yaml.SafeLoader):
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
-        seen = set()
+    """Counts what an alias stands for, so that a small file cannot unfold into a huge one."""
+
+    def __init__(self, stream: str | bytes) -> None:
+        super().__init__(stream)
+        self._n_values = self._depth = 0
+        self._extents: dict[yaml.Node, tuple[int, int]] = {}
+        """The number of values in each finished node, and its number of levels."""
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event, values_before = self.peek_event(), self._n_values
+        self._depth += 1
+        self._require_room(1, event.start_mark)
+        node: Any = super().compose_node(parent, index)
+        if isinstance(event, yaml.AliasEvent):
+            # An unfinished node is one that holds itself.
+            n_values, levels = self._extents.get(node, (1, _MOST_DEPTH + 1))
+            self._n_values += n_values
+            self._require_room(levels, event.start_mark)
+        else:
+            self._n_values += 1
+            levels = 1 + max((self._extents[child][1] for child in _children(node)), default=0)
+            self._extents[node] = self._n_values - values_before, levels
+        self._depth -= 1
+        return node
+
+    def _require_room(self, levels: int, mark: Any) -> None:
+        if self._depth - 1 + levels > _MOST_DEPTH:
+            problem = f"it is nested more than {_MOST_DEPTH} levels deep"
+        elif self._n_values > _MOST_VALUES:
+            problem = f"it holds more than {_MOST_VALUES:,} values"
+        else:
+            return
+        raise _TooLargeError(problem=problem, problem_mark=mark)
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node, seen = super().compose_mapping_node(anchor), set()
         for key, _ in node.value:
             if isinstance(key, yaml.ScalarNode):
                 if key.value in seen:
@@ -25,15 +69,21 @@ class _Loader(yaml.SafeLoader):
                         problem=f"the key {key.value!r} is given twice", problem_mark=key.start_mark
                     )
                 seen.add(key.value)
-        return super().construct_mapping(node, deep)
+        return node
 
     def construct_decimal_int(self, node: yaml.ScalarNode) -> int:
         is_padded = _ZERO_PADDED.fullmatch(node.value)
         return int(node.value) if is_padded else self.construct_yaml_int(node)
 
 
+def _children(node: yaml.Node) -> list[yaml.Node]:
+    if isinstance(node, yaml.MappingNode):
+        return [child for pair in node.value for child in pair]
+    return node.value if isinstance(node, yaml.SequenceNode) else []
+
+
 class _Dumper(yaml.SafeDumper):
-    """Knows the loader's floats, so that it quotes text that looks like one."""
+    """Knows the loader's floats and booleans, so that it quotes text that looks like one."""
 
     def ignore_aliases(self, data: Any) -> bool:
         return True
@@ -42,6 +92,7 @@ class _Dumper(yaml.SafeDumper):
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_decimal_int)
 for _class in (_Loader, _Dumper):
     _class.add_implicit_resolver("tag:yaml.org,2002:float", _EXPONENT_FLOAT, list("-+.0123456789"))
+    _class.add_implicit_resolver("tag:yaml.org,2002:bool", _BOOLEAN, list("tTfF"))
 
 
 def parse(text: str | bytes, source: str) -> Any:
@@ -49,16 +100,22 @@ def parse(text: str | bytes, source: str) -> Any:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{source}{line}: not valid YAML: {error.problem}.") from error
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        fault = "too large for a config" if isinstance(error, _TooLargeError) else "not valid YAML"
+        raise InputError(f"{source}{line}: {fault}: {error.problem}.") from error
+    # PyYAML lets these through from a value that does not fit its tag, such as `!!bool 3`.
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError, TypeError) as error:
         raise InputError(f"{source}: not valid YAML: {error}") from error
 
 
 def read_mapping(path: Path) -> dict[str, Any]:
     try:
-        content = parse(path.read_bytes(), str(path))
+        with path.open("rb") as file:
+            text = file.read(_MOST_BYTES + 1)
     except OSError as error:
         raise unreadable(path, error) from error
+    if len(text) > _MOST_BYTES:
+        raise InputError(f"{path}: too large for a config: it is over {_MOST_BYTES:,} bytes.")
+    content = parse(text, str(path))
     if not isinstance(content, dict):
         raise InputError(f"{path} must hold `key: value` lines.")
     return content
