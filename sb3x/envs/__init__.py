@@ -32,6 +32,10 @@ ENTRY_POINTS = {
     "PortfolioContinuous-v0": "sb3x.envs.portfolio.env:PortfolioContinuousEnv",
     "Platform-v0": "sb3x.envs.platform:PlatformEnv",
     "Sampling-v0": "sb3x.envs.sampling:SamplingEnv",
+    "MPESpread-v0": "sb3x.envs.mpe.env:SpreadEnv",
+    "MPEPush-v0": "sb3x.envs.mpe.env:PushEnv",
+    "MPEAdversary-v0": "sb3x.envs.mpe.env:AdversaryEnv",
+    "MPEReference-v0": "sb3x.envs.mpe.env:ReferenceEnv",
     **dict.fromkeys([*SCENARIOS, "Doom-v0"], "sb3x.envs.doom.env:DoomEnv"),
 }
 

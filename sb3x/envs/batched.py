@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 import gymnasium as gym
@@ -19,6 +19,9 @@ class Simulator(Protocol):
 
     A lone env's simulator has no such axis: its totals are then scalars, on which numpy is
     much quicker than on arrays of one.
+
+    Two members are optional. `reset_many(lanes, rngs)` stands in for a `reset` of each, and
+    `forbids_actions = False` says that every mask is all True, which spares the audit.
     """
 
     def reset(self, lane: Lane, rng: np.random.Generator) -> None:
@@ -27,8 +30,8 @@ class Simulator(Protocol):
     def step(self, actions: np.ndarray) -> tuple[Any, Any, Any]:
         """Advance every lane. Returns the rewards, `terminated` and `truncated`."""
 
-    def observe(self, lane: Lane = ()) -> np.ndarray:
-        """A new array of observations."""
+    def observe(self, lane: Lane = ()) -> Any:
+        """A new array of observations, or a dict of them."""
 
     def info(self, lane: Lane) -> dict[str, Any]:
         """A new info dict for one lane."""
@@ -40,7 +43,7 @@ class Simulator(Protocol):
 SimulatorT = TypeVar("SimulatorT", bound=Simulator)
 
 
-class BatchedEnv(gym.Env[np.ndarray, Any], ABC, Generic[SimulatorT]):
+class BatchedEnv(gym.Env[Any, Any], ABC, Generic[SimulatorT]):
     """One lane of a simulator. Made the usual way, it has the simulator to itself."""
 
     def __init__(self) -> None:
@@ -62,15 +65,21 @@ class BatchedEnv(gym.Env[np.ndarray, Any], ABC, Generic[SimulatorT]):
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[np.ndarray, dict[str, Any]]:
+    ) -> tuple[Any, dict[str, Any]]:
+        self.simulator.reset(self.lane, self.begin_episode(seed, options))
+        return self.simulator.observe(self.lane), self.simulator.info(self.lane)
+
+    def begin_episode(
+        self, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> np.random.Generator:
+        """The env's own share of a reset. Returns the generator for the simulator's share."""
         super().reset(seed=seed)
         if options:
             raise InputError(f"{type(self).__name__}.reset takes no options, but got {options}.")
-        self.simulator.reset(self.lane, self.np_random)
         self._is_running = True
-        return self.simulator.observe(self.lane), self.simulator.info(self.lane)
+        return self.np_random
 
-    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if self.lane != ():
             raise InputError("One env of a batch cannot step alone. Step the VecEnv.")
         if not self._is_running:
@@ -79,6 +88,22 @@ class BatchedEnv(gym.Env[np.ndarray, Any], ABC, Generic[SimulatorT]):
         self._is_running = not (terminated or truncated)
         observation, info = self.simulator.observe(), self.simulator.info(())
         return observation, float(reward), bool(terminated), bool(truncated), info
+
+
+def reset_lanes(
+    simulator: Simulator, lanes: Sequence[int], rngs: Sequence[np.random.Generator]
+) -> None:
+    if reset_many := getattr(simulator, "reset_many", None):
+        reset_many(lanes, rngs)
+    else:
+        for lane, rng in zip(lanes, rngs, strict=True):
+            simulator.reset(lane, rng)
+
+
+def copy_of_lane(observations: Any, lane: int) -> Any:
+    if isinstance(observations, dict):
+        return {key: values[lane].copy() for key, values in observations.items()}
+    return observations[lane].copy()
 
 
 def runs_batched(creator: Callable[..., Any]) -> bool:

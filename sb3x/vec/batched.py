@@ -7,9 +7,13 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.monitor import Monitor
-from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
+from stable_baselines3.common.vec_env.base_vec_env import (
+    VecEnvIndices,
+    VecEnvObs,
+    VecEnvStepReturn,
+)
 
-from sb3x.envs.batched import BatchedEnv
+from sb3x.envs.batched import BatchedEnv, copy_of_lane, reset_lanes
 from sb3x.vec.base import MaskedVecEnv
 from sb3x.wrappers.mask_source import FINAL_MASK_KEY
 from sb3x.wrappers.stack import env_name
@@ -23,21 +27,24 @@ class BatchedVecEnv(MaskedVecEnv):
         self._simulator = self.envs[0].simulator
         super().__init__(n_envs, env.observation_space, env.action_space)
         self._setup_masks(env_name(env))
+        self._needs_audit = getattr(self._simulator, "forbids_actions", True)
         self.metadata = env.metadata
         self._returns = np.zeros(n_envs)
         self._lengths = np.zeros(n_envs, dtype=int)
         self._start_time = time.time()
 
-    def reset(self) -> np.ndarray:
-        for lane in range(self.num_envs):
-            self._reset_lane(lane, seed=self._seeds[lane], options=self._options[lane])
+    def reset(self) -> VecEnvObs:
+        starts = zip(self.envs, self._seeds, self._options, strict=True)
+        rngs = [env.begin_episode(seed, options) for env, seed, options in starts]
+        self._reset_lanes(list(range(self.num_envs)), rngs)
         self._reset_seeds()
         self._reset_options()
         self._offered_masks = None
         return self._simulator.observe()
 
     def step_async(self, actions: np.ndarray) -> None:
-        self._audit(actions)
+        if self._needs_audit:
+            self._audit(actions)
         self._actions = np.asarray(actions)
 
     def step_wait(self) -> VecEnvStepReturn:
@@ -54,19 +61,22 @@ class BatchedVecEnv(MaskedVecEnv):
         for lane in ended:
             if masks is not None and infos[lane]["TimeLimit.truncated"]:
                 infos[lane][FINAL_MASK_KEY] = masks[lane].copy()
-            infos[lane]["terminal_observation"] = observations[lane].copy()
+            infos[lane]["terminal_observation"] = copy_of_lane(observations, lane)
             infos[lane]["episode"] = {
                 "r": round(float(self._returns[lane]), 6),
                 "l": int(self._lengths[lane]),
                 "t": round(time.time() - self._start_time, 6),
             }
-            observations[lane] = self._reset_lane(lane)
+        if ended:
+            self._reset_lanes(ended, [self.envs[lane].np_random for lane in ended])
+            observations = self._simulator.observe()
         return observations, rewards.astype(np.float32), dones, infos
 
-    def _reset_lane(self, lane: int, **kwargs: Any) -> np.ndarray:
-        self._returns[lane] = self._lengths[lane] = 0
-        observation, self.reset_infos[lane] = self.envs[lane].reset(**kwargs)
-        return observation
+    def _reset_lanes(self, lanes: list[int], rngs: list[np.random.Generator]) -> None:
+        self._returns[lanes] = self._lengths[lanes] = 0
+        reset_lanes(self._simulator, lanes, rngs)
+        for lane in lanes:
+            self.reset_infos[lane] = self._simulator.info(lane)
 
     def close(self) -> None:
         for env in self.envs:
