@@ -1,0 +1,1 @@
+"""StarCraft II battles as teams, on three simulators: SMAC, SMAClite and SMAX."""
