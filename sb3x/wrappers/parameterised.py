@@ -58,7 +58,8 @@ class ParameterisedActions:
         """
         actions = proposals.astype(np.float32)
         values = actions[:, : self.n_choices]
-        order = (values if masks is None else np.where(masks, values, -np.inf)).argsort(1)
+        legal_values = values if masks is None else np.where(masks, values, -np.inf)
+        order = legal_values.argsort(1, kind="stable")  # Masked choices tie, on every CPU alike.
         values[:] = (2 * order.argsort(1) + 1) / self.n_choices - 1
         return actions
 
