@@ -1,4 +1,4 @@
-"""The packages that envs and exports need, and how to install each."""
+"""The packages that some envs and commands need, and how to install each."""
 
 import re
 from collections.abc import Iterator
@@ -10,6 +10,8 @@ from sb3x.errors import InputError
 
 _EXTRA_OF_MODULE = {
     "ale_py": "atari",
+    "dask": "sweep",
+    "distributed": "sweep",
     "gymnasium.envs.box2d": "box2d",
     "gymnasium.envs.mujoco": "mujoco",
     "jaxmarl": "smax",
@@ -19,6 +21,7 @@ _EXTRA_OF_MODULE = {
     "onnx": "export",
     "onnxruntime": "export",
     "onnxscript": "export",
+    "optuna": "tune",
     "pettingzoo": "teams",
     "rware": "rware",
 }

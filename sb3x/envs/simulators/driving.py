@@ -1,5 +1,8 @@
 """MetaDrive, which allows one engine in a process. Each env therefore starts a process."""
 
+import io
+import os
+from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
 from typing import Any
 
@@ -59,7 +62,14 @@ class _Engine:
     """The side that runs in the engine's process. Version 0.3 has the API of the old gym."""
 
     def __init__(self, config: dict[str, Any]) -> None:
-        with install_advice("metadrive", "MetaDrive-v0"):
+        # Version 0.3 ships protobuf files too old for the fast parser that TensorBoard installs.
+        os.environ.setdefault("PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION", "python")
+        banner = io.StringIO()  # Every env would print it again.
+        with (
+            install_advice("metadrive", "MetaDrive-v0"),
+            redirect_stdout(banner),
+            redirect_stderr(banner),
+        ):
             from metadrive import MetaDriveEnv
 
         known = list(MetaDriveEnv.default_config().keys())
