@@ -35,7 +35,6 @@ Snapshot = dict[str, Any]
 # SMAX's number for each of SMAC's plain actions: wait, stop, north, south, east and west.
 _PLAIN_ACTIONS = (4, 4, 0, 2, 1, 3)
 _UNIT_TYPES = ("marine", "marauder", "stalker", "zealot", "zergling", "hydralisk")
-_IMPL = "threefry2x32"
 
 
 class Engine:
@@ -116,5 +115,8 @@ def scenario_of(map_name: str) -> Any:
 
 
 def _key(seed: Any, step: Any) -> Any:
-    """A key of its own for each step of an episode, without the cost of hashing."""
-    return jax.random.wrap_key_data(seed + jnp.uint32(step), impl=_IMPL)
+    """A key of its own for each step of an episode.
+
+    On a CPU, JAX's default generator compiles to loops, and SMAX draws numbers at every tick.
+    """
+    return jax.random.wrap_key_data(seed + jnp.uint32(step), impl="philox4x32")
