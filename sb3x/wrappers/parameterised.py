@@ -45,11 +45,11 @@ class ParameterisedActions:
         self.width = self.n_choices + sum(self.sizes)
 
         # For each choice, where each entry of the flat action is read from when it is made.
-        self._sources = np.zeros((self.n_choices, len(entries)), int)
-        self._sources[:, choice.slice] = np.arange(self.n_choices)
+        self.sources = np.zeros((self.n_choices, len(entries)), int)
+        self.sources[:, choice.slice] = np.arange(self.n_choices)
         places = np.split(np.arange(self.n_choices, self.width), np.cumsum(self.sizes)[:-1])
         for index, own in enumerate(columns):
-            self._sources[slice(None) if self.is_paired else index, own] = places[index]
+            self.sources[slice(None) if self.is_paired else index, own] = places[index]
 
     def ranked(self, proposals: np.ndarray, masks: np.ndarray | None) -> np.ndarray:
         """Actions from rows that begin with the choices' values, which become ranks.
@@ -65,7 +65,7 @@ class ParameterisedActions:
 
     def flatten(self, actions: np.ndarray) -> np.ndarray:
         """A batch of these actions as the layout's flat ones."""
-        sources = self._sources[actions[:, : self.n_choices].argmax(1)]
+        sources = self.sources[actions[:, : self.n_choices].argmax(1)]
         return np.take_along_axis(actions, sources, axis=1)
 
 
