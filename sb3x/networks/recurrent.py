@@ -5,6 +5,7 @@ from typing import Any
 import torch as th
 from gymnasium import spaces
 from sb3_contrib.common.recurrent import policies
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.type_aliases import Schedule
 from torch import nn
 
@@ -56,6 +57,12 @@ class RecurrentPolicy(policies.RecurrentActorCriticPolicy):
         if memory_span is not None:
             for core in filter(None, (self.lstm_actor, self.lstm_critic)):
                 _lengthen_memory(core, memory_span)
+
+    def make_features_extractor(self) -> BaseFeaturesExtractor:
+        extractor = super().make_features_extractor()
+        # SB3 sums a MultiDiscrete's sizes to a numpy integer, which torch's RNNs refuse.
+        extractor._features_dim = int(extractor.features_dim)
+        return extractor
 
     def _gru(self) -> Any:
         n_layers, _, width = self.lstm_hidden_state_shape
