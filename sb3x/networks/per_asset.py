@@ -45,7 +45,7 @@ class AssetTowers(nn.Module):
         return self.critic(self._by_asset(observation)).mean(dim=1)
 
     def _by_asset(self, observation: th.Tensor) -> th.Tensor:
-        blocks = observation[:, :-1].reshape(len(observation), -1, self.n_assets).transpose(1, 2)
+        blocks = observation[:, :-1].unflatten(1, (-1, self.n_assets)).transpose(1, 2)
         cash = observation[:, -1:, None].expand(-1, self.n_assets, 1)
         # A weight is about 1 / assets, which would be lost beside inputs of about 1.
         weights = (blocks[..., -1:] * self.n_assets).asinh()

@@ -49,7 +49,7 @@ class Dueling(nn.Module):
 
     def forward(self, features: th.Tensor) -> th.Tensor:
         value = direct.run(self.value, features).unsqueeze(1)
-        advantages = direct.run(self.advantage, features).view(len(value), -1, value.shape[2])
+        advantages = direct.run(self.advantage, features).unflatten(1, (-1, value.shape[2]))
         return advantages + (value - advantages.mean(1, keepdim=True))
 
 

@@ -1,0 +1,60 @@
+"""Write a run's policy as ONNX, and check it against the original."""
+
+import json
+import sys
+from argparse import ArgumentParser, Namespace
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from sb3x.cli.arguments import add_pairs, add_run, whole_number
+from sb3x.cli.output import RunFailedError, print_table
+from sb3x.config import yaml_text
+from sb3x.run.export import ExportError
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_run(parser)
+    add = parser.add_argument
+    where = "an .onnx file or a folder; by default RUN/policy.onnx. A .json goes beside it"
+    add("-o", "--output", type=Path, metavar="PATH", help=where)
+    how_many = "how many to check it on; 1000 by default"
+    add("--observations", type=whole_number, default=1000, metavar="N", help=how_many)
+    add_pairs(parser, "--env-kwargs", "the env's arguments for the check, over those of the run")
+    add("--json", action="store_true", help="print the paths and the description as JSON alone")
+
+
+def run(args: Namespace) -> None:
+    env_kwargs = yaml_text.parse_pairs(args.env_kwargs, "--env-kwargs")
+    with redirect_stdout(sys.stderr):  # An env that prints must not spoil the JSON.
+        from sb3x.run.export.ship import export_run
+
+        try:
+            result = export_run(args.run, args.model, args.output, args.observations, env_kwargs)
+        except ExportError as error:
+            raise RunFailedError(f"{error} Nothing was written.") from error.__cause__
+    if args.json:
+        print(json.dumps(result, indent=2))
+        return
+    print_table(
+        [
+            ["Policy", f"{result['algo']} on {result['env']}, the {result['model']} model"],
+            *(["Input", _signature(port)] for port in result["inputs"]),
+            *(["Output", _signature(port)] for port in result["outputs"]),
+            ["Check", _verdict(result["check"])],
+            ["Written", f"{result['onnx']} and {result['json']}"],
+        ]
+    )
+
+
+def _signature(port: dict[str, Any]) -> str:
+    return f"{port['name']}: {port['dtype']} [{', '.join(map(str, port['shape']))}]"
+
+
+def _verdict(check: dict[str, Any]) -> str:
+    kind = "real" if check["source"] == "env" else "random"
+    verdict = f"the same action on {check['same_actions']:,} of {check['observations']:,}"
+    verdict += f" {kind} observations"
+    if check["largest_difference"] is not None:
+        verdict += f", to within {check['largest_difference']:.1e}"
+    return verdict + ("; the rest are near-ties" if check["near_ties"] else "")

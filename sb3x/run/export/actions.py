@@ -1,0 +1,75 @@
+"""The last stage of the graph: from the model's actions to the env's own, part by part."""
+
+from typing import Any
+
+import numpy as np
+import torch as th
+from gymnasium import spaces
+
+from sb3x.networks.distributions import ILLEGAL_LOGIT, ChoiceGrid
+from sb3x.run.agent import Agent
+from sb3x.run.export.ports import Port
+from sb3x.wrappers.action_layout import BoxLayout
+from sb3x.wrappers.layout import MaskLayout
+from sb3x.wrappers.nesting import leaves
+
+
+class OwnActions:
+    def __init__(self, agent: Agent, is_masked: bool) -> None:
+        layout = agent.adaptation.actions
+        self._box = layout if isinstance(layout, BoxLayout) else None
+        self.ports: list[Port] = []
+        n_options = 0
+        for path, space in leaves(agent.action_space):
+            details = {}
+            if is_masked and (choices := MaskLayout.of(space)):
+                details["mask_columns"] = [n_options, n_options + choices.width]
+                n_options += choices.width
+            if layout is None and isinstance(space, spaces.Box) and space.low.dtype.kind != "f":
+                space = spaces.Box(space.low.astype("f"), space.high.astype("f"))  # As in SB3.
+            self.ports.append(Port.of_part("action", path, space, **details))
+
+    def decode(self, actions: th.Tensor, masks: th.Tensor | None) -> list[th.Tensor]:
+        """A tensor for each of `ports`."""
+        if self._box is None:
+            sizes = [int(np.prod(port.shape)) for port in self.ports]
+            parts = list(actions.reshape(-1, sum(sizes)).split(sizes, 1))
+        else:
+            parts = [
+                _from_entries(actions[:, part.slice], port, masks)
+                for part, port in zip(self._box.parts, self.ports, strict=True)
+            ]
+        return [_finished(part, port) for part, port in zip(parts, self.ports, strict=True)]
+
+
+def _from_entries(entries: th.Tensor, port: Port, masks: th.Tensor | None) -> th.Tensor:
+    """What `Part.decode` makes of a flat Box's entries, but with choices still counted from 0."""
+    space = port.space
+    if choices := MaskLayout.of(space):
+        if isinstance(space, spaces.MultiBinary):
+            entries = th.stack((th.zeros_like(entries), entries), dim=2).flatten(1)
+        if masks is not None:
+            entries = entries.where(masks[:, slice(*port.details["mask_columns"])], ILLEGAL_LOGIT)
+        return ChoiceGrid(choices.sizes.tolist(), entries.device).arrange(entries).argmax(0)
+    low, high = space.low.ravel(), space.high.ravel()
+    span = high.astype(float) - low.astype(float)
+    dtype = th.float64 if space.dtype == np.float64 else th.float32
+
+    def constant(values: Any) -> th.Tensor:
+        return th.tensor(values, dtype=dtype)
+
+    entries = entries.to(dtype)
+    if space.dtype.kind == "f":
+        # From the middle, so that float32 keeps a small value in a wide range.
+        values = constant(low + span / 2) + entries * constant(span / 2)
+        return values.maximum(constant(low)).minimum(constant(high))
+    bins = ((entries + 1) * constant((span + 1) / 2)).minimum(constant(span)).long()
+    return bins + th.tensor(low.astype(np.int64))
+
+
+def _finished(values: th.Tensor, port: Port) -> th.Tensor:
+    start = np.ravel(getattr(port.space, "start", 0))
+    if start.any():
+        values = values + th.tensor(start, dtype=th.int64)
+    dtype = getattr(th, port.dtype.name)
+    return values.reshape(values.shape[0], *port.shape).to(dtype)
