@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 import gymnasium as gym
 
 from sb3x.envs.doom.ids import SCENARIOS
+from sb3x.envs.simulators.ids import register_simulators
+from sb3x.envs.starcraft.ids import BATTLES
 
 if TYPE_CHECKING:
     from sb3x.envs.doom.env import DoomEnv
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
         PortfolioEnv,
     )
     from sb3x.envs.sampling import SamplingEnv
+    from sb3x.envs.starcraft.adapter import StarCraftEnv
 
 __all__ = [
     "DoomEnv",
@@ -24,6 +27,7 @@ __all__ = [
     "PortfolioDiscreteEnv",
     "PortfolioEnv",
     "SamplingEnv",
+    "StarCraftEnv",
 ]
 
 ENTRY_POINTS = {
@@ -43,10 +47,29 @@ for _env_id, _entry_point in ENTRY_POINTS.items():
     _kwargs = {"scenario": SCENARIOS[_env_id]} if _env_id in SCENARIOS else {}
     gym.register(_env_id, _entry_point, kwargs=_kwargs)
 
+# These need other packages, which load when one is made.
+_MAGENT_GAMES = {
+    "adversarial_pursuit": 4,
+    "battle": 4,
+    "battlefield": 5,
+    "combined_arms": 6,
+    "gather": 5,
+    "tiger_deer": 4,
+}
+for _game, _version in _MAGENT_GAMES.items():
+    gym.register(
+        f"MAgent2/{_game}-v{_version}",
+        "sb3x.envs.team.magent:MAgentEnv",
+        kwargs={"game": f"{_game}_v{_version}"},
+    )
+for _env_id, (_entry_point, _kwargs) in BATTLES.items():
+    gym.register(_env_id, _entry_point, kwargs=_kwargs)
+register_simulators()
+
 
 def __getattr__(name: str) -> Any:
     # An env's module loads on first use, so that `import sb3x` does not wait for pandas.
-    for entry_point in ENTRY_POINTS.values():
+    for entry_point in (*ENTRY_POINTS.values(), "sb3x.envs.starcraft.adapter:StarCraftEnv"):
         module, class_name = entry_point.split(":")
         if class_name == name:
             return getattr(import_module(module), name)

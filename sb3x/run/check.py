@@ -16,6 +16,9 @@ from stable_baselines3.common import env_checker as sb3_checker
 
 from sb3x.config.registry import fitting_algorithms
 from sb3x.envs.ids import creator_of
+from sb3x.envs.team.env import as_team
+from sb3x.envs.team.parallel_api import is_pettingzoo
+from sb3x.envs.team.spaces import Roster, is_team
 from sb3x.errors import InputError
 from sb3x.run.check_play import OLD_API, Fault, RandomPlayer, require_current_api
 from sb3x.run.env_source import EnvSource, blamed_on, describe_error
@@ -29,6 +32,7 @@ from sb3x.wrappers.flatten_action import FlattenAction
 _IDLE_ADVICE = re.compile(
     r"different from the unwrapped|observation space m\w+ value is -?inf|non-zero start"
     r"|For Box action spaces, we recommend"  # SB3's checker says the same.
+    r"|observation (obs|action_mask) has an unconventional shape"  # A team's.
 )
 _LOG_DRESSING = re.compile(r"\x1b\[[\d;]*m|WARN: ")
 
@@ -83,13 +87,13 @@ def _make(reference: str, env_kwargs: Mapping[str, Any]) -> gym.Env:
         raise
     source = recipe.source
     env: Any = creator_of(source) if isinstance(source, EnvSpec) else source
-    if not inspect.isclass(env) or issubclass(env, gym.Env):
+    if not inspect.isclass(env) or issubclass(env, gym.Env) or is_pettingzoo(env):
         with blamed_on(reference):
             if isinstance(source, EnvSpec):  # The checkers come later, to be heard in turn.
                 recipe.env_kwargs["disable_env_checker"] = True
                 env = recipe.make_bare()
             else:
-                env = source(**env_kwargs)
+                env = as_team(source(**env_kwargs))
     if isinstance(env, gym.Env):
         return env
     if hasattr(env, "reset") and hasattr(env, "step"):
@@ -100,7 +104,10 @@ def _make(reference: str, env_kwargs: Mapping[str, Any]) -> gym.Env:
 def _describe_training(env: gym.Env, report: Report) -> None:
     venv = Recipe(lambda: env, {}).make_vec_env(1)
     report.facts["Wrapping"] = Adaptation.of(venv).describe() or "none needed"
-    algorithms = fitting_algorithms(venv.action_space, action_layout_of(venv))
+    has_team = is_team(venv.observation_space)
+    if roster := has_team and getattr(env.unwrapped, "roster", None):
+        report.facts["Team"] = _describe_team(roster)
+    algorithms = fitting_algorithms(venv.action_space, action_layout_of(venv), has_team)
     report.facts["Algorithms"] = ", ".join(algorithms) or "none"
     if not algorithms:
         raise Fault(f"No algorithm takes actions in {venv.action_space}.")
@@ -108,6 +115,11 @@ def _describe_training(env: gym.Env, report: Report) -> None:
         raise Fault("The action space is unbounded, and SB3 needs finite bounds.")
     venv.reset()
     MaskReader(venv)  # It warns of a mask that would go unused.
+
+
+def _describe_team(roster: Roster) -> str:
+    groups = [f"{name} ({len(rows)})" for name, rows in roster.groups.items()]
+    return (" against " if roster.competitive else ", ").join(groups)
 
 
 def _play(env: gym.Env, report: Report) -> None:

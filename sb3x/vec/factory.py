@@ -15,6 +15,8 @@ from stable_baselines3.common.vec_env.patch_gym import _patch_env
 
 from sb3x.envs.batched import runs_batched
 from sb3x.envs.ids import creator_of, find_spec
+from sb3x.envs.rware.ids import team_spec
+from sb3x.envs.team.env import as_team
 from sb3x.errors import InputError, notify
 from sb3x.vec.batched import BatchedVecEnv
 from sb3x.vec.layouts import Adaptation
@@ -34,7 +36,7 @@ _STAND_INS: dict[Any, Callable[..., Any]] = {
 
 
 def make_vec_env(
-    env_id: str | Callable[..., gym.Env],
+    env_id: str | Callable[..., Any],
     n_envs: int = 1,
     seed: int | None = None,
     start_index: int = 0,
@@ -50,7 +52,8 @@ def make_vec_env(
 
     Masks are found in `action_masks()`, `info["action_mask"]` or either `ActionMasker`. Spaces
     that SB3 cannot take are flattened, with a notice. sb3x's own envs run as one batch, unless a
-    wrapper, a monitor option or `vec_env_cls` asks for separate ones.
+    wrapper, a monitor option or `vec_env_cls` asks for separate ones. A PettingZoo parallel env
+    or an rware env becomes a team.
     """
     if n_envs < 1:
         raise InputError(f"n_envs must be at least 1, not {n_envs}.")
@@ -101,6 +104,10 @@ class Recipe:
     asks_for_frames: bool = True
     """As SB3 does, for videos. It slows LunarLander, which then piles up exhaust particles."""
 
+    def __post_init__(self) -> None:
+        if isinstance(self.source, EnvSpec):
+            self.source = team_spec(self.source, self.env_kwargs)
+
     def make_vec_env(
         self,
         n_envs: int,
@@ -124,7 +131,7 @@ class Recipe:
 
     def make_bare(self) -> gym.Env:
         if not isinstance(self.source, EnvSpec):
-            return _patch_env(self.source(**self.env_kwargs))
+            return _patch_env(as_team(self.source(**self.env_kwargs)))
         metadata = getattr(creator_of(self.source), "metadata", None)
         if self.asks_for_frames and _may_render_freely(metadata):
             try:

@@ -17,7 +17,7 @@ FORKED = {"vec_env_cls": SubprocVecEnv, "vec_env_kwargs": {"start_method": "fork
 
 def assert_close(ours, stock):
     if isinstance(stock, dict):
-        assert ours.keys() - {"terminal_action_mask"} == stock.keys()
+        assert ours.keys() - {"terminal_action_mask"} <= stock.keys() <= ours.keys()
         for key in stock.keys() - {"t"}:
             assert_close(ours[key], stock[key])
     elif isinstance(stock, list | tuple):
