@@ -1,24 +1,39 @@
 """A2C, the synchronous form of A3C (Mnih et al. 2016, arXiv:1602.01783)."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import stable_baselines3
 from stable_baselines3.common.policies import BasePolicy
 
 from sb3x.algorithms.on_policy import MaskedOnPolicy
+from sb3x.errors import InputError
 from sb3x.losses.policy_gradient import AdvantageObjective
 from sb3x.networks.per_asset import PerAssetPolicy
 
 
 class A2C(MaskedOnPolicy, stable_baselines3.A2C):
-    """SB3's A2C, with the same arguments and mathematics. It uses masks if the env has them."""
+    """SB3's A2C, with the same arguments and mathematics. It uses masks if the env has them.
+
+    :param n_epochs: passes over each rollout. Nothing corrects for the policy's drift during them.
+    :param batch_size: steps in each gradient step; by default the whole rollout.
+    """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
         **stable_baselines3.A2C.policy_aliases,
         "PerAssetPolicy": PerAssetPolicy,
     }
 
+    def __init__(
+        self, *args: Any, n_epochs: int = 1, batch_size: int | None = None, **kwargs: Any
+    ) -> None:
+        if n_epochs < 1 or (batch_size is not None and batch_size < 1):
+            raise InputError("n_epochs and batch_size must be at least 1.")
+        self.n_epochs, self.batch_size = n_epochs, batch_size
+        super().__init__(*args, **kwargs)
+
     def train(self) -> None:
         objective = AdvantageObjective(self.ent_coef, self.vf_coef, self.normalize_advantage)
-        terms = self._take_one_step(objective, next(self.rollout_buffer.get()))
+        for _ in range(self.n_epochs):
+            for batch in self.rollout_buffer.get(self.batch_size):
+                terms = self._take_one_step(objective, batch)
         self._record(value_loss=terms.value_loss, explained_variance=self._explained_variance())

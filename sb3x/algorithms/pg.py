@@ -4,6 +4,7 @@ from typing import Any, ClassVar, Self
 
 import torch as th
 from gymnasium import spaces
+from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback, Schedule
 
@@ -23,6 +24,7 @@ class PG(MaskedOnPolicy):
     The others wait. Nothing can be bootstrapped, so a timeout ends a return as a termination does.
 
     :param normalize_advantage: Standardise a batch's returns, which makes their mean the baseline.
+    :param n_epochs: Take this many gradient steps on each batch, in place of one.
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
@@ -50,13 +52,17 @@ class PG(MaskedOnPolicy):
         seed: int | None = None,
         device: th.device | str = "auto",
         _init_setup_model: bool = True,
+        *,
+        n_epochs: int = 1,
     ) -> None:
+        if n_epochs < 1:
+            raise InputError(f"n_epochs must be at least 1, not {n_epochs}.")
         if not (isinstance(policy, str) or issubclass(policy, ActorPolicy)):
             raise InputError(
                 f"PG trains no critic, so it cannot use {policy.__name__}. Give it MlpPolicy, "
                 "CnnPolicy or MultiInputPolicy, or a subclass of one in PG.policy_aliases."
             )
-        self.normalize_advantage = normalize_advantage
+        self.normalize_advantage, self.n_epochs = normalize_advantage, n_epochs
         super().__init__(
             policy,
             env,
@@ -82,24 +88,37 @@ class PG(MaskedOnPolicy):
     def _setup_model(self) -> None:
         super()._setup_model()
         self._backlog = ReturnBacklog(self.gamma)
-        self._backlog_ends_at: tuple[Any, int] | None = None
+        self._backlog_ends_at: int | None = None
 
     def _excluded_save_params(self) -> list[str]:
         return [*super()._excluded_save_params(), "_backlog", "_backlog_ends_at"]
 
+    def _running_state(self) -> list[str]:
+        return [*super()._running_state(), "_backlog", "_backlog_ends_at"]
+
+    def _break_episodes(self) -> None:
+        self._backlog_ends_at = None
+
+    def _setup_learn(self, *args: Any, **kwargs: Any) -> tuple[int, BaseCallback]:
+        setup = super()._setup_learn(*args, **kwargs)
+        if self._masks is None or self._masks.venv is not self.env:  # It was reset, or replaced.
+            self._break_episodes()
+        return setup
+
     def train(self) -> None:
         size = self.n_steps * self.n_envs
-        # A reset brings a new mask reader, and a rollout that was stopped leaves a gap in time.
-        if self._backlog_ends_at != (self._masks, self.num_timesteps - size):
+        if self._backlog_ends_at != self.num_timesteps - size:  # A stopped rollout leaves a gap.
             self._backlog = ReturnBacklog(self.gamma)
-        self._backlog_ends_at = self._masks, self.num_timesteps
+        self._backlog_ends_at = self.num_timesteps
         assert self._last_episode_starts is not None
         self._backlog.add(self.rollout_buffer, self._last_episode_starts)
 
         # A stray short episode would be its own baseline, and get a whole step to itself.
         batch = self._backlog.take(at_least=max(size // 2, 1))
         if batch is not None:
-            self._take_one_step(ReinforceObjective(self.ent_coef, self.normalize_advantage), batch)
+            objective = ReinforceObjective(self.ent_coef, self.normalize_advantage)
+            for _ in range(self.n_epochs):
+                self._take_one_step(objective, batch)
             self._record(batch_size=len(batch.returns))
 
     def learn(

@@ -66,6 +66,7 @@ class ContinuousActorCritic(ReplayActorCritic):
 
     :param noise_std: its standard deviation, or a schedule. It takes the place of `action_noise`.
     :param noise_std_final: the deviation moves to this in a straight line over the training.
+    :param noise_fraction: the share of the training that this move takes.
     :param noise_type: "normal" or "ornstein-uhlenbeck".
     """
 
@@ -74,6 +75,7 @@ class ContinuousActorCritic(ReplayActorCritic):
         *args: Any,
         noise_std: float | Schedule | None = None,
         noise_std_final: float | None = None,
+        noise_fraction: float = 1.0,
         noise_type: str = "normal",
         **kwargs: Any,
     ) -> None:
@@ -81,8 +83,10 @@ class ContinuousActorCritic(ReplayActorCritic):
             raise unknown("noise_type", noise_type, _NOISES)
         if noise_std_final is not None and (noise_std is None or callable(noise_std)):
             raise InputError("noise_std_final needs a noise_std that is a number, to start from.")
+        if not noise_fraction > 0:
+            raise InputError(f"noise_fraction must be above 0, not {noise_fraction}.")
         self.noise_std, self.noise_std_final = noise_std, noise_std_final
-        self.noise_type = noise_type
+        self.noise_fraction, self.noise_type = noise_fraction, noise_type
         super().__init__(*args, **kwargs)
         if noise_std is not None and self.action_noise is not None:
             raise InputError("Give noise_std or action_noise, but not both.")
@@ -106,7 +110,8 @@ class ContinuousActorCritic(ReplayActorCritic):
             return 1.0
         std = self._now(self.noise_std)
         if (final := self.noise_std_final) is not None:
-            std = final + (std - final) * max(self._current_progress_remaining, 0.0)
+            done = (1.0 - self._current_progress_remaining) / self.noise_fraction
+            std = final + (std - final) * max(1.0 - done, 0.0)
         self.logger.record("rollout/noise_std", std)
         return std
 

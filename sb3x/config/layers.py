@@ -7,6 +7,7 @@ from typing import Any
 
 from sb3x.config import yaml_text
 from sb3x.config.algorithm import Algorithm
+from sb3x.config.fields import Settings, validate
 from sb3x.config.registry import find_algorithm
 from sb3x.config.run_config import RunConfig, check_config
 from sb3x.errors import InputError
@@ -16,6 +17,7 @@ _DEFAULT_PRESET = "default"
 
 # These may also stand among the hyperparameters, as in RL Zoo, so that a flag can set them.
 _RUN_SETTINGS = (
+    "preset",
     "policy",
     "n_envs",
     "n_timesteps",
@@ -29,6 +31,10 @@ _RUN_SETTINGS = (
 )
 
 
+class _PresetChoice(Settings):
+    preset: bool
+
+
 def presets_of(algorithm: Algorithm) -> dict[str, dict[str, Any]]:
     """The algorithm's presets, by env id or by a pattern such as `ALE/*`."""
     presets = _read_presets(algorithm)
@@ -36,11 +42,18 @@ def presets_of(algorithm: Algorithm) -> dict[str, dict[str, Any]]:
     return presets
 
 
-def merge_layers(layers: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
-    """Mappings merge key by key, at any depth. Anything else is replaced."""
+def stacked(layers: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     merged: dict[str, Any] = {}
-    for layer in layers:
-        merged = _merge(merged, _lift_run_settings(layer))
+    for layer in map(_lift_run_settings, layers):
+        if isinstance(merged.get("groups"), list) and "groups" not in layer:
+            merged, layer = _shared_among_groups(merged, layer)
+        merged = merge(merged, layer)
+    return merged
+
+
+def merge_layers(layers: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    """`stacked`, for layers that must name an algorithm and an env between them."""
+    merged = stacked(layers)
     if isinstance(groups := merged.get("groups"), Mapping) and not merged.get("algo"):
         names = [g.get("algo") if isinstance(g, Mapping) else g for g in groups.values()]
         merged["algo"] = min(names, key=lambda name: name == "random", default=None)
@@ -52,14 +65,37 @@ def merge_layers(layers: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
 
 def with_preset(values: Mapping[str, Any], env_id: str | None) -> RunConfig:
     """The checked config of `values`, laid over the preset for `env_id` or the default one."""
-    algorithm = find_algorithm(values["algo"])
-    presets = _read_presets(algorithm)
-    matches = [key for key in presets if fnmatchcase(env_id or _DEFAULT_PRESET, key)]
-    most_exact = max(matches, key=lambda key: len(key.replace("*", "")), default=_DEFAULT_PRESET)
-    merged = _merge(presets[most_exact], values)
+    wants_preset = validate(_PresetChoice, {"preset": values.get("preset", True)}, "setting").preset
+    merged = merge(_preset(find_algorithm(values["algo"]), env_id) if wants_preset else {}, values)
     if isinstance(groups := merged.get("groups"), Mapping):
         merged["groups"] = {name: _learner(group, values, env_id) for name, group in groups.items()}
     return check_config(merged)
+
+
+def _preset(algorithm: Algorithm, env_id: str | None) -> dict[str, Any]:
+    presets = _read_presets(algorithm)
+    matches = [key for key in presets if fnmatchcase(env_id or _DEFAULT_PRESET, key)]
+    most_exact = max(matches, key=lambda key: len(key.replace("*", "")), default=_DEFAULT_PRESET)
+    return presets[most_exact]
+
+
+def _shared_among_groups(
+    merged: dict[str, Any], layer: dict[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Where every group has its own learner, a later hyperparameter goes to all that have it."""
+    later, groups, taken = layer.get("hyperparams"), [], set()
+    if not isinstance(later, Mapping):
+        return merged, layer
+    for group in merged["groups"]:
+        learner = {"algo": group} if isinstance(group, str) else group
+        if isinstance(learner, Mapping) and "algo" in learner:
+            known = find_algorithm(learner["algo"]).settings.model_fields
+            learner = merge(learner, {"hyperparams": {k: later[k] for k in later if k in known}})
+            taken |= later.keys() & known
+        groups.append(learner)
+    own = find_algorithm(merged["algo"]).settings.model_fields if merged.get("algo") else {}
+    left = {key: value for key, value in later.items() if key in own or key not in taken}
+    return {**merged, "groups": groups}, {**layer, "hyperparams": left}
 
 
 def _learner(group: Any, values: Mapping[str, Any], env_id: str | None) -> Any:
@@ -68,7 +104,8 @@ def _learner(group: Any, values: Mapping[str, Any], env_id: str | None) -> Any:
         return group
     is_the_runs = find_algorithm(group) is find_algorithm(values["algo"])
     own = values.get("hyperparams", {}) if is_the_runs else {}
-    config = with_preset({"algo": group, "env": values["env"], "hyperparams": own}, env_id)
+    shared = {key: values[key] for key in ("env", "preset") if key in values}
+    config = with_preset({"algo": group, **shared, "hyperparams": own}, env_id)
     return {"algo": config.algo, "hyperparams": config.hyperparams}
 
 
@@ -78,7 +115,7 @@ def _read_presets(algorithm: Algorithm) -> dict[str, dict[str, Any]]:
     for file in sorted((_PRESETS / algorithm.preset_family).glob("*.yaml")):
         for env, entry in yaml_text.read_mapping(file).items():
             shared = {key: value for key, value in entry.items() if key != "algos"}
-            presets[env] = _merge(shared, entry.get("algos", {}).get(algorithm.name, {}))
+            presets[env] = merge(shared, entry.get("algos", {}).get(algorithm.name, {}))
     return presets
 
 
@@ -100,9 +137,10 @@ def _lift_run_settings(layer: Mapping[str, Any]) -> dict[str, Any]:
     return {**layer, "hyperparams": hyperparams}
 
 
-def _merge(base: Mapping[str, Any], layer: Mapping[str, Any]) -> dict[str, Any]:
+def merge(base: Mapping[str, Any], layer: Mapping[str, Any]) -> dict[str, Any]:
+    """Mappings merge key by key, at any depth. Anything else is replaced."""
     merged = dict(base)
     for key, value in layer.items():
         both_map = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
-        merged[key] = _merge(merged[key], value) if both_map else value
+        merged[key] = merge(merged[key], value) if both_map else value
     return merged

@@ -70,6 +70,8 @@ class RunConfig(Settings):
     format_version: Annotated[Count, Field(le=FORMAT_VERSION)] = FORMAT_VERSION
     algo: str
     env: str
+    preset: bool = True
+    """Whether the preset for the env fills in what is not given. If not, the defaults do."""
     env_kwargs: dict[str, Any] = Field(default_factory=dict)
     wrappers: Annotated[list[Wrapper], BeforeValidator(_wrappers)] = Field(default_factory=list)
     """Innermost first, and all above the `Monitor`, so that returns stay the env's own."""
@@ -92,6 +94,8 @@ class RunConfig(Settings):
     eval_max_steps: Count = 30_000
     """A deterministic policy can loop for ever in an env that has no time limit."""
     checkpoint_every: Count | None = None
+    keep_checkpoints: Annotated[Integer, Field(ge=0)] = 3
+    """How many of the newest checkpoints are kept. With 0, none is written."""
     hyperparams: dict[str, Any] = Field(default_factory=dict)
     groups: Groups = "auto"
     """Whether a team's groups learn `apart`, each with `algo`, or `together`; `auto` asks the env.
@@ -123,10 +127,10 @@ def check_config(values: Mapping[str, Any]) -> RunConfig:
 
 def _checked_learner(learner: RunConfig | Group) -> dict[str, Any]:
     algorithm = find_algorithm(learner.algo)
-    settings = validate(algorithm.settings, learner.hyperparams, f"{algorithm.name} hyperparameter")
     # Defaults are written out, except under policy_kwargs, where they depend on the policy.
-    hyperparams = settings.model_dump() | settings.model_dump(exclude_unset=True)
-    return {"algo": algorithm.name, "hyperparams": hyperparams}
+    complete = algorithm.settings().model_dump() | learner.hyperparams
+    settings = validate(algorithm.settings, complete, f"{algorithm.name} hyperparameter")
+    return {"algo": algorithm.name, "hyperparams": settings.model_dump(exclude_unset=True)}
 
 
 def _checked_group(group: Group) -> Group:

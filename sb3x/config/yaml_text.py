@@ -1,7 +1,7 @@
 """YAML as people type it, from files and from `KEY=VALUE` arguments."""
 
 import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 

@@ -1,5 +1,6 @@
 """Atari as in Mnih et al. 2015, "Human-level control through deep reinforcement learning"."""
 
+from collections.abc import Sequence
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
@@ -21,6 +22,9 @@ class AtariFrames(gym.Wrapper):
 
     :param terminal_on_life_loss: the learner's episode ends with each life.
     :param clip_reward: the learner gets the sign of the reward.
+    :param size: the frames' height and width.
+    :param frame_skip: frames for each action. By default 4, or 1 in a game that skips by itself,
+        as ALE/*-v5 do, so that it is not skipped twice.
     """
 
     def __init__(
@@ -30,12 +34,18 @@ class AtariFrames(gym.Wrapper):
         noop_max: int = 30,
         terminal_on_life_loss: bool = True,
         clip_reward: bool = True,
+        size: Sequence[int] = (84, 84),
+        grayscale: bool = True,
+        frame_skip: int | None = None,
     ) -> None:
         game: Any = env.unwrapped
         if not hasattr(game, "ale"):
             raise InputError(f"AtariFrames needs an Atari game, and {env_name(env)} is none.")
-        # An env that skips frames by itself, as ALE/*-v5 does by default, is not skipped twice.
-        env = AtariPreprocessing(env, noop_max, frame_skip=4 if game._frameskip == 1 else 1)
+        if frame_skip is None:
+            frame_skip = 4 if game._frameskip == 1 else 1
+        height, width = size
+        is_grey = true_or_false("grayscale", grayscale)
+        env = AtariPreprocessing(env, noop_max, frame_skip, (width, height), grayscale_obs=is_grey)
         env = _Lives(env, true_or_false("terminal_on_life_loss", terminal_on_life_loss))
         if true_or_false("clip_reward", clip_reward):
             env = TransformReward(env, _sign)

@@ -84,5 +84,5 @@ def test_every_preset_is_valid(algorithm):
         settings = config.hyperparams
         if config.policy and ":" not in config.policy:
             assert config.policy in algorithm.load_class().policy_aliases, env_id
-        if "n_epochs" in settings:
+        if "n_epochs" in settings and settings.get("batch_size"):
             assert config.n_envs * settings["n_steps"] % settings["batch_size"] == 0, env_id

@@ -126,6 +126,7 @@ class _ActorCriticSettings(ReplaySettings):
 class _ContinuousSettings(_ActorCriticSettings):
     noise_std: NonNegative | Schedule | None = None
     noise_std_final: NonNegative | None = None
+    noise_fraction: Annotated[Fraction, Field(gt=0)] = 1.0
     noise_type: Literal["normal", "ornstein-uhlenbeck"] = "normal"
 
 

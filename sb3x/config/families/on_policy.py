@@ -112,6 +112,7 @@ class RecurrentPPOSettings(PPOSettings):
 class PGSettings(ContinuousSettings):
     learning_rate: Schedule = 3e-3
     n_steps: Count = 256
+    n_epochs: Count = 1
     ent_coef: NonNegative = 0.0
     max_grad_norm: Positive = 0.5
 
@@ -119,6 +120,7 @@ class PGSettings(ContinuousSettings):
 class A2CSettings(PGSettings):
     learning_rate: Schedule = 7e-4
     n_steps: Count = 5
+    batch_size: MinibatchSize | None = None
     normalize_advantage: bool = False
     gae_lambda: Fraction = 1.0
     vf_coef: NonNegative = 0.5
