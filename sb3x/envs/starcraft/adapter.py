@@ -5,8 +5,10 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.utils import EzPickle
 
-from sb3x.envs.starcraft.rules import Referee, checked_limit, roster_of
+from sb3x.envs.mpe.rules import count
+from sb3x.envs.starcraft.rules import Referee, roster_of
 from sb3x.envs.team.base import BaseTeamEnv, Info
 from sb3x.envs.team.spaces import TeamObservation
 from sb3x.errors import InputError, notify, unknown
@@ -21,7 +23,7 @@ _SIZES = {
 }
 
 
-class StarCraftEnv(BaseTeamEnv):
+class StarCraftEnv(BaseTeamEnv, EzPickle):
     """`game` is SMAC's `StarCraft2Env`, a SMAClite env, or anything with their methods.
 
     :param episode_limit: the steps after which an episode is cut off. The default is the game's.
@@ -34,6 +36,8 @@ class StarCraftEnv(BaseTeamEnv):
     ) -> None:
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise unknown("render_mode", render_mode, self.metadata["render_modes"])
+        # A checkpoint cannot hold a running game: a pickled SMAClite silently loses its walls.
+        EzPickle.__init__(self, game, episode_limit, render_mode)
         self.render_mode = render_mode
         self.game = game.unwrapped if isinstance(game, gym.Env) else game
         # SMAC's methods are on the bare env, but any wrappers must see its resets and steps.
@@ -50,7 +54,7 @@ class StarCraftEnv(BaseTeamEnv):
         }
         self._own_limit = facts.get("episode_limit") or np.inf
         self.episode_limit = (
-            self._own_limit if episode_limit is None else checked_limit(episode_limit)
+            self._own_limit if episode_limit is None else count("episode_limit", episode_limit)
         )
         if self.episode_limit > self._own_limit:
             raise InputError(

@@ -1,11 +1,9 @@
 """What a battle is like on every simulator: its agents and their actions."""
 
-from typing import Any
-
 import numpy as np
 
 from sb3x.envs.team.spaces import Roster
-from sb3x.errors import CARELESS_STEPS, USE_MASKS, InputError, notify
+from sb3x.errors import CARELESS_STEPS, USE_MASKS, notify
 
 # SMAC's actions: wait (for the dead alone), stop, four moves, and one for each target.
 N_PLAIN_ACTIONS = 6
@@ -13,13 +11,6 @@ N_PLAIN_ACTIONS = 6
 
 def roster_of(n_agents: int) -> Roster:
     return Roster.of(f"ally_{number}" for number in range(n_agents))
-
-
-def checked_limit(episode_limit: Any) -> int:
-    is_whole = isinstance(episode_limit, int | np.integer) and not isinstance(episode_limit, bool)
-    if not is_whole or episode_limit < 1:
-        raise InputError(f"episode_limit must be a whole number above 0, not {episode_limit!r}.")
-    return int(episode_limit)
 
 
 class Referee:

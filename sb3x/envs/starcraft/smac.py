@@ -3,6 +3,8 @@
 import inspect
 from typing import Any
 
+from gymnasium.utils import EzPickle
+
 from sb3x.envs.extras import install_advice
 from sb3x.envs.starcraft.adapter import StarCraftEnv
 from sb3x.errors import InputError, unknown
@@ -35,3 +37,6 @@ class SMACEnv(StarCraftEnv):
         # All that `continuing_episode` does is to mark timeouts.
         game = StarCraft2Env(map_name=map_name, **{"continuing_episode": True, **options})
         super().__init__(game, episode_limit, render_mode)
+        EzPickle.__init__(
+            self, map_name, episode_limit=episode_limit, render_mode=render_mode, **options
+        )

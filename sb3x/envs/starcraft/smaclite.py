@@ -4,6 +4,8 @@ import io
 from contextlib import redirect_stdout
 from typing import Any
 
+from gymnasium.utils import EzPickle
+
 from sb3x.envs.extras import install_advice
 from sb3x.envs.starcraft.adapter import StarCraftEnv
 from sb3x.envs.starcraft.maps import Map, playable_map
@@ -39,6 +41,9 @@ class SMACliteEnv(StarCraftEnv):
             game = Game(map_info=map_info, seed=0, use_cpp_rvo2=use_cpp_rvo2)
         limit = battle.episode_limit if episode_limit is None else episode_limit
         super().__init__(game, limit, render_mode)
+        EzPickle.__init__(
+            self, map_name, episode_limit=limit, use_cpp_rvo2=use_cpp_rvo2, render_mode=render_mode
+        )
 
 
 def _map_info(name: str, battle: Map) -> Any:

@@ -7,8 +7,9 @@ import numpy as np
 from gymnasium import spaces
 from PIL import Image, ImageDraw
 
+from sb3x.envs.mpe.rules import count
 from sb3x.envs.starcraft.maps import MAPS, playable_map
-from sb3x.envs.starcraft.rules import Referee, checked_limit, roster_of
+from sb3x.envs.starcraft.rules import Referee, roster_of
 from sb3x.envs.team.batched import BatchedTeamEnv, TeamSimulator
 from sb3x.envs.team.spaces import TeamObservation
 from sb3x.errors import InputError, unknown
@@ -90,7 +91,7 @@ class SMAXEnv(BatchedTeamEnv[Battles]):
             if not isinstance(value, bool):
                 raise InputError(f"{name} must be true or false, not {value!r}.")
         self.render_mode = render_mode
-        self.episode_limit = checked_limit(episode_limit)
+        self.episode_limit = count("episode_limit", episode_limit)
 
         from sb3x.envs.starcraft.smax_engine import engine_of
 
