@@ -1,6 +1,10 @@
 """What every sb3x algorithm shares: it finds the env's masks, and `predict` takes them."""
 
+import io
+import os
 from abc import abstractmethod
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -12,12 +16,27 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.type_aliases import GymEnv
 from stable_baselines3.common.vec_env import VecEnv
 
+from sb3x.algorithms.finite import require_finite_step
 from sb3x.errors import InputError, MaskError, notify
+from sb3x.files import written_aside
 from sb3x.vec.factory import vectorize
 from sb3x.vec.mask_reader import MaskReader
 from sb3x.vec.monitor import monitored
 from sb3x.wrappers.layout import MaskLayout
 from sb3x.wrappers.zero_based import action_start
+
+# Checkpoints store these by name.
+_RUNNING_STATE = (
+    *("num_timesteps", "_n_updates", "_n_calls", "_episode_num", "_current_progress_remaining"),
+    *("exploration_rate", "learning_starts", "trained_with_masks"),
+    *("_last_obs", "_last_original_obs", "_last_episode_starts"),
+    *("replay_buffer", "action_noise", "ep_info_buffer", "ep_success_buffer"),
+)
+
+
+def common_running_state(model: BaseAlgorithm) -> list[str]:
+    """The attributes that training changes in SB3's own classes, but for nets and optimizers."""
+    return ["action_space.np_random", *(name for name in _RUNNING_STATE if name in vars(model))]
 
 
 class MaskedAlgorithm(BaseAlgorithm):
@@ -28,6 +47,7 @@ class MaskedAlgorithm(BaseAlgorithm):
 
     _masks: MaskReader | None = None
     _last_obs: Any
+    _require_finite = require_finite_step
 
     @abstractmethod
     def _choose(
@@ -60,6 +80,29 @@ class MaskedAlgorithm(BaseAlgorithm):
         start = action_start(self.action_space)
         return actions if start is None else actions + start, state
 
+    def save(
+        self,
+        path: str | Path | io.BufferedIOBase,
+        exclude: Iterable[str] | None = None,
+        include: Iterable[str] | None = None,
+    ) -> None:
+        """SB3's `save`, but a failure leaves the earlier file as it was."""
+        if (file := _file_to_replace(path)) is None:
+            super().save(path, exclude, include)
+            return
+        with written_aside(file) as draft, draft.open("wb") as opened:
+            super().save(opened, exclude, include)
+
+    def _running_state(self) -> list[str]:
+        """The attributes that a resumed run needs back, beside its nets and optimizers.
+
+        They are read at `on_rollout_start`, and put back at `on_training_start`.
+        """
+        return common_running_state(self)
+
+    def _break_episodes(self) -> None:
+        """Called when a run has resumed on envs that had to be reset."""
+
     @staticmethod
     def _wrap_env(env: GymEnv, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
         if isinstance(env, gym.Env):
@@ -80,7 +123,11 @@ class MaskedAlgorithm(BaseAlgorithm):
     ) -> tuple[int, BaseCallback]:
         if reset_num_timesteps or self._last_obs is None:  # Then SB3 resets the env.
             self._masks = None
-        return super()._setup_learn(total_timesteps, callback, reset_num_timesteps, *args, **kwargs)
+        setup = super()._setup_learn(
+            total_timesteps, callback, reset_num_timesteps, *args, **kwargs
+        )
+        self._require_finite(self._last_obs)
+        return setup
 
     def _on_missing_masks(self, env_name: str) -> None:
         """Called when training starts on an env that has no masks."""
@@ -118,6 +165,14 @@ class MaskedAlgorithm(BaseAlgorithm):
             f"The policy gave NaN after {self.num_timesteps} steps. Look for a NaN or an "
             "infinity in the observations and rewards, or lower the learning rate."
         )
+
+
+def _file_to_replace(path: Any) -> Path | None:
+    """Where SB3 would save. None for what cannot be swapped: an open file, a pipe or a folder."""
+    if not isinstance(path, str | os.PathLike):
+        return None
+    file = (Path(path) if Path(path).suffix else Path(f"{Path(path)}.zip")).resolve()
+    return file if file.is_file() or not file.exists() else None
 
 
 def _as_arrays(observation: Any) -> Any:

@@ -17,6 +17,7 @@ from stable_baselines3.common.utils import should_collect_more_steps
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.her import HerReplayBuffer
 
+from sb3x.algorithms.finite import require_finite_loss
 from sb3x.algorithms.masked import MaskedAlgorithm
 from sb3x.algorithms.optimization import Descent, ModeSwitch
 from sb3x.buffers.replay import ReplayBuffer, Transitions, as_tensors
@@ -124,7 +125,11 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
 
     def load_replay_buffer(self, path: Any, truncate_last_traj: bool = True) -> None:
         super().load_replay_buffer(path, truncate_last_traj)
-        if isinstance(self.replay_buffer, ReplayBuffer) and truncate_last_traj:
+        if truncate_last_traj:
+            self._break_episodes()
+
+    def _break_episodes(self) -> None:
+        if isinstance(self.replay_buffer, ReplayBuffer):
             self.replay_buffer.break_episodes()
 
     def _excluded_save_params(self) -> list[str]:
@@ -179,6 +184,7 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
             reader.observe(infos, dones)
             self.num_timesteps += env.num_envs
             num_collected_steps += 1
+            self._require_finite(new_obs, rewards, infos)
 
             callback.update_locals(locals())
             # The env has moved on, so the step is kept even if a callback stops the training.
@@ -258,8 +264,9 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
         """Log under `train/`. Doing it afterwards spares a GPU from waiting in each update."""
         for name, values in losses.items():
             if values:
-                mean = values[0] if len(values) == 1 else th.stack(values).mean()
-                self.logger.record(f"train/{name}", mean.item())
+                mean = (values[0] if len(values) == 1 else th.stack(values).mean()).item()
+                require_finite_loss(self, name, mean)
+                self.logger.record(f"train/{name}", mean)
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
 
     def _on_host(self, values: th.Tensor) -> np.ndarray:

@@ -16,6 +16,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.algorithms.actor_critic import ActorCritic
 from sb3x.algorithms.dispatch import actor_critic_for, torch_actor_critic_for
+from sb3x.algorithms.finite import require_finite_loss
 from sb3x.algorithms.masked import MaskedAlgorithm
 from sb3x.algorithms.optimization import quick_step
 from sb3x.errors import MaskError
@@ -53,9 +54,9 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
         start = action_start(self.action_space)
         self.policy.set_training_mode(False)
         rollout_buffer.reset()
-        if self.use_sde:
-            self.policy.reset_noise(env.num_envs)
         callback.on_rollout_start()
+        if self.use_sde:  # After the callback, so that a checkpoint need not hold the noise.
+            self.policy.reset_noise(env.num_envs)
 
         for n_steps in range(n_rollout_steps):
             if self.use_sde and self.sde_sample_freq > 0 and n_steps % self.sde_sample_freq == 0:
@@ -73,6 +74,7 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
             if reader:
                 reader.observe(infos, dones)
             self.num_timesteps += env.num_envs
+            self._require_finite(new_obs, rewards, infos)
 
             callback.update_locals(locals())
             if not callback.on_step():
@@ -137,6 +139,8 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
 
     def _record(self, **metrics: Any) -> None:
         for name, value in metrics.items():
+            if name.endswith("loss"):
+                require_finite_loss(self, name, value)
             self.logger.record(f"train/{name}", float(value))
 
     def _explained_variance(self) -> float:

@@ -114,6 +114,9 @@ class PPG(PPO):
     def _excluded_save_params(self) -> list[str]:
         return [*super()._excluded_save_params(), "_phase_buffer"]
 
+    def _running_state(self) -> list[str]:
+        return [*super()._running_state(), "_phase_buffer"]
+
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
         state_dicts, variables = super()._get_torch_save_params()
         return [*state_dicts, "aux_value_net", "aux_optimizer"], variables

@@ -158,6 +158,7 @@ class RandomAgent(MaskedAlgorithm):
             reader.observe(infos, dones)
             self._last_obs = new_obs
             self.num_timesteps += env.num_envs
+            self._require_finite(new_obs, rewards, infos)
             callback.update_locals(locals())
             if not callback.on_step():
                 return False

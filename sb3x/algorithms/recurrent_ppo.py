@@ -51,6 +51,9 @@ class RecurrentPPO(ClippedUpdate, sb3_contrib.RecurrentPPO):
             self.n_envs,
         )
 
+    def _running_state(self) -> list[str]:
+        return [*super()._running_state(), "_last_lstm_states"]
+
     def train(self) -> None:
         if recurs_like_stock(self.policy):
             super().train()

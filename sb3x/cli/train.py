@@ -1,5 +1,7 @@
-"""Train an agent into a new run folder."""
+"""Train an agent into a new run folder, or resume a run."""
 
+import errno
+import shlex
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -7,9 +9,16 @@ from pathlib import Path
 from sb3x.cli.arguments import add_pairs, whole_number
 from sb3x.cli.output import RunFailedError, print_result
 from sb3x.config import yaml_text
+from sb3x.config.run_config import RunConfig
+from sb3x.errors import InputError
 from sb3x.run.resolve import resolve_config
+from sb3x.run.resume import resumed_config
 
-_CONFIG_FLAGS = ("algo", "env", "n_timesteps", "n_envs", "seed", "device", "checkpoint_every")
+_CONFIG_FLAGS = (
+    *("algo", "env", "n_timesteps", "n_envs", "seed", "device"),
+    *("checkpoint_every", "keep_checkpoints"),
+)
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -23,32 +32,59 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--device", help="auto, cpu, cuda, cuda:N or mps")
     add_pairs(parser, "--env-kwargs", "the env's arguments")
     add_pairs(parser, "--hyperparams", "the algorithm's arguments, under SB3's names")
-    add("--config", type=Path, nargs="+", action="extend", default=[], metavar="FILE", help="YAML")
+    add_pairs(parser, "--groups", "the algorithm of each competing group, as NAME=ALGO")
+    kinds = "YAML: sb3x's own, XuanCe's or RL Zoo's"
+    add("--config", type=Path, nargs="+", action="extend", default=[], metavar="FILE", help=kinds)
     add("--run-dir", type=Path, metavar="DIR", help="by default a new folder under runs/")
-    add("--checkpoint-every", type=whole_number, metavar="STEPS", help="save along the way")
+    add("--checkpoint-every", type=whole_number, metavar="STEPS", help="by default each minute")
+    add("--keep-checkpoints", type=whole_number, metavar="N", help="3 by default; 0 writes none")
+    add("--resume", type=Path, metavar="RUN", help="go on with a run, to its end or a larger -n")
     add("--dry-run", action="store_true", help="print the resolved config, and stop")
 
 
 def run(args: Namespace) -> None:
-    flags = {name: value for name in _CONFIG_FLAGS if (value := getattr(args, name)) is not None}
-    flags["env_kwargs"] = yaml_text.parse_pairs(args.env_kwargs, "--env-kwargs")
-    flags["hyperparams"] = yaml_text.parse_pairs(args.hyperparams, "--hyperparams")
-    config = resolve_config(args.config, flags, args.dry_run)
+    config = _config(args)
     if args.dry_run:
         print(config.to_yaml(), end="")
         return
 
     from sb3x.run.train import TrainingRun
 
-    training = TrainingRun(config, args.run_dir)
+    training = TrainingRun(config, args.resume or args.run_dir, resume=args.resume is not None)
     folder = training.folder
-    print(f"Training {config.algo} on {config.env} into {folder.path}", file=sys.stderr)
-    kept = f"What was trained is in {folder.path}."
+    if not training.is_finished:
+        start = f", from step {training.start.steps}" if args.resume else ""
+        print(f"Training {config.algo} on {config.env} into {folder.path}{start}", file=sys.stderr)
+    kept = (
+        f"What was trained is in {folder.path}. "
+        f"To go on: sb3x train --resume {shlex.quote(str(folder.path))}"
+    )
     try:
         result = training.train()
     except KeyboardInterrupt:
         raise KeyboardInterrupt(kept) from None
+    except SystemExit:
+        print(f"sb3x: terminated. {kept}", file=sys.stderr)
+        raise
     except Exception as error:
-        raise RunFailedError(f"The run failed: {str(error).rstrip('.')}. {kept}") from error
+        is_full = isinstance(error, OSError) and error.errno in _NO_ROOM
+        failure = RunFailedError(f"The run failed: {str(error).rstrip('.')}. {kept}")
+        raise failure from None if is_full else error
     print_result(result)
     print(f"\nRun folder: {folder.path}\nReport: {folder.report}")
+
+
+def _config(args: Namespace) -> RunConfig:
+    flags = {name: value for name in _CONFIG_FLAGS if (value := getattr(args, name)) is not None}
+    flags["env_kwargs"] = yaml_text.parse_pairs(args.env_kwargs, "--env-kwargs")
+    flags["hyperparams"] = yaml_text.parse_pairs(args.hyperparams, "--hyperparams")
+    if args.groups:
+        flags["groups"] = yaml_text.parse_pairs(args.groups, "--groups")
+    if args.resume is None:
+        return resolve_config(args.config, flags, args.dry_run)
+    if args.config or args.run_dir or args.groups:
+        raise InputError(
+            "--resume goes on in the run's own folder, with its own config, so it takes no "
+            "--config, --groups or --run-dir."
+        )
+    return resumed_config(args.resume, flags)

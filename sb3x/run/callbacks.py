@@ -1,4 +1,4 @@
-"""What a run does between updates: evaluate, keep the best, checkpoint, and show progress."""
+"""What a run does between updates: log, evaluate, keep the best, and show progress."""
 
 import math
 import sys
@@ -10,20 +10,32 @@ from typing import Any
 from stable_baselines3.common.callbacks import BaseCallback
 from tqdm import tqdm
 
+from sb3x.algorithms.finite import require_finite_weights
 from sb3x.run.agent import Agent
+from sb3x.run.evaluate import merit
 from sb3x.run.folder import RunFolder
 
+EvaluationHook = Callable[[int, dict[str, Any]], bool | None]
+"""Gets the steps so far and an evaluation's result. True ends the training."""
 
-class _Periodic(BaseCallback):
+
+class TrainingOver(Exception):
+    """Ends training between updates, where a callback has no other way to."""
+
+
+class Periodic(BaseCallback):
     """Acts after the first update that completes each multiple of `every` steps."""
 
-    def __init__(self, every: int) -> None:
+    def __init__(self, every: int, start: int) -> None:
         super().__init__()
         self._every = every
-        self._acted_at = 0
+        self._acted_at = start
 
     @abstractmethod
     def _act(self) -> None: ...
+
+    def _running_state(self) -> list[str]:
+        return ["_acted_at"]
 
     def _is_due(self) -> bool:
         return self.model.num_timesteps // self._every > self._acted_at // self._every
@@ -40,49 +52,62 @@ class _Periodic(BaseCallback):
         self._on_rollout_start()
 
 
-class Logs(_Periodic):
+class Logs(Periodic):
     def _act(self) -> None:
         self.model.dump_logs()
 
 
-class KeepBest(_Periodic):
+class KeepBest(Periodic):
     """Scores the model now and then, and at the end, and saves it when it is the best so far."""
 
     def __init__(
-        self, every: int, score: Callable[[Agent], dict[str, Any]], folder: RunFolder
+        self,
+        every: int,
+        start: int,
+        score: Callable[[Agent], dict[str, Any]],
+        folder: RunFolder,
+        is_enough: EvaluationHook,
     ) -> None:
-        super().__init__(every)
+        super().__init__(every, start)
         self._score = score
         self._folder = folder
+        self._is_enough = is_enough
         self.best: dict[str, Any] = {}
 
+    def recall(self, agent: Agent) -> None:
+        """Take the best model from before a stop, which may be later than the checkpoint."""
+        self.best = {**self._score(agent), "best_timesteps": agent.model.num_timesteps}
+
     def _act(self) -> None:
+        require_finite_weights(self.model)
         agent, steps = Agent.in_training(self.model), self.model.num_timesteps
         result = self._score(agent)
+        if not math.isfinite(result["mean_return"]):
+            raise FloatingPointError(
+                f"The env gave NaN or an infinity as a reward, in the evaluation at {steps} steps."
+            )
         # A tie goes to the model that has trained for longer.
-        if not self.best or result["mean_return"] >= self.best["mean_return"]:
+        if not self.best or merit(result) >= merit(self.best):
             agent.save(self._folder.best_model)
             self.best = {**result, "best_timesteps": steps}
+        self._log(result, steps)
+        if self._is_enough(steps, result):
+            raise TrainingOver
+
+    def _log(self, result: dict[str, Any], steps: int) -> None:
         self.logger.record("eval/mean_reward", result["mean_return"])
         self.logger.record("eval/mean_ep_length", result["mean_length"])
+        if "win_rate" in result:
+            self.logger.record("eval/win_rate", result["win_rate"])
+        for name, mean_return in result.get("group_returns", {}).items():
+            self.logger.record(f"eval/return_{name}", mean_return)
         self.logger.record("time/total_timesteps", steps, exclude="tensorboard")
         self.logger.dump(steps)
 
     def _on_training_end(self) -> None:
-        self._act()
-
-
-class Checkpoints(_Periodic):
-    """Saves a folder that `evaluate` and `sb3x.load` open like a run."""
-
-    def __init__(self, every: int, folder: RunFolder) -> None:
-        super().__init__(every)
-        self._folder = folder
-
-    def _act(self) -> None:
-        checkpoint = RunFolder(self._folder.checkpoint(self.model.num_timesteps))
-        Agent.in_training(self.model).save(checkpoint.last_model)
-        checkpoint.config.write_bytes(self._folder.config.read_bytes())
+        if self.model.num_timesteps > self._acted_at or not self.best:
+            self._acted_at = self.model.num_timesteps
+            self._act()
 
 
 class StopAtReturn(BaseCallback):
@@ -93,6 +118,9 @@ class StopAtReturn(BaseCallback):
         self._threshold = threshold
         self._returns: deque[float] = deque(maxlen=10)
 
+    def _running_state(self) -> list[str]:
+        return ["_returns"]
+
     def _on_step(self) -> bool:
         ended = [info["episode"]["r"] for info in self.locals.get("infos", ()) if "episode" in info]
         self._returns.extend(ended)
@@ -102,13 +130,14 @@ class StopAtReturn(BaseCallback):
 
 
 class ProgressBar(BaseCallback):
-    def __init__(self, total_steps: int) -> None:
+    def __init__(self, total_steps: int, start: int) -> None:
         super().__init__()
         self._total_steps = total_steps
         # A log file gets a line now and then, and not ten a second.
         interval = 0.1 if sys.stderr.isatty() else 10.0
         self._bar = tqdm(
             total=total_steps,
+            initial=min(start, total_steps),
             unit=" steps",
             unit_scale=True,
             mininterval=interval,

@@ -4,17 +4,22 @@ import itertools
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from sb3x.config import yaml_text
 from sb3x.config.run_config import RunConfig, check_config
+from sb3x.envs.user_code import pinned
 from sb3x.errors import InputError, notify, unknown
+from sb3x.files import is_scratch, sole_writer
+from sb3x.files import written_aside as written_aside
 
 ModelChoice = Literal["best", "last"]
+
+# In the config, which is there from a run's first moment. As a comment, it binds no other run.
+_PRICES = "# The price data that this run resumes on: "
 
 
 class RunFolder:
@@ -23,36 +28,49 @@ class RunFolder:
         self.config = self.path / "config.yaml"
         self.last_model = self.path / "model.zip"
         self.best_model = self.path / "best_model.zip"
+        self.checkpoints = self.path / "checkpoints"
         self.progress = self.path / "progress.csv"
         self.report = self.path / "report.html"
         self.result = self.path / "result.json"
         self.backtest = self.path / "backtest"
 
     @classmethod
-    def create(cls, path: Path | None, config: RunConfig) -> Self:
+    def create(cls, path: Path | None, config: RunConfig, prices: str | None = None) -> Self:
         """Claim an empty or new folder; by default, a new one under `runs/`."""
         try:
             folder = cls(path or _new_default_folder(config))
-            folder.require_unused()
             folder.path.mkdir(parents=True, exist_ok=True)
-            # Exclusive, so that of two runs started at once only one gets the folder.
-            with folder.config.open("x", encoding="utf-8") as file:
-                file.write(config.to_yaml())
+            with sole_writer(folder.path):  # Of two runs started at once, only one gets it.
+                folder.require_unused()
+                folder.write_config(config, prices)
         except OSError as error:
-            raise InputError(f"Cannot create {error.filename}: {error.strerror}.") from error
+            name = error.filename or path
+            raise InputError(f"Cannot create {name}: {error.strerror}.") from error
         return folder
 
     def require_unused(self) -> None:
-        if self.path.exists() and (not self.path.is_dir() or any(self.path.iterdir())):
+        is_empty = self.path.is_dir() and all(map(is_scratch, self.path.iterdir()))
+        if self.path.exists() and not is_empty:
+            other_way = f", or go on with --resume {self.path}" if self.config.exists() else ""
             raise InputError(
                 f"{self.path} already exists and is not an empty folder. A run never overwrites "
-                "anything: choose another --run-dir."
+                f"anything: choose another --run-dir{other_way}."
             )
 
     def read_config(self) -> RunConfig:
         if not self.config.is_file():
             raise InputError(f"{self.path} is not a run folder: it has no {self.config.name}.")
         return check_config(yaml_text.read_mapping(self.config))
+
+    def write_config(self, config: RunConfig, prices: str | None) -> None:
+        """`prices` is a digest of a portfolio's data."""
+        with written_aside(self.config) as draft:
+            note = f"{_PRICES}{prices}\n" if prices else ""
+            draft.write_text(config.to_yaml() + note, encoding="utf-8")
+
+    def read_prices_digest(self) -> str | None:
+        match = re.search(rf"^{_PRICES}(\w+)".encode(), self.config.read_bytes(), re.MULTILINE)
+        return match[1].decode() if match else None
 
     def model(self, choice: ModelChoice) -> Path:
         files = {"best": self.best_model, "last": self.last_model}
@@ -66,7 +84,7 @@ class RunFolder:
         raise InputError(f"{self.path} has no {files[choice].name}.")
 
     def checkpoint(self, steps: int) -> Path:
-        return self.path / "checkpoints" / str(steps)
+        return self.checkpoints / str(steps)
 
     def read_result(self) -> dict[str, Any]:
         """Empty for a checkpoint, and for a run that did not finish."""
@@ -82,16 +100,18 @@ class RunFolder:
             draft.write_text(json.dumps(result, indent=2) + "\n", encoding="utf-8")
 
 
-@contextmanager
-def written_aside(path: Path) -> Iterator[Path]:
-    """A file to write, which takes the place of `path` only once it is whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".partial-{path.name}")
-    try:
-        yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+def with_absolute_paths(config: RunConfig) -> RunConfig:
+    """So that the run can be evaluated from any working directory."""
+    env_kwargs = dict(config.env_kwargs)
+    for name in ("prices", "features", "scenario"):
+        path = env_kwargs.get(name)
+        if name == "scenario" and not str(path).lower().endswith(".cfg"):
+            continue  # A name, which a folder here may share by chance.
+        if isinstance(path, str) and Path(path).expanduser().exists():
+            env_kwargs[name] = str(Path(path).expanduser().resolve())
+    if isinstance(scorer := env_kwargs.get("scorer"), str):
+        env_kwargs["scorer"] = pinned(scorer)
+    return config.model_copy(update={"env": pinned(config.env), "env_kwargs": env_kwargs})
 
 
 def _new_default_folder(config: RunConfig) -> Path:

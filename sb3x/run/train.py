@@ -1,114 +1,147 @@
 """A training run, from its config to its result."""
 
-import time
-from contextlib import ExitStack, closing
+import hashlib
+import json
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.logger import configure
-from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.config.run_config import RunConfig
-from sb3x.envs.user_code import pinned
-from sb3x.errors import notify
+from sb3x.errors import InputError, notify
+from sb3x.files import sole_writer
 from sb3x.run.agent import Agent
 from sb3x.run.build import build_model, choose_threads
-from sb3x.run.callbacks import Checkpoints, KeepBest, Logs, ProgressBar, StopAtReturn
+from sb3x.run.callbacks import EvaluationHook
+from sb3x.run.checkpoint.learner import Course, random_state_kept
+from sb3x.run.checkpoint.start import Start, find_start
 from sb3x.run.env_source import EnvSource, blamed_on
-from sb3x.run.evaluate import describe, n_eval_envs, score
-from sb3x.run.folder import RunFolder
+from sb3x.run.evaluate import describe, n_eval_envs
+from sb3x.run.folder import RunFolder, with_absolute_paths
+from sb3x.run.learning import Learning
 from sb3x.run.portfolio import compare_with_equal_weight, data_seen, held_out_kwargs, portfolio_of
 from sb3x.run.report import write_report
-
-_DEFAULT_EVALUATIONS = 20
-_REPLAY_LOG_ROWS = 200
-_LEAST_EVAL_GAP = 10_000  # Or a short run would spend most of its time on evaluations.
+from sb3x.run.resume import asks_for_more, require_same_run
 
 
 class TrainingRun:
-    """Making one checks all input and then claims the folder. `train` does the work."""
+    """Making one checks all input and then claims the folder. `train` does the work.
 
-    def __init__(self, config: RunConfig, run_dir: Path | None = None) -> None:
-        if run_dir is not None:
-            RunFolder(run_dir).require_unused()
+    :param resume: go on with the run that is in `run_dir`.
+    :param with_test: False leaves a portfolio's test split unopened.
+    :param recorded: the config that the folder shows, where that is not the one that is run.
+    """
+
+    def __init__(
+        self,
+        config: RunConfig,
+        run_dir: Path | None = None,
+        *,
+        resume: bool = False,
+        with_test: bool = True,
+        recorded: RunConfig | None = None,
+    ) -> None:
         self.config = config
-        self._source = EnvSource(config.env, config.wrappers)
-        with ExitStack() as self._envs:
-            self._venv: Any = self._open_env({}, config.n_envs)
-            choose_threads(self._venv)
-            self.model = build_model(config, self._venv)
-            on_validation = held_out_kwargs(self._source, self._venv, "validation")
-            self._eval_env = self._open_env(on_validation, n_eval_envs(config))
-            on_test = held_out_kwargs(self._source, self._venv, "test")
-            self._test_env = self._open_env(on_test) if on_test else None
-            self._check_envs()
-            self.folder = RunFolder.create(run_dir, _with_absolute_paths(config))
-            self._envs = self._envs.pop_all()
+        self._recorded = recorded
+        self.start = Start(Course(config.n_timesteps))
+        self.is_finished = False
+        """Whether it had finished already, and `train` has nothing to do."""
+        with ExitStack() as self._held:
+            if resume:
+                assert run_dir is not None
+                self.folder = RunFolder(run_dir)
+                self.folder.read_config()  # No lock goes into a folder that is not a run.
+                self._held.enter_context(sole_writer(self.folder.path))
+            elif run_dir is not None:
+                RunFolder(run_dir).require_unused()
+            self._build(with_test)
+            stored, prices = recorded or with_absolute_paths(config), _prices_digest(self._venv)
+            if resume:
+                self._reopen(stored, prices)
+            else:
+                self.folder = RunFolder.create(run_dir, stored, prices)
+                self._held.enter_context(sole_writer(self.folder.path))
+            self._held = self._held.pop_all()
 
-    def train(self) -> dict[str, Any]:
-        """Returns what `result.json` holds."""
-        config, folder = self.config, self.folder
-        with self._envs:
-            start = time.perf_counter()
-            best = self._learn()
-            result = {
-                **describe(config, self._eval_env),
-                "seed": config.seed,
-                "timesteps": self.model.num_timesteps,
-                "train_seconds": round(time.perf_counter() - start, 2),
-                **best,
-            }
-            training, validation = portfolio_of(self._venv), portfolio_of(self._eval_env)
-            if training and validation:
-                result["data"] = data_seen(training, validation)
-            if self._test_env is not None:
-                agent = Agent.read(folder.best_model, config.algorithm, device="cpu")
-                result["test"] = compare_with_equal_weight(agent, self._test_env)
-            envs = [self._venv, self._eval_env, self._test_env]
-            result["illegal_actions"] = sum(env.illegal_actions for env in envs if env)
-        folder.write_result(result)
-        write_report(folder, result)
+    def train(
+        self, on_evaluation: EvaluationHook | None = None, progress_bar: bool = True
+    ) -> dict[str, Any]:
+        """Returns what `result.json` holds.
+
+        On the main thread, Ctrl-C and SIGTERM write a checkpoint, and then raise
+        `KeyboardInterrupt` or `SystemExit`.
+        """
+        with self._held:
+            if self.is_finished:
+                return self.folder.read_result()
+            learning = Learning(self.config, self.folder, self.model, self._eval_env, self.start)
+            result = self._result(learning.run(on_evaluation, progress_bar))
+            write_report(self.folder, result)
+            self.folder.write_result(result)  # Last, since it marks the run as finished.
         return result
 
-    def _learn(self) -> dict[str, Any]:
-        """Train and save. Returns the best evaluation."""
-        config, folder = self.config, self.folder
-        keep_best = KeepBest(
-            config.eval_every or max(config.n_timesteps // _DEFAULT_EVALUATIONS, _LEAST_EVAL_GAP),
-            lambda agent: score(agent, self._eval_env, config),
-            folder,
-        )
-        callbacks: list[BaseCallback] = [keep_best]
-        if config.checkpoint_every:
-            callbacks.append(Checkpoints(config.checkpoint_every, folder))
-        if config.stop_at_return is not None:
-            callbacks.append(StopAtReturn(config.stop_at_return))
-        options: dict[str, Any] = {}
-        if isinstance(self.model, OffPolicyAlgorithm):
-            # These log every few episodes, which on short ones would take most of the time.
-            options["log_interval"] = None
-            callbacks.insert(0, Logs(max(config.n_timesteps // _REPLAY_LOG_ROWS, 1)))
-        logger = configure(str(folder.path), ["csv", "tensorboard"])
-        self.model.set_logger(logger)
-        with closing(logger), closing(ProgressBar(config.n_timesteps)) as progress_bar:
-            try:
-                self.model.learn(config.n_timesteps, [*callbacks, progress_bar], **options)
-            finally:  # After Ctrl-C or a failure too, so that the training is not lost.
-                Agent.in_training(self.model).save(folder.last_model)
-        return keep_best.best
+    def close(self) -> None:
+        """Let go of the envs and the folder, without training."""
+        self._held.close()
 
-    def _open_env(self, overrides: dict[str, Any], n_envs: int = 1) -> Any:
-        venv = self._source.make({**self.config.env_kwargs, **overrides}, n_envs, self.config.seed)
-        self._envs.callback(venv.close)
-        return venv
-
-    def _check_envs(self) -> None:
-        with blamed_on(self.config.env):
+    def _build(self, with_test: bool) -> None:
+        config = self.config
+        self._source = EnvSource(config.env, config.wrappers)
+        self._venv: Any = self._open_env({}, config.n_envs)
+        choose_threads(self._venv)
+        self.model = build_model(config, self._venv)
+        on_validation = held_out_kwargs(self._source, self._venv, "validation")
+        self._eval_env = self._open_env(on_validation, n_eval_envs(config))
+        on_test = held_out_kwargs(self._source, self._venv, "test") if with_test else {}
+        self._test_env = self._open_env(on_test) if on_test else None
+        with blamed_on(config.env):
             self._eval_env.reset()
             self._eval_env.action_masks()
         _warn_of_overlap(self._venv, self._eval_env, self._test_env)
+
+    def _open_env(self, overrides: dict[str, Any], n_envs: int = 1) -> Any:
+        venv = self._source.make({**self.config.env_kwargs, **overrides}, n_envs, self.config.seed)
+        self._held.callback(venv.close)
+        return venv
+
+    def _reopen(self, config: RunConfig, prices: str | None) -> None:
+        folder = self.folder
+        before, prices_before = folder.read_config(), folder.read_prices_digest()
+        require_same_run(before, config)
+        if prices_before not in (None, prices):
+            raise InputError(
+                f"The price data ({config.env_kwargs.get('prices', 'the default')}, with any "
+                f"features) have changed since {folder.path} began, so it cannot resume. Put the "
+                "old data back, or start a new run."
+            )
+        self.is_finished = folder.result.exists() and not asks_for_more(before, config)
+        if self.is_finished:
+            notify(f"{folder.path} has finished already. To train it further, give a larger -n.")
+            return
+        if prices and not prices_before:
+            notify(
+                f"{folder.path} has no record of its price data. Be sure that they are the same."
+            )
+        with random_state_kept(self.model):
+            self.start = find_start(folder, config, self.model)
+        folder.result.unlink(missing_ok=True)
+        folder.report.unlink(missing_ok=True)
+        if (config, prices) != (before, prices_before):
+            folder.write_config(config, prices)
+
+    def _result(self, outcome: dict[str, Any]) -> dict[str, Any]:
+        config = self._recorded or self.config
+        result = {**describe(config, self._eval_env), "seed": config.seed, **outcome}
+        training, validation = portfolio_of(self._venv), portfolio_of(self._eval_env)
+        if training and validation:
+            result["data"] = data_seen(training, validation)
+        if self._test_env is not None:
+            agent = Agent.read(self.folder.best_model, config.algorithm, device="cpu")
+            result["test"] = compare_with_equal_weight(agent, self._test_env)
+        envs = [self._venv, self._eval_env, self._test_env]
+        result["illegal_actions"] = sum(env.illegal_actions for env in envs if env)
+        return result
 
 
 def _warn_of_overlap(training: VecEnv, *held_out: VecEnv | None) -> None:
@@ -122,15 +155,15 @@ def _warn_of_overlap(training: VecEnv, *held_out: VecEnv | None) -> None:
             )
 
 
-def _with_absolute_paths(config: RunConfig) -> RunConfig:
-    """So that the run can be evaluated from any working directory."""
-    env_kwargs = dict(config.env_kwargs)
-    for name in ("prices", "features", "scenario"):
-        path = env_kwargs.get(name)
-        if name == "scenario" and not str(path).lower().endswith(".cfg"):
-            continue  # A name, which a folder here may share by chance.
-        if isinstance(path, str) and Path(path).expanduser().exists():
-            env_kwargs[name] = str(Path(path).expanduser().resolve())
-    if isinstance(scorer := env_kwargs.get("scorer"), str):
-        env_kwargs["scorer"] = pinned(scorer)
-    return config.model_copy(update={"env": pinned(config.env), "env_kwargs": env_kwargs})
+def _prices_digest(venv: VecEnv) -> str | None:
+    """Of the data as they were read, so that saving the same prices again changes nothing."""
+    if (portfolio := portfolio_of(venv)) is None:
+        return None
+    market = portfolio.market
+    dates = [date.isoformat() for date in market.dates]
+    digest = hashlib.sha256(json.dumps([market.assets, market.feature_names, dates]).encode())
+    digest.update(market.has_price.tobytes())
+    digest.update(market.closes[market.has_price].tobytes())
+    if market.feature_names:  # The others follow from the prices.
+        digest.update(market.features.tobytes())
+    return digest.hexdigest()[:32]

@@ -2,6 +2,7 @@
 
 import contextlib
 import multiprocessing
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -16,10 +17,8 @@ from stable_baselines3.common.vec_env.base_vec_env import (
 )
 
 from sb3x.vec.base import MaskedVecEnv
-from sb3x.vec.worker import Failure, serve
+from sb3x.vec.worker import SECONDS_TO_CLOSE, Failure, serve
 from sb3x.wrappers.stack import MASK_METHOD
-
-_SECONDS_TO_CLOSE = 10
 
 
 class WorkerVecEnv(MaskedVecEnv, SubprocVecEnv):
@@ -82,9 +81,11 @@ class WorkerVecEnv(MaskedVecEnv, SubprocVecEnv):
             with contextlib.suppress(ConnectionError):
                 remote.send(None)
             remote.close()
+        deadline = time.monotonic() + SECONDS_TO_CLOSE
         for process in self.processes:
-            process.join(_SECONDS_TO_CLOSE)
+            process.join(max(deadline - time.monotonic(), 0.0))
             process.kill()
+            process.join()
 
     def get_images(self) -> Sequence[np.ndarray | None]:
         return self._ask_each(None, "get_images")
@@ -125,6 +126,8 @@ class WorkerVecEnv(MaskedVecEnv, SubprocVecEnv):
         return self._receive(targets)
 
     def _send(self, index: int, method: str, /, *args: Any, **kwargs: Any) -> None:
+        if self.closed:
+            raise RuntimeError("This VecEnv is closed, and its workers are gone. Make a new one.")
         with contextlib.suppress(ConnectionError):  # `_receive` reports a dead worker.
             self.remotes[index].send((method, args, kwargs))
 
@@ -140,10 +143,11 @@ class WorkerVecEnv(MaskedVecEnv, SubprocVecEnv):
         try:
             return self.remotes[index].recv()
         except (EOFError, ConnectionError):
-            process = self.processes[index]
-            process.join(1)
+            self.close()  # The others are out of step now, and of no use without it.
+            status = self.processes[index].exitcode
+            hint = " It was killed, perhaps for want of memory." if status == -9 else ""
             raise RuntimeError(
-                f"The worker of env {index} died, with exit code {process.exitcode}."
+                f"The worker of env {index} died, with exit code {status}.{hint}"
             ) from None
 
 

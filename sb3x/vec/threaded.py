@@ -9,15 +9,16 @@ from functools import partial
 import gymnasium as gym
 
 from sb3x.envs.doom.env import DoomEnv
+from sb3x.envs.simulators.driving import DrivingEnv
 from sb3x.vec.local import LocalVecEnv
 
 
 def default_vec_env(env_fns: list[Callable[[], gym.Env]]) -> LocalVecEnv:
-    """Threads for Doom engines, under any wrappers. Other envs take turns."""
+    """Threads for Doom and MetaDrive, under any wrappers. Other envs take turns."""
     with ExitStack() as on_failure:
         envs = [on_failure.enter_context(closing(env_fn())) for env_fn in env_fns]
-        has_engines = len(envs) > 1 and all(isinstance(env.unwrapped, DoomEnv) for env in envs)
-        venv_class = ThreadedVecEnv if has_engines else LocalVecEnv
+        has_engines = all(isinstance(env.unwrapped, DoomEnv | DrivingEnv) for env in envs)
+        venv_class = ThreadedVecEnv if has_engines and len(envs) > 1 else LocalVecEnv
         venv = venv_class([partial(lambda made: made, env) for env in envs])
         on_failure.pop_all()
     return venv

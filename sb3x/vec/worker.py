@@ -1,8 +1,12 @@
 """The subprocess side of `WorkerVecEnv`."""
 
 import contextlib
+import multiprocessing
+import os
 import pickle
 import signal
+import threading
+import time
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,6 +18,8 @@ import gymnasium as gym
 import numpy as np
 
 from sb3x.vec.local import LocalVecEnv
+
+SECONDS_TO_CLOSE = 5
 
 
 @dataclass
@@ -58,6 +64,8 @@ def serve(connection: Connection, parent_end: Connection, pickled_env_fn: bytes)
     """Answer `(method, args, kwargs)` requests until told to close, or until the parent is gone."""
     parent_end.close()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C means.
+    _keep_from_children(connection)
+    threading.Thread(target=_follow_parent, daemon=True).start()
     with contextlib.suppress(EOFError, ConnectionError):
         try:
             env_fn: Callable[[], gym.Env] = pickle.loads(pickled_env_fn)
@@ -74,3 +82,18 @@ def serve(connection: Connection, parent_end: Connection, pickled_env_fn: bytes)
                 except Exception as error:
                     reply = pickle.dumps(Failure.of(error))
                 connection.send_bytes(reply)
+
+
+def _keep_from_children(connection: Connection) -> None:
+    """The parent learns of this worker's death when the pipe closes, so no one else may hold it."""
+    if os.name == "posix":
+        os.set_inheritable(connection.fileno(), False)
+        os.register_at_fork(after_in_child=connection.close)
+
+
+def _follow_parent() -> None:
+    """An idle worker sees its pipe close. This ends one whose env is stuck."""
+    if (parent := multiprocessing.parent_process()) is not None:
+        parent.join()
+        time.sleep(SECONDS_TO_CLOSE)
+        os._exit(1)

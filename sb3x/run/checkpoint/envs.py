@@ -1,0 +1,115 @@
+"""The state of a run's envs in mid-episode.
+
+An env may be anyone's code, so this is a pickle, of each layer's attributes. It goes back into
+layers that were made afresh, and only if the code of every class in it is as it was.
+"""
+
+import importlib
+import io
+import pickle
+import sys
+import zlib
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+from gymnasium.utils import EzPickle
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.vec_env import VecEnvWrapper, VecNormalize
+
+from sb3x.run.portfolio import portfolio_of
+from sb3x.wrappers.stack import layers
+
+
+class EnvsLostError(Exception):
+    """The message says why their state cannot be put back."""
+
+
+def env_state(model: BaseAlgorithm) -> dict[str, Any]:
+    """If the envs cannot be saved, this holds the reason."""
+    parts, kept = _parts(model)
+    file = io.BytesIO()
+    pickler = _Pickler(file, [*parts, *kept])
+    try:
+        pickler.dump([_state_of(part) for part in parts])
+    except Exception as error:
+        return {"lost_because": f"their state cannot be saved ({str(error).rstrip('.')})"}
+    kinds = pickler.kinds | {type(part) for part in parts}
+    modules = {base.__module__ for kind in kinds for base in kind.__mro__}
+    code = {name: _checksum(sys.modules.get(name)) for name in sorted(modules)}
+    return {"code": {name: crc for name, crc in code.items() if crc}, "pickle": file.getvalue()}
+
+
+def restore_envs(model: BaseAlgorithm, state: dict[str, Any]) -> None:
+    if "lost_because" in state:
+        raise EnvsLostError(state["lost_because"])
+    parts, kept = _parts(model)
+    try:
+        for name, checksum in state["code"].items():
+            if _checksum(importlib.import_module(name)) != checksum:
+                raise ImportError(f"the code of {name.removeprefix('_sb3x_env_')} has changed")
+        stored = _Unpickler(io.BytesIO(state["pickle"]), [*parts, *kept]).load()
+        pairs = list(zip(parts, stored, strict=True))
+    except Exception as error:
+        raise EnvsLostError(f"their saved state no longer fits ({error})") from error
+    for part, attributes in pairs:
+        if hasattr(type(part), "__setstate__"):
+            part.__setstate__(attributes)
+        else:
+            vars(part).update(attributes)
+
+
+def _parts(model: BaseAlgorithm) -> tuple[list[Any], list[Any]]:
+    """The layers to save, and what they may refer to without saving it."""
+    venv: Any = model.env
+    portfolio = portfolio_of(venv)
+    parts, kept = [], [model, *([portfolio.market] if portfolio else [])]
+    while isinstance(venv, VecEnvWrapper):
+        (kept if isinstance(venv, VecNormalize) else parts).append(venv)
+        kept.append(venv.class_attributes)
+        venv = venv.venv
+    return [
+        *parts,
+        venv,
+        *(layer for env in getattr(venv, "envs", ()) for layer in layers(env)),
+    ], kept
+
+
+def _state_of(part: Any) -> Any:
+    _refuse_remade(part)
+    state = part.__getstate__()
+    if not (isinstance(state, dict) or hasattr(type(part), "__setstate__")):
+        raise TypeError(f"{type(part).__name__} has __slots__")
+    return state
+
+
+def _refuse_remade(value: Any) -> None:
+    if isinstance(value, EzPickle):
+        raise TypeError(f"a pickle of {type(value).__name__} holds only its arguments")
+
+
+def _checksum(module: Any) -> int | None:
+    file = Path(getattr(module, "__file__", None) or "")
+    return zlib.crc32(file.read_bytes()) if file.suffix == ".py" and file.is_file() else None
+
+
+class _Pickler(cloudpickle.Pickler):
+    def __init__(self, file: io.BytesIO, standing: list[Any]) -> None:
+        super().__init__(file)
+        self._numbers = {id(value): number for number, value in enumerate(standing)}
+        self.kinds: set[type] = set()
+
+    def persistent_id(self, value: Any) -> int | None:
+        if (number := self._numbers.get(id(value))) is None and type(value) not in self.kinds:
+            _refuse_remade(value)
+            self.kinds.add(type(value))
+        return number
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, file: io.BytesIO, standing: list[Any]) -> None:
+        super().__init__(file)
+        self._standing = standing
+
+    def persistent_load(self, number: int) -> Any:
+        return self._standing[number]

@@ -1,0 +1,147 @@
+"""Finds where a stopped run can go on from."""
+
+import itertools
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from stable_baselines3.common.base_class import BaseAlgorithm
+
+from sb3x.algorithms.finite import require_finite_weights
+from sb3x.config.fields import linear_ends
+from sb3x.config.run_config import RunConfig
+from sb3x.errors import InputError, notify
+from sb3x.files import remove_drafts
+from sb3x.run.agent import Agent
+from sb3x.run.checkpoint.learner import Course, copy_weights, restore_from_model, restore_state
+from sb3x.run.checkpoint.store import Checkpoint, DamageError, checkpoints_of
+from sb3x.run.folder import RunFolder
+from sb3x.run.resume import asks_for_more, require_same_run
+
+
+@dataclass
+class Start:
+    """By default, that of a new run."""
+
+    course: Course
+    steps: int = 0
+    facts: dict[str, Any] = field(default_factory=dict)
+    """A checkpoint's, if it starts from one."""
+    is_over: bool = False
+    """Whether training had ended, and only the result is still to be written."""
+    state: Path | None = None
+    saved: Agent | None = None
+    """If there is no state, but only a model."""
+
+    def restore(self, model: BaseAlgorithm, others: dict[str, Any]) -> None:
+        if self.state is not None:
+            restore_state(self.state, model, others)
+        elif self.saved is not None:
+            restore_from_model(self.saved, model)
+
+
+def find_start(run: RunFolder, config: RunConfig, model: BaseAlgorithm) -> Start:
+    """The newest whole checkpoint, or else the newest model. `model` gets its weights."""
+    damaged: list[Path] = []
+    checkpoints = checkpoints_of(run)
+    start = _from_checkpoint(checkpoints, config, model, damaged)
+    if start is None:
+        bare = [each for each in checkpoints if not each.holds_state]
+        start = _from_model([run, *bare], config, model, damaged)
+    if start is None and damaged:
+        raise InputError(
+            f"{run.path} cannot resume, since all that it saved is damaged. To start it again from "
+            f"step 0, delete {', '.join(map(str, damaged))}."
+        )
+    if start is None:
+        notify(f"{run.path} stopped before its first checkpoint, so it starts again from step 0.")
+        start = Start(Course(config.n_timesteps))
+    if config.n_timesteps <= start.steps and config.n_timesteps != run.read_config().n_timesteps:
+        raise InputError(
+            f"{run.path} has done {start.steps} steps, so -n must be larger than that. It counts "
+            "from the start of the run."
+        )
+    _report_spent_rates(config, start)
+    for path in damaged:
+        if path.is_dir():
+            _set_aside(path, run)
+    remove_drafts(run.path)
+    remove_drafts(run.checkpoints)
+    return start
+
+
+def _from_checkpoint(
+    checkpoints: list[Checkpoint], config: RunConfig, model: BaseAlgorithm, damaged: list[Path]
+) -> Start | None:
+    while any(each.holds_state for each in checkpoints):
+        checkpoint, *checkpoints = checkpoints
+        try:
+            facts = checkpoint.read_facts()
+        except DamageError as error:
+            notify(f"The checkpoint {checkpoint.path} is damaged, and is passed over: {error}.")
+            damaged.append(checkpoint.path)
+            continue
+        before, steps = checkpoint.read_config(), facts["timesteps"]
+        require_same_run(before, config)
+        saved = Agent.read(checkpoint.last_model, config.algorithm, "cpu")
+        _take_weights(saved, model, checkpoint.last_model)
+        course = Course(**facts["course"]).rerouted(steps, config.n_timesteps)
+        is_over = facts["is_over"] and not asks_for_more(before, config)
+        return Start(course, steps, facts, is_over, checkpoint.state)
+    return None
+
+
+def _from_model(
+    folders: list[RunFolder], config: RunConfig, model: BaseAlgorithm, damaged: list[Path]
+) -> Start | None:
+    """`folders` are the run, and then its checkpoints from the newest."""
+    found = []
+    for folder in folders:
+        if folder.path in damaged or not (path := folder.last_model).is_file():
+            continue
+        try:
+            saved = Agent.read(path, config.algorithm, "cpu")
+            require_finite_weights(saved.model)
+        except (InputError, FloatingPointError) as error:
+            notify(f"{path} is damaged, and is passed over. {error}")
+            damaged.append(folder.path if isinstance(folder, Checkpoint) else path)
+            continue
+        found.append((path, saved))
+        if isinstance(folder, Checkpoint):
+            break
+    if not found:
+        return None
+    path, saved = max(found, key=lambda pair: pair[1].model.num_timesteps)
+    _take_weights(saved, model, path)
+    notify(
+        f"There is no whole checkpoint, so the run goes on from {path}, with its weights, "
+        "optimizers and counters. Episodes, replay and the scaling of rewards start afresh."
+    )
+    steps, remaining = int(saved.model.num_timesteps), saved.model._current_progress_remaining
+    return Start(Course(config.n_timesteps, steps, max(remaining, 0.0)), steps, saved=saved)
+
+
+def _take_weights(saved: Agent, model: BaseAlgorithm, path: Path) -> None:
+    try:
+        if saved.assets != (assets := Agent.in_training(model).assets):
+            raise ValueError(f"It was trained on the assets {saved.assets}, and not {assets}.")
+        copy_weights(saved.model, model)
+    except (RuntimeError, ValueError) as error:
+        raise InputError(f"{path} does not fit the run's env as it is now. {error}") from error
+
+
+def _report_spent_rates(config: RunConfig, start: Start) -> None:
+    if start.course.remaining_at_start > 0 or start.steps >= config.n_timesteps:
+        return
+    for name, value in config.hyperparams.items():
+        if (ends := linear_ends(value)) and not ends[1] and name.endswith(("rate", "clip_range")):
+            notify(
+                f"{name}={value} has run down to 0, and stays there, so more steps teach nothing. "
+                f"To go on learning, resume with, say, --hyperparams {name}={ends[0] / 10:.3g}"
+            )
+
+
+def _set_aside(checkpoint: Path, run: RunFolder) -> None:
+    """So that it does not count among those that are kept, and is still there to look at."""
+    homes = (run.checkpoints / f"damaged-{checkpoint.name}-{n}" for n in itertools.count(1))
+    checkpoint.replace(next(home for home in homes if not home.exists()))

@@ -1,0 +1,168 @@
+"""One stretch of training: from a run's start or a checkpoint, to its end or a stop."""
+
+import time
+from contextlib import ExitStack, closing, suppress
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+
+from sb3x.algorithms.finite import FiniteVecEnv, is_finite, require_finite_weights
+from sb3x.algorithms.masked import MaskedAlgorithm
+from sb3x.config.run_config import RunConfig
+from sb3x.errors import InputError, notify
+from sb3x.run.agent import Agent
+from sb3x.run.callbacks import (
+    EvaluationHook,
+    KeepBest,
+    Logs,
+    ProgressBar,
+    StopAtReturn,
+    TrainingOver,
+)
+from sb3x.run.checkpoint.callback import Checkpoints, attempt
+from sb3x.run.checkpoint.learner import random_state_kept
+from sb3x.run.checkpoint.start import Start
+from sb3x.run.checkpoint.store import write_checkpoint
+from sb3x.run.checkpoint.values import Part
+from sb3x.run.evaluate import merit, score
+from sb3x.run.folder import RunFolder
+from sb3x.run.logs import RunLogger
+from sb3x.run.signals import StopRequest
+
+_DEFAULT_EVALUATIONS = 20
+_REPLAY_LOG_ROWS = 200
+_LEAST_EVAL_GAP = 10_000  # Or a short run would spend most of its time on evaluations.
+
+
+class Learning:
+    def __init__(
+        self,
+        config: RunConfig,
+        folder: RunFolder,
+        model: BaseAlgorithm,
+        eval_env: Any,
+        start: Start,
+    ) -> None:
+        self._config, self._folder, self._start = config, folder, start
+        self._model, self._eval_env = model, eval_env
+        self._has_begun = False
+
+    def run(self, on_evaluation: EvaluationHook | None, progress_bar: bool) -> dict[str, Any]:
+        """Train and save. Returns the steps, the seconds and the best evaluation."""
+        config, model, start = self._config, self._model, self._start
+        with ExitStack() as stack:
+            stop = stack.enter_context(StopRequest())
+            self._logger = RunLogger(self._folder, start.steps, start.facts.get("logs"))
+            model.set_logger(stack.enter_context(closing(self._logger)))
+            self._earlier_seconds = start.facts.get("seconds", self._logger.earlier_seconds)
+            self._began_at = time.perf_counter() - self._earlier_seconds
+            keep_best = self._keep_best(on_evaluation)
+            self._callbacks = self._callbacks_around(keep_best)
+            callbacks = [
+                Checkpoints(config.checkpoint_every, start.steps, self._save, self._restore, stop),
+                *self._callbacks.values(),
+            ]
+            if progress_bar:
+                bar = ProgressBar(config.n_timesteps, start.steps)
+                callbacks.append(stack.enter_context(closing(bar)))
+            try:
+                self._learn(callbacks)
+            except BaseException as error:
+                self._rescue(error)
+                raise
+            Agent.in_training(model).save(self._folder.last_model)
+            seconds = round(time.perf_counter() - self._began_at, 2)
+            attempt(partial(self._save, is_over=True))
+        return {"timesteps": model.num_timesteps, "train_seconds": seconds, **keep_best.best}
+
+    def _learn(self, callbacks: list[BaseCallback]) -> None:
+        model, start = self._model, self._start
+        if not isinstance(model, MaskedAlgorithm):
+            model.env = FiniteVecEnv(model)
+        start.course.steer(model)
+        options: dict[str, Any] = {"log_interval": None} if "logs" in self._callbacks else {}
+        # As for a new run, whose counters `_restore` then moves on.
+        with suppress(TrainingOver):
+            model.learn(start.steps if start.is_over else start.course.end, callbacks, **options)
+
+    def _keep_best(self, on_evaluation: EvaluationHook | None) -> KeepBest:
+        config, folder = self._config, self._folder
+
+        def is_enough(steps: int, result: dict[str, Any]) -> bool:
+            is_told_to_stop = on_evaluation is not None and on_evaluation(steps, result)
+            goal = config.stop_at_eval_return
+            return is_told_to_stop or (goal is not None and merit(result) >= goal)
+
+        keep_best = KeepBest(
+            config.eval_every or max(config.n_timesteps // _DEFAULT_EVALUATIONS, _LEAST_EVAL_GAP),
+            self._start.steps,
+            lambda agent: score(agent, self._eval_env, config),
+            folder,
+            is_enough,
+        )
+        if folder.best_model.exists():
+            with random_state_kept(self._model):
+                try:
+                    best = Agent.read(folder.best_model, config.algorithm, device="cpu")
+                except InputError as error:
+                    notify(f"{error} The next evaluation replaces it.")
+                else:
+                    keep_best.recall(best)
+        return keep_best
+
+    def _callbacks_around(self, keep_best: KeepBest) -> dict[str, BaseCallback]:
+        """By their names in a checkpoint."""
+        config, model = self._config, self._model
+        callbacks: dict[str, BaseCallback] = {}
+        if isinstance(model, OffPolicyAlgorithm) or getattr(model, "logs_by_episode", False):
+            # These log every few episodes, which on short ones would take most of the time.
+            every = max(config.n_timesteps // _REPLAY_LOG_ROWS, 1)
+            callbacks["logs"] = Logs(every, self._start.steps)
+        callbacks["evaluations"] = keep_best
+        if config.stop_at_return is not None:
+            callbacks["stop_at_return"] = StopAtReturn(config.stop_at_return)
+        return callbacks
+
+    def _running_objects(self) -> dict[str, Any]:
+        assert self._model.env is not None
+        envs = self._model.env.unwrapped, self._eval_env
+        audits = [Part(env, ["illegal_actions"]) for env in envs]
+        return {**self._callbacks, "logger": self._logger, "audits": audits}
+
+    def _save(self, is_over: bool = False) -> None:
+        if not (keep := self._config.keep_checkpoints):
+            return
+        require_finite_weights(self._model)
+        facts = {
+            "is_over": is_over,
+            "seconds": time.perf_counter() - self._began_at,
+            "course": asdict(self._start.course),
+            "logs": self._logger.extent(),
+        }
+        agent = Agent.in_training(self._model)
+        write_checkpoint(self._folder, agent, self._running_objects(), facts, keep)
+
+    def _restore(self) -> None:
+        # A stored callback that this stretch lacks is read into a bare object, and dropped.
+        self._start.restore(self._model, self._running_objects())
+        self._model.start_time -= int(self._earlier_seconds * 1e9)
+        self._has_begun = True
+
+    def _rescue(self, error: BaseException) -> None:
+        """After a stop or a failure, save what was trained, unless it is spoilt."""
+        if not self._has_begun or self._model.num_timesteps <= self._start.steps:
+            return
+        try:
+            require_finite_weights(self._model)
+        except FloatingPointError as cause:
+            if isinstance(error, ValueError | RuntimeError):  # Torch's complaint at what followed.
+                raise cause from error
+            return
+        agent = Agent.in_training(self._model)
+        if agent.scaler is None or is_finite(agent.scaler.deviations):
+            with suppress(OSError):  # A full disk is the error that is on its way already.
+                agent.save(self._folder.last_model)

@@ -1,0 +1,66 @@
+"""What may change when a run resumes, and what may not. It needs no torch."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from sb3x.config.fields import linear_ends
+from sb3x.config.layers import merge_layers
+from sb3x.config.run_config import RunConfig, check_config
+from sb3x.errors import InputError
+from sb3x.run.folder import RunFolder
+
+_ENDS = ("n_timesteps", "stop_at_return", "stop_at_eval_return")
+_FREE = {
+    *_ENDS,
+    *("format_version", "device", "checkpoint_every", "keep_checkpoints"),
+    *("eval_every", "eval_episodes", "eval_max_steps"),
+    *("env_kwargs.prices", "env_kwargs.features"),  # They may move: their contents are checked.
+}
+
+
+def resumed_config(run: Path, flags: Mapping[str, Any]) -> RunConfig:
+    """The run's own config, under the flags."""
+    folder = RunFolder(run)
+    stored = folder.read_config()
+    parent = RunFolder(folder.path.resolve().parent.parent)
+    if parent.checkpoints == folder.path.resolve().parent and parent.config.is_file():
+        raise InputError(
+            f"{run} is a checkpoint. Resume its run, {parent.path}, which goes on from the newest."
+        )
+    config = check_config(merge_layers([stored.model_dump(), flags]))
+    require_same_run(stored, config)
+    return config
+
+
+def require_same_run(before: RunConfig, after: RunConfig) -> None:
+    old, new = _settings(before), _settings(after)
+    for name in {**old, **new}:
+        is_schedule = name.startswith("hyperparams.") and linear_ends(old.get(name))
+        if not (name in _FREE or is_schedule) and _moved(old.get(name)) != _moved(new.get(name)):
+            raise InputError(
+                f"The run was trained with {name}={old.get(name)}, so it cannot resume with "
+                f"{new.get(name)}. For that, start a new run."
+            )
+
+
+def asks_for_more(before: RunConfig, after: RunConfig) -> bool:
+    """Whether a run that had ended under `before` is to train again."""
+    return any(getattr(before, name) != getattr(after, name) for name in _ENDS)
+
+
+def _settings(config: RunConfig) -> dict[str, Any]:
+    settings = config.model_dump()
+    for section in ("env_kwargs", "hyperparams"):
+        settings |= {f"{section}.{name}": value for name, value in settings.pop(section).items()}
+    return settings
+
+
+def _moved(value: Any) -> Any:
+    """Without the folders of files, which differ once a run is copied to another machine."""
+    if isinstance(value, dict):
+        return {_moved(key): _moved(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_moved(item) for item in value]
+    is_file = isinstance(value, str) and (".py:" in value or value.lower().endswith(".cfg"))
+    return Path(value).name if is_file else value
