@@ -1,3 +1,5 @@
+import os
+
 import pytest
 import torch as th
 from hypothesis import settings
@@ -7,6 +9,7 @@ from sb3x.cli import main
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 th.set_num_threads(1)
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Or onnxruntime reports to its makers.
 
 
 @pytest.fixture

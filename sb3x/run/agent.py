@@ -19,6 +19,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from sb3x.config.algorithm import Algorithm
 from sb3x.config.run_config import Wrapper
 from sb3x.errors import InputError, MaskError, notify
+from sb3x.multiagent.competition import Competition
 from sb3x.run.env_source import wrap
 from sb3x.run.folder import ModelChoice, RunFolder, written_aside
 from sb3x.run.normalization import ObservationScaler
@@ -159,6 +160,7 @@ class Agent:
             "normalization": None if self.scaler is None else self.scaler.to_json(),
             "assets": self.assets,
             "decodes_with_masks": self.decodes_with_masks,
+            "is_competition": isinstance(self.model, Competition),
             **adaptation_to_json(self.adaptation),
         }
         with written_aside(path) as draft:
@@ -174,7 +176,8 @@ class Agent:
             if extras["format_version"] > _FORMAT_VERSION:
                 raise InputError("it needs a newer sb3x")
             adaptation = adaptation_from_json(extras)
-            model = algorithm.load_class().load(path, device=device)
+            kind = Competition if extras.get("is_competition") else algorithm.load_class()
+            model = kind.load(path, device=device)
         except (OSError, KeyError, ValueError, zipfile.BadZipFile, pickle.PickleError) as error:
             raise InputError(f"Cannot load {path}: {error}.") from error
         normalization = extras["normalization"]

@@ -2,6 +2,8 @@
 
 import os
 import pkgutil
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch as th
@@ -14,10 +16,13 @@ from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 from sb3x.algorithms.masked import MaskedAlgorithm
 from sb3x.config.algorithm import CHOICES
 from sb3x.config.fields import LINEAR_PREFIX
-from sb3x.config.registry import require_fit
-from sb3x.config.run_config import RunConfig
+from sb3x.config.registry import find_algorithm, require_fit
+from sb3x.config.run_config import Group, RunConfig
 from sb3x.envs.doom.env import DoomEnv
+from sb3x.envs.team.spaces import is_team
 from sb3x.errors import InputError, notify, unknown
+from sb3x.multiagent.competition import Competition
+from sb3x.run.groups import learners_of_groups
 from sb3x.vec.layouts import action_layout_of
 from sb3x.vec.mask_reader import MaskReader
 from sb3x.vec.observations import is_vector, parts_of
@@ -31,14 +36,20 @@ _CLASS_HOMES: dict[str, Any] = {
 
 
 def build_model(config: RunConfig, venv: VecEnv) -> BaseAlgorithm:
-    require_fit(config.algorithm, venv.action_space, config.env, action_layout_of(venv))
+    groups = learners_of_groups(config, venv)
+    learners: list[RunConfig | Group] = [*groups.values()] if groups else [config]
+    layout, has_team = action_layout_of(venv), is_team(venv.observation_space)
+    for learner in learners:
+        require_fit(find_algorithm(learner.algo), venv.action_space, config.env, layout, has_team)
     if config.algo == "ars" and config.stop_at_return is not None:
         raise InputError("sb3-contrib's ARS cannot be stopped early, so it has no stop_at_return.")
-    algorithm_class = config.algorithm.load_class()
+    algorithm_class = Competition if groups else config.algorithm.load_class()
     if not issubclass(algorithm_class, MaskedAlgorithm):
         _refuse_masks(config, venv)
     policy = _policy(config.policy or _fitting_policy(venv.observation_space), algorithm_class)
-    arguments = {name: _argument(name, value) for name, value in config.hyperparams.items()}
+    arguments = _arguments(config)
+    if groups:
+        arguments = {"groups": {name: _learner(group) for name, group in groups.items()}}
     device = _device(config.device, venv.observation_space)
     try:
         model: BaseAlgorithm = algorithm_class(
@@ -49,6 +60,14 @@ def build_model(config: RunConfig, venv: VecEnv) -> BaseAlgorithm:
     except (AssertionError, NotImplementedError, TypeError, ValueError) as error:
         raise InputError(f"{config.algo} cannot train on {config.env} as set: {error}") from error
     return model
+
+
+def _arguments(learner: RunConfig | Group) -> dict[str, Any]:
+    return {name: _argument(name, value) for name, value in learner.hyperparams.items()}
+
+
+def _learner(group: Group) -> Callable[..., Any]:
+    return partial(find_algorithm(group.algo).load_class(), **_arguments(group))
 
 
 def _refuse_masks(config: RunConfig, venv: VecEnv) -> None:
@@ -74,7 +93,9 @@ def choose_threads(venv: VecEnv) -> None:
 def _normalized(config: RunConfig, venv: VecEnv) -> VecEnv:
     options = config.normalize.model_dump()
     space = venv.observation_space
-    if isinstance(space, spaces.Dict):
+    if is_team(space):
+        options["norm_obs_keys"] = ["obs", "state"]
+    elif isinstance(space, spaces.Dict):
         options["norm_obs_keys"] = [key for key, part in space.items() if is_vector(part)]
     if options["norm_obs"] and not (options.get("norm_obs_keys") or is_vector(space)):
         notify(f"The observations of {config.env} are images or choices, and are not normalised.")

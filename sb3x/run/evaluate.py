@@ -1,5 +1,6 @@
 """Scores an agent on an env, and a stored run on its own."""
 
+import math
 import os
 from collections.abc import Mapping
 from contextlib import closing, nullcontext
@@ -16,6 +17,7 @@ from sb3x.run.agent import Agent
 from sb3x.run.build import choose_threads
 from sb3x.run.env_source import EnvSource
 from sb3x.run.folder import ModelChoice, RunFolder
+from sb3x.run.groups import team_scores
 from sb3x.run.portfolio import held_out_kwargs, portfolio_of
 from sb3x.run.video import RENDER_MODE, UNBATCHED, checked_video_path, filmed
 
@@ -35,7 +37,8 @@ def score(agent: Agent, venv: Any, config: RunConfig) -> dict[str, Any]:
     """Play deterministic episodes on one of sb3x's VecEnvs. The same seed gives the same ones."""
     illegal_before = venv.illegal_actions
     venv.seed(config.seed + _SEED_OFFSET)
-    watch = None if portfolio_of(venv) else partial(_stop_at, config.eval_max_steps)
+    last_infos: list[dict[str, Any]] = []
+    watch = None if portfolio_of(venv) else partial(_watch, config.eval_max_steps, last_infos)
     try:
         returns, lengths = evaluate_policy(
             agent, venv, config.eval_episodes, callback=watch, return_episode_rewards=True
@@ -51,17 +54,26 @@ def score(agent: Agent, venv: Any, config: RunConfig) -> dict[str, Any]:
         "mean_return": float(np.mean(returns)),
         "std_return": float(np.std(returns)),
         "mean_length": float(np.mean(lengths)),
+        **team_scores(agent.model, venv, last_infos),
         "illegal_actions": venv.illegal_actions - illegal_before,
     }
 
 
 def merit(result: Mapping[str, Any]) -> float:
-    """What makes one evaluation better than another."""
-    return float(result["mean_return"])
+    """What makes one evaluation better than another. Of equals, the later one is kept."""
+    learning = result.get("learning_groups")
+    if not learning or "group_returns" not in result:
+        return float(result["mean_return"])
+    # Against an opponent that learns too, a return does not say how good a group is.
+    return float(result["group_returns"][learning[0]]) if len(learning) == 1 else -math.inf
 
 
-def _stop_at(max_steps: int, step: dict[str, Any], _globals: dict[str, Any]) -> None:
+def _watch(
+    max_steps: int, last_infos: list[dict[str, Any]], step: dict[str, Any], _globals: Any
+) -> None:
     """`step` is the locals of SB3's `evaluate_policy`."""
+    if step["done"]:
+        last_infos.append(step["info"])
     lengths = step["current_lengths"]
     if lengths[step["i"]] >= max_steps and not step["done"]:
         is_running = (step["episode_counts"] < step["episode_count_targets"]) & (lengths > 0)

@@ -73,7 +73,7 @@ class _EpsilonSettings(Settings):
 class _ReplaySettings(_TeamSettings):
     buffer_size: Count = 100_000
     """In env steps, whether or not it is recurrent."""
-    learning_starts: Annotated[Integer, Field(ge=0)] = 1000
+    learning_starts: Annotated[Integer, Field(ge=0)] = 100
     batch_size: Count | None = None
     """Steps (256 by default), or episodes when recurrent (32)."""
     sequence_length: Count = 200

@@ -1,0 +1,187 @@
+"""SB3's interface for a team, and the loop that steps its envs."""
+
+import time
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import gymnasium as gym
+import numpy as np
+import torch as th
+from gymnasium import spaces
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback
+from stable_baselines3.common.utils import safe_mean
+from stable_baselines3.common.vec_env import VecEnv
+
+from sb3x.algorithms.masked import MaskedAlgorithm
+from sb3x.envs.team.env import TeamEnv
+from sb3x.envs.team.spaces import Roster, is_team
+from sb3x.errors import InputError, MaskError
+from sb3x.multiagent.outcome import Outcome
+from sb3x.networks.team.policy import ActingPolicy
+from sb3x.vec.factory import make_vec_env
+
+
+def roster_of(venv: VecEnv) -> Roster | None:
+    has_one = is_team(venv.observation_space) and venv.has_attr("roster")
+    return venv.get_attr("roster", 0)[0] if has_one else None
+
+
+class TeamAlgorithm(MaskedAlgorithm):
+    """It reads masks from the observation, so SB3's own evaluation takes no illegal action."""
+
+    takes_boxes: ClassVar[bool] = False
+    logs_by_episode = True
+
+    policy: ActingPolicy
+    observation_space: spaces.Dict
+
+    def __init__(self, policy: str | type[BasePolicy], env: Any, **kwargs: Any) -> None:
+        # SB3 refuses the name MlpPolicy for a Dict, but not a class.
+        policy_class = self._get_policy_from_name(policy) if isinstance(policy, str) else policy
+        venv = make_vec_env(env) if isinstance(env, str) else env
+        super().__init__(policy_class, venv, support_multi_env=True, **kwargs)
+        if env is not None:
+            self._check_spaces()
+
+    @abstractmethod
+    def _begin(self, observation: Mapping[str, np.ndarray], was_reset: bool) -> None:
+        """Get ready to collect."""
+
+    @abstractmethod
+    def _act(self, observation: Mapping[str, np.ndarray]) -> np.ndarray:
+        """The actions for the envs, with exploration."""
+
+    @abstractmethod
+    def _record(self, outcome: Outcome) -> None: ...
+
+    @abstractmethod
+    def _is_due(self) -> bool:
+        """Whether enough has been collected for `_update`."""
+
+    @abstractmethod
+    def _update(self) -> None: ...
+
+    def learn(
+        self,
+        total_timesteps: int,
+        callback: MaybeCallback = None,
+        log_interval: int | None = 100,
+        tb_log_name: str | None = None,
+        reset_num_timesteps: bool = True,
+        progress_bar: bool = False,
+    ) -> Self:
+        """Timesteps count env steps, however many agents act. `log_interval` counts episodes."""
+        if self.env is None:
+            raise InputError("This model has no env. Pass env= to load(), or call set_env().")
+        was_reset = reset_num_timesteps or self._last_obs is None
+        name = tb_log_name or type(self).__name__
+        total_timesteps, callback = self._setup_learn(
+            total_timesteps, callback, reset_num_timesteps, name, progress_bar
+        )
+        self._update_current_progress_remaining(self.num_timesteps, max(total_timesteps, 1))
+        self._begin(self._last_obs, was_reset)
+        callback.on_training_start(locals(), globals())
+        logged_at = self._episode_num
+        while self.num_timesteps < total_timesteps and self._collect(self.env, callback):
+            self._update()
+            if log_interval and self._episode_num >= logged_at + log_interval:
+                logged_at = self._episode_num
+                self.dump_logs()
+        callback.on_training_end()
+        return self
+
+    def _collect(self, env: VecEnv, callback: BaseCallback) -> bool:
+        """False if a callback stopped it. Local names are SB3's, for the callbacks."""
+        callback.on_rollout_start()
+        while not self._is_due():
+            actions = self._act(self._last_obs)
+            new_obs: Any
+            new_obs, rewards, dones, infos = env.step(actions)
+            self._record(Outcome(new_obs, rewards, dones, infos, self._vec_normalize_env))
+            self._last_obs, self._last_episode_starts = new_obs, dones
+            self.num_timesteps += env.num_envs
+            self._update_current_progress_remaining(self.num_timesteps, self._total_timesteps)
+            if dones.any():
+                self._episode_num += int(dones.sum())
+                self._update_info_buffer(infos, dones)
+            callback.update_locals(locals())
+            if not callback.on_step():
+                return False
+        callback.on_rollout_end()
+        return True
+
+    def dump_logs(self) -> None:
+        seconds = max((time.time_ns() - self.start_time) / 1e9, 1e-9)
+        record = self.logger.record
+        if self.ep_info_buffer:
+            record("rollout/ep_rew_mean", safe_mean([info["r"] for info in self.ep_info_buffer]))
+            record("rollout/ep_len_mean", safe_mean([info["l"] for info in self.ep_info_buffer]))
+        if self.ep_success_buffer:
+            record("rollout/success_rate", safe_mean(list(self.ep_success_buffer)))
+        record("time/episodes", self._episode_num, exclude="tensorboard")
+        record("time/fps", int((self.num_timesteps - self._num_timesteps_at_start) / seconds))
+        record("time/time_elapsed", int(seconds), exclude="tensorboard")
+        record("time/total_timesteps", self.num_timesteps, exclude="tensorboard")
+        self.logger.dump(self.num_timesteps)
+
+    def _choose(
+        self, observation: Any, state: Any, episode_start: Any, deterministic: bool, masks: Any
+    ) -> tuple[np.ndarray, Any]:
+        if masks is not None:
+            observation = {**observation, "action_mask": self._narrowed(observation, masks)}
+        self._prepare_to_predict()
+        try:
+            return self.policy.predict(observation, state, episode_start, deterministic)
+        except FloatingPointError:
+            raise self._nan_error() from None
+
+    def _prepare_to_predict(self) -> None:
+        """Hand the policy whatever depends on how far the run has come."""
+
+    def _checked_masks(self, masks: Any, observation: Any) -> np.ndarray:
+        """They may also come in the observation's own form."""
+        own = np.shape(observation["action_mask"])
+        if isinstance(masks, np.ndarray) and masks.shape == own and self._mask_layout():
+            masks = masks[..., self._slots()]
+        return super()._checked_masks(masks, observation)
+
+    def _batch_size_of(self, observation: Any) -> int | None:
+        return len(observation["alive"]) if np.ndim(observation["alive"]) == 2 else None
+
+    def _narrowed(self, observation: Any, masks: np.ndarray) -> np.ndarray:
+        """What both the observation and the caller's flat masks allow."""
+        mask = np.asarray(observation["action_mask"]) > 0
+        mask[..., self._slots()] &= masks.reshape(*mask.shape[:-2], -1)
+        if not mask.any(axis=-1).all():
+            raise MaskError("action_masks and the observation's mask leave an agent no action.")
+        return mask
+
+    def _slots(self) -> np.ndarray:
+        assert isinstance(self.action_space, spaces.MultiDiscrete)
+        shape: Any = self.observation_space["action_mask"].shape
+        return np.arange(shape[1]) < self.action_space.nvec[:, None]
+
+    def _check_spaces(self) -> None:
+        name = type(self).__name__
+        if not is_team(self.observation_space):
+            raise InputError(
+                f"{name} only supports teams, but the env's observations are "
+                f"{self.observation_space}. Make a team with sb3x.TeamEnv(pettingzoo_env)."
+            )
+        if not (self.takes_boxes or isinstance(self.action_space, spaces.MultiDiscrete)):
+            raise InputError(
+                f"{name} only supports discrete actions, but the team's are {self.action_space}. "
+                "Try MAPPO or MADDPG."
+            )
+
+    @staticmethod
+    def _wrap_env(env: GymEnv, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
+        if not isinstance(env, gym.Env | VecEnv) and hasattr(env, "possible_agents"):
+            env = TeamEnv(env)
+        return MaskedAlgorithm._wrap_env(env, verbose, monitor_wrapper)
+
+    def _tensor(self, array: np.ndarray) -> th.Tensor:
+        return th.as_tensor(array, device=self.device)

@@ -1,0 +1,104 @@
+"""Actor-critics whose critics value each of an agent's choices, given what the others did."""
+
+from abc import abstractmethod
+from typing import Any
+
+import torch as th
+from torch.nn import functional
+
+from sb3x.multiagent.batch import Batch
+from sb3x.multiagent.rollout import TeamRolloutLearner
+from sb3x.networks.team.critics import CentralView, Critic
+from sb3x.networks.team.frames import Frames, mean_of_others, one_hot, others, picked
+from sb3x.networks.team.policy import TeamPolicy
+
+
+class CounterfactualLearner(TeamRolloutLearner):
+    """An advantage is Q of the action taken, less its mean over the agent's own policy.
+
+    Targets are worked out once for each rollout, so the critic as it was then is the target net.
+    """
+
+    takes_boxes = False
+
+    def __init__(self, *args: Any, gae_lambda: float = 0.8, **kwargs: Any) -> None:
+        super().__init__(*args, gae_lambda=gae_lambda, **kwargs)
+
+    @abstractmethod
+    def _of_others(self, actions: th.Tensor, alive: th.Tensor) -> th.Tensor:
+        """What each agent's critic knows of the others' one-hot actions."""
+
+    def _make_critic(self, policy: TeamPolicy) -> Critic:
+        plan = policy.critic_plan
+        example = self._of_others(th.zeros(plan.n_agents, plan.n_actions), th.ones(plan.n_agents))
+        return Critic(plan, self.critic_input, example.shape[-1], plan.n_actions)
+
+    def _q_values(self, features: th.Tensor, frames: Frames, actions: th.Tensor) -> th.Tensor:
+        taken = one_hot(actions, self.policy.actor_plan.n_actions)
+        return self.policy.critic.values(features, frames, self._of_others(taken, frames.alive))
+
+    def _values(self, features: th.Tensor, frames: Frames, actions: th.Tensor) -> th.Tensor:
+        return picked(self._q_values(features, frames, actions), actions * frames.alive)
+
+    def _values_and_baselines(
+        self, features: th.Tensor, outputs: th.Tensor, batch: Batch
+    ) -> tuple[th.Tensor, th.Tensor]:
+        actor: Any = self.policy.actor
+        frames, level, one_more = batch.frames, self._exploration(), (0, 0, 0, 1)
+        # No one acted on a sequence's last frame, so the policy draws what they would have done.
+        actions = th.where(
+            functional.pad(batch.filled, one_more) > 0,
+            functional.pad(batch.actions, one_more),
+            actor.explore(outputs, frames, level),
+        )
+        q_values = self._q_values(features, frames, actions)
+        baselines = (actor.log_probs(outputs, frames, level).exp() * q_values).sum(-1)
+        return picked(q_values, actions * frames.alive)[:, :-1], baselines
+
+    def _worth(self, returns: th.Tensor, values: th.Tensor) -> th.Tensor:
+        return values
+
+
+class COMA(CounterfactualLearner):
+    """Counterfactual multi-agent policy gradients (Foerster et al. 2018, arXiv:1705.08926).
+
+    Its policy is the paper's bounded softmax: epsilon of it is the uniform choice.
+
+    :param critic_input: the global `state`, or all the agents' `observations`
+    """
+
+    def __init__(
+        self,
+        *args: Any,
+        critic_input: CentralView = "state",
+        exploration_fraction: float = 0.1,
+        exploration_initial_eps: float = 0.5,
+        exploration_final_eps: float = 0.02,
+        **kwargs: Any,
+    ) -> None:
+        self.critic_input = self._central(critic_input)
+        self.exploration_fraction = exploration_fraction
+        self.exploration_initial_eps = exploration_initial_eps
+        self.exploration_final_eps = exploration_final_eps
+        super().__init__(*args, **kwargs)
+
+    def _exploration(self) -> float:
+        start, end = self.exploration_initial_eps, self.exploration_final_eps
+        return self._epsilon(start, end, self.exploration_fraction)
+
+    def _of_others(self, actions: th.Tensor, alive: th.Tensor) -> th.Tensor:
+        return others(actions * alive[..., None])
+
+
+class MFAC(CounterfactualLearner):
+    """Mean-field actor-critic (Yang et al. 2018, arXiv:1802.05438, algorithm 2), on-policy.
+
+    :param team_reward: whether each agent learns from the team's reward, in place of its own
+    """
+
+    def __init__(self, *args: Any, team_reward: bool = False, **kwargs: Any) -> None:
+        self.team_reward = team_reward
+        super().__init__(*args, **kwargs)
+
+    def _of_others(self, actions: th.Tensor, alive: th.Tensor) -> th.Tensor:
+        return mean_of_others(actions, alive)

@@ -1,0 +1,198 @@
+"""What the replay loop and the rollout loop share: a policy, its memory, and gradient steps."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar, get_args
+
+import numpy as np
+import torch as th
+from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.type_aliases import Schedule
+from stable_baselines3.common.utils import FloatSchedule, update_learning_rate
+
+from sb3x.algorithms.optimization import Descent
+from sb3x.buffers.chains import Chains
+from sb3x.errors import unknown
+from sb3x.multiagent.base import TeamAlgorithm
+from sb3x.multiagent.batch import Batch, Goals
+from sb3x.multiagent.outcome import Outcome, Rows, frames_of
+from sb3x.networks.team.actors import Memory
+from sb3x.networks.team.critics import CentralView
+from sb3x.networks.team.frames import Frames
+from sb3x.networks.team.policy import AGENT_KEYS, TeamPolicy, acting_frames
+
+Stats = dict[str, Any]
+"""Numbers or scalar tensors to log under `train/`."""
+
+
+class TeamLearner(TeamAlgorithm):
+    """
+    :param learning_rate: a number, or a function of the progress that remains
+    :param final_lr_fraction: learning rates fall in a line to this share of their value
+    :param recurrent: whether each agent has a GRU
+    :param share_parameters: whether all agents use one network
+    :param policy_kwargs: those of `TeamPolicy`
+    """
+
+    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = dict.fromkeys(
+        ("MlpPolicy", "MultiInputPolicy"), TeamPolicy
+    )
+    policy: TeamPolicy
+    team_reward = True
+    critic_learning_rate: float | Schedule | None = None
+
+    _stores_raw: ClassVar[bool] = False
+    _rows: Rows = slice(None)
+    _log_prefix = "train/"
+
+    def __init__(
+        self,
+        policy: str | type[BasePolicy],
+        env: Any,
+        learning_rate: float | Schedule = 5e-4,
+        *,
+        final_lr_fraction: float = 1.0,
+        gamma: float = 0.99,
+        max_grad_norm: float | None = 10.0,
+        recurrent: bool = False,
+        share_parameters: bool = True,
+        stats_window_size: int = 100,
+        tensorboard_log: str | None = None,
+        policy_kwargs: dict[str, Any] | None = None,
+        verbose: int = 0,
+        seed: int | None = None,
+        device: th.device | str = "auto",
+        _init_setup_model: bool = True,
+    ) -> None:
+        """Subclasses set their own attributes first, since this builds the networks."""
+        super().__init__(
+            policy,
+            env,
+            learning_rate=learning_rate,
+            policy_kwargs=policy_kwargs,
+            stats_window_size=stats_window_size,
+            tensorboard_log=tensorboard_log,
+            verbose=verbose,
+            seed=seed,
+            device=device,
+        )
+        self.final_lr_fraction = final_lr_fraction
+        self.gamma = gamma
+        self.max_grad_norm = max_grad_norm
+        self.recurrent = recurrent
+        self.share_parameters = share_parameters
+        if _init_setup_model:
+            self._setup_model()
+
+    @abstractmethod
+    def _build(self, policy: TeamPolicy) -> None:
+        """Give the policy its `actor`, and its `critic` if it has one."""
+
+    @abstractmethod
+    def _capacity(self) -> int:
+        """How many frames to keep."""
+
+    def _exploration(self) -> float:
+        """The `level` of the actor's exploration, at this point in the run."""
+        return 0.0
+
+    def _make_optimizers(self, policy: TeamPolicy) -> None:
+        policy.optimizer = policy.make_optimizer(policy.actor)
+        policy.critic_optimizer = policy.make_optimizer(policy.critic)
+
+    def _setup_model(self) -> None:
+        self._setup_lr_schedule()
+        self.set_random_seed(self.seed)
+        policy: Any = self.policy_class(
+            self.observation_space,
+            self.action_space,
+            recurrent=self.recurrent,
+            share_parameters=self.share_parameters,
+            **self.policy_kwargs,
+        )
+        self._build(policy)
+        self.policy = policy.to(self.device)
+        self._make_optimizers(policy)
+        self._descend = Descent()
+        self._forget()
+
+    def _forget(self) -> None:
+        self._chains = Chains(self._capacity(), self.n_envs)
+        self._memory: Memory = self.policy.initial_memory(self.n_envs)
+        self._n_collected = self._n_ended = 0
+
+    def _begin(self, observation: Mapping[str, np.ndarray], was_reset: bool) -> None:
+        if was_reset or not len(self._chains):
+            if self._stores_raw and self._vec_normalize_env is not None:
+                observation = self._vec_normalize_env.get_original_obs()  # type: ignore[assignment]
+            self._chains.begin(frames_of(observation, self._rows))
+            self._memory = self.policy.initial_memory(self.n_envs)
+
+    @th.no_grad()
+    def _act(self, observation: Mapping[str, np.ndarray]) -> np.ndarray:
+        obs, action_mask, alive = (
+            self._tensor(observation[key][:, self._rows]) for key in AGENT_KEYS
+        )
+        try:
+            actions = self._explore(acting_frames(obs.float(), action_mask, alive))
+        except FloatingPointError:
+            raise self._nan_error() from None
+        self._actions = actions.cpu().numpy()
+        return self.policy.for_env(actions).cpu().numpy()
+
+    def _explore(self, frames: Frames) -> th.Tensor:
+        actions, self._memory = self.policy.actor.step(frames, self._memory, self._exploration())
+        return actions
+
+    def _record(self, outcome: Outcome) -> None:
+        self._chains.extend(*outcome.for_chains(self._actions, self._rows, self._stores_raw))
+        self._n_collected += 1
+        if n_ended := int(np.count_nonzero(outcome.dones)):
+            self._n_ended += n_ended
+            goes_on = self._tensor(~outcome.dones)[:, None, None]
+            self._memory = tuple(part * goes_on for part in self._memory)
+
+    @staticmethod
+    def _central(view: CentralView) -> CentralView:
+        if view not in get_args(CentralView):
+            raise unknown("critic_input", view, get_args(CentralView))
+        return view
+
+    def _goals(self, batch: Batch) -> Goals:
+        return batch.goals(self.gamma, self.team_reward)
+
+    def _progress(self) -> float:
+        return min(1 - self._current_progress_remaining, 1.0)
+
+    def _epsilon(self, start: float, end: float, fraction: float) -> float:
+        return start + (end - start) * min(self._progress() / fraction, 1.0)
+
+    def _set_learning_rates(self) -> None:
+        remaining = 1 - self._progress()
+        decay = 1 - (1 - self.final_lr_fraction) * self._progress()
+        rate = decay * self.lr_schedule(remaining)
+        update_learning_rate(self.policy.optimizer, rate)
+        self.logger.record(f"{self._log_prefix}learning_rate", rate)
+        if self.critic_learning_rate is not None:
+            rate = decay * FloatSchedule(self.critic_learning_rate)(remaining)
+        if self.policy.critic_optimizer is not None:
+            update_learning_rate(self.policy.critic_optimizer, rate)
+
+    def _log(self, stats: Stats) -> None:
+        for name, value in stats.items():
+            number = value.item() if isinstance(value, th.Tensor) else value
+            if not math.isfinite(number):
+                raise FloatingPointError(
+                    f"The {name} is {number} after {self.num_timesteps} steps. Look for a NaN or "
+                    "an infinity in the observations and rewards, or lower the learning rate."
+                )
+            self.logger.record(self._log_prefix + name, number)
+        self.logger.record(f"{self._log_prefix}n_updates", self._n_updates, exclude="tensorboard")
+
+    def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
+        names = [n for n in ("optimizer", "critic_optimizer") if getattr(self.policy, n, None)]
+        return ["policy", *(f"policy.{name}" for name in names)], []
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "_chains", "_memory", "_actions", "_descend"]

@@ -1,0 +1,80 @@
+"""Actor-critics whose critics value states."""
+
+from typing import Any, Literal
+
+import torch as th
+from stable_baselines3.common.type_aliases import Schedule
+
+from sb3x.errors import unknown
+from sb3x.multiagent.rollout import TeamRolloutLearner
+from sb3x.networks.team.critics import CentralView, Critic
+from sb3x.networks.team.frames import Frames
+from sb3x.networks.team.mixers import MonotonicMixer, SumMixer
+from sb3x.networks.team.policy import TeamPolicy
+
+
+class IAC(TeamRolloutLearner):
+    """An advantage actor-critic for each agent (IAC-V in Foerster et al. 2018).
+
+    :param team_reward: whether each agent learns from the team's reward, in place of its own
+    """
+
+    def __init__(self, *args: Any, team_reward: bool = False, **kwargs: Any) -> None:
+        self.team_reward = team_reward
+        super().__init__(*args, **kwargs)
+
+
+class IPPO(IAC):
+    """PPO for each agent (de Witt et al. 2020, arXiv:2011.09533)."""
+
+    def __init__(
+        self,
+        *args: Any,
+        n_epochs: int = 5,
+        clip_range: float | Schedule | None = 0.2,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(*args, n_epochs=n_epochs, clip_range=clip_range, **kwargs)
+
+
+class MAPPO(IPPO):
+    """IPPO with a central critic (Yu et al. 2022, arXiv:2103.01955).
+
+    :param critic_input: what it sees beside its agent's observation: the global `state`, or all
+        the agents' `observations`
+    """
+
+    def __init__(self, *args: Any, critic_input: CentralView = "state", **kwargs: Any) -> None:
+        self.critic_input = self._central(critic_input)
+        super().__init__(*args, **kwargs)
+
+
+class VDAC(TeamRolloutLearner):
+    """Value-decomposition actor-critic (Su, Adams and Beling 2021, arXiv:2007.12306).
+
+    :param mixer: how the agents' values make the team's: their `sum`, or as in `qmix`
+    """
+
+    def __init__(
+        self,
+        *args: Any,
+        mixer: Literal["sum", "qmix"] = "qmix",
+        mixer_size: int = 32,
+        hypernet_size: int = 64,
+        **kwargs: Any,
+    ) -> None:
+        if mixer not in ("sum", "qmix"):
+            raise unknown("mixer", mixer, ("sum", "qmix"))
+        self.mixer = mixer
+        self.mixer_size = mixer_size
+        self.hypernet_size = hypernet_size
+        super().__init__(*args, **kwargs)
+
+    def _make_critic(self, policy: TeamPolicy) -> Critic:
+        critic, sizes = super()._make_critic(policy), (self.mixer_size, self.hypernet_size)
+        is_sum = self.mixer == "sum"
+        critic.mixer = SumMixer() if is_sum else MonotonicMixer(policy.critic_plan, *sizes)
+        return critic
+
+    def _values(self, features: th.Tensor, frames: Frames, actions: th.Tensor) -> th.Tensor:
+        return self.policy.critic.mixer(super()._values(features, frames, actions), frames)

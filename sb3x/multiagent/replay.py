@@ -1,0 +1,133 @@
+"""The replay loop: collect a little, then take gradient steps on old steps or episodes."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+import torch as th
+from torch import nn
+
+from sb3x.algorithms.optimization import Polyak
+from sb3x.errors import InputError
+from sb3x.multiagent.batch import Batch
+from sb3x.multiagent.learner import Stats, TeamLearner
+from sb3x.networks.team.actors import uniform_actions
+from sb3x.networks.team.frames import Frames
+from sb3x.networks.team.policy import TeamPolicy
+
+_STEPS_IN_A_BATCH = 256
+_EPISODES_IN_A_BATCH = 32
+
+
+class TeamReplayLearner(TeamLearner):
+    """
+    :param buffer_size: in env steps, whether or not it is recurrent
+    :param batch_size: steps (256 by default), or episodes when recurrent (32)
+    :param sequence_length: a longer episode is replayed in pieces, each from a blank memory
+    :param train_freq: steps of the VecEnv between updates, or `(count, "episode")`
+    :param gradient_steps: in each update; -1 for one for each step collected
+    :param target_update_interval: in gradient steps
+    """
+
+    _stores_raw = True
+
+    def __init__(
+        self,
+        *args: Any,
+        buffer_size: int = 100_000,
+        learning_starts: int = 100,
+        batch_size: int | None = None,
+        sequence_length: int = 200,
+        train_freq: int | tuple[int, str] = 1,
+        gradient_steps: int = 1,
+        tau: float = 0.01,
+        target_update_interval: int = 1,
+        **kwargs: Any,
+    ) -> None:
+        self.buffer_size = buffer_size
+        self.learning_starts = learning_starts
+        self.batch_size = batch_size
+        self.sequence_length = sequence_length
+        self.train_freq = (train_freq, "step") if isinstance(train_freq, int) else train_freq
+        if self.train_freq[0] < 1 or self.train_freq[1] not in ("step", "episode"):
+            raise InputError(f'train_freq must be a count or (count, "episode"): {train_freq}.')
+        self.gradient_steps = gradient_steps
+        self.tau = tau
+        self.target_update_interval = target_update_interval
+        super().__init__(*args, **kwargs)
+
+    @abstractmethod
+    def _learn_from(self, batch: Batch) -> Stats:
+        """One gradient step."""
+
+    def _setup_model(self) -> None:
+        super()._setup_model()
+        policy = self.policy
+        policy.add_targets()
+        self._move_targets = Polyak(
+            nn.ModuleList([policy.actor, policy.critic]),
+            nn.ModuleList([policy.actor_target, policy.critic_target]),
+        )
+
+    def _capacity(self) -> int:
+        return self.buffer_size
+
+    def _explore(self, frames: Frames) -> th.Tensor:
+        actions = super()._explore(frames)  # Even while warming up, to keep the memory going.
+        if self.num_timesteps < self.learning_starts:
+            return uniform_actions(frames.action_mask[:, 0], self.policy.is_continuous)
+        return actions
+
+    def _is_due(self) -> bool:
+        count, unit = self.train_freq
+        if unit == "step":
+            return self._n_collected >= count
+        is_over = self._n_collected > 0 and self.num_timesteps >= self._total_timesteps
+        return self._n_ended >= count or is_over
+
+    def _update(self) -> None:
+        n_steps = self._n_collected * self.n_envs
+        self._n_collected = self._n_ended = 0
+        if self.num_timesteps > self.learning_starts:
+            self.train(n_steps if self.gradient_steps < 0 else self.gradient_steps)
+
+    def train(self, gradient_steps: int) -> None:
+        self._set_learning_rates()
+        stats: Stats = {}
+        for _ in range(gradient_steps):
+            self._n_updates += 1
+            stats |= self._learn_from(self._sample())
+            if self._targets_are_due():
+                self._move_targets(self.tau)
+        self._log(stats)
+
+    def _targets_are_due(self) -> bool:
+        return self._n_updates % self.target_update_interval == 0
+
+    def _sample(self) -> Batch:
+        chains = self._chains
+        if self.recurrent:
+            count = self.batch_size or _EPISODES_IN_A_BATCH
+            starts = chains.starts(self.sequence_length)
+            # A small buffer may have lost the start of every episode that it holds.
+            starts = np.random.choice(starts, count) if len(starts) else chains.sample_steps(count)
+        else:
+            starts = chains.sample_steps(self.batch_size or _STEPS_IN_A_BATCH)
+        slots = chains.follow(starts, self.sequence_length if self.recurrent else 1)
+        return Batch.of(chains, slots, self.device, self._vec_normalize_env, self._rows)
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "_move_targets"]
+
+
+def now_and_next(network: nn.Module, batch: Batch) -> tuple[th.Tensor, th.Tensor]:
+    """The outputs before each step, and, without gradients, after it."""
+    now, states = network(batch.now)
+    with th.no_grad():
+        last, _ = network(batch.frames.during(-1), None if states is None else states[:, -1])
+        return now, th.cat([now[:, 1:], last], 1)
+
+
+def next_only(network: nn.Module, batch: Batch, policy: TeamPolicy) -> th.Tensor:
+    """The outputs after each step. Only a GRU needs to see the first frame."""
+    return network(batch.frames)[0][:, 1:] if policy.is_recurrent else network(batch.next)[0]

@@ -1,0 +1,231 @@
+"""The rollout loop: collect `n_steps` in each env, learn from them, and drop them."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import torch as th
+from stable_baselines3.common.type_aliases import Schedule
+from stable_baselines3.common.utils import FloatSchedule
+
+from sb3x.losses.team import lambda_returns, masked_mean, policy_loss, standardized, value_loss
+from sb3x.multiagent.batch import Batch
+from sb3x.multiagent.learner import Stats, TeamLearner
+from sb3x.networks.team.actors import CategoricalActor, GaussianActor
+from sb3x.networks.team.critics import Critic, ValueScale, View
+from sb3x.networks.team.frames import Frames
+from sb3x.networks.team.policy import TeamPolicy
+
+
+class Lessons(NamedTuple):
+    """A rollout with its targets. `values` and `returns` are on the critic's own scale."""
+
+    frames: Frames
+    actions: th.Tensor
+    log_prob: th.Tensor
+    advantages: th.Tensor
+    values: th.Tensor
+    returns: th.Tensor
+    actor_weights: th.Tensor
+    critic_weights: th.Tensor
+    actor_hidden: th.Tensor | None
+    critic_hidden: th.Tensor | None
+
+    def at(self, *index: th.Tensor | None) -> Self:
+        parts: Any = [None if part is None else part[index] for part in self[1:]]
+        return type(self)(self.frames.at(*index), *parts)
+
+
+class TeamRolloutLearner(TeamLearner):
+    """
+    :param critic_learning_rate: by default, `learning_rate`
+    :param batch_size: in env steps, though a GRU gets whole sequences; by default the rollout
+    :param clip_range: PPO's. Without it, the loss is the plain policy gradient's
+    :param clip_range_vf: how far a value may move in one update
+    :param huber_delta: beyond this, an error in a value counts linearly
+    :param normalize_value: whether the critic learns returns scaled by their running statistics
+    """
+
+    takes_boxes = True
+    critic_input: View = "own"
+
+    def __init__(
+        self,
+        *args: Any,
+        critic_learning_rate: float | Schedule | None = None,
+        n_steps: int = 32,
+        n_epochs: int = 1,
+        batch_size: int | None = None,
+        gae_lambda: float = 0.95,
+        clip_range: float | Schedule | None = None,
+        clip_range_vf: float | Schedule | None = None,
+        huber_delta: float | None = None,
+        normalize_advantage: bool = True,
+        normalize_value: bool = True,
+        ent_coef: float = 0.01,
+        vf_coef: float = 0.5,
+        **kwargs: Any,
+    ) -> None:
+        self.critic_learning_rate = critic_learning_rate
+        self.n_steps = n_steps
+        self.n_epochs = n_epochs
+        self.batch_size = batch_size
+        self.gae_lambda = gae_lambda
+        self.clip_range = clip_range
+        self.clip_range_vf = clip_range_vf
+        self.huber_delta = huber_delta
+        self.normalize_advantage = normalize_advantage
+        self.normalize_value = normalize_value
+        self.ent_coef = ent_coef
+        self.vf_coef = vf_coef
+        super().__init__(*args, **kwargs)
+
+    def _build(self, policy: TeamPolicy) -> None:
+        plan, gain = policy.actor_plan, policy.ortho_gain
+        policy.actor = (
+            GaussianActor(plan, policy.log_std_init, gain=gain)
+            if policy.is_continuous
+            else CategoricalActor(plan, gain=gain)
+        )
+        policy.critic = self._make_critic(policy)
+        policy.value_scale = ValueScale()
+
+    def _make_critic(self, policy: TeamPolicy) -> Critic:
+        return Critic(policy.critic_plan, self.critic_input)
+
+    def _values(self, features: th.Tensor, frames: Frames, actions: th.Tensor) -> th.Tensor:
+        """What the critic fits to the returns."""
+        return self.policy.critic.values(features, frames)[..., 0]
+
+    def _values_and_baselines(
+        self, features: th.Tensor, outputs: th.Tensor, batch: Batch
+    ) -> tuple[th.Tensor, th.Tensor]:
+        """`_values` of each step, and the policy's value of each frame."""
+        values = self._values(features, batch.frames, batch.actions)
+        return values[:, :-1], values
+
+    def _worth(self, returns: th.Tensor, values: th.Tensor) -> th.Tensor:
+        """What the actions taken were worth. An advantage is this, less the baseline."""
+        return returns
+
+    def _capacity(self) -> int:
+        return 2 * self.n_steps * self.n_envs
+
+    def _forget(self) -> None:
+        super()._forget()
+        # Each GRU's state when the rollout began, `[actor and critic, env, agent, size]`.
+        size = self.policy.actor_plan.gru_size or 0
+        shape = (2, self.n_envs, self.policy.actor_plan.n_agents, size)
+        self._first_hidden = th.zeros(shape, device=self.device)
+
+    def _begin(self, observation: Mapping[str, np.ndarray], was_reset: bool) -> None:
+        if was_reset:
+            self._forget()
+        super()._begin(observation, was_reset)
+
+    def _is_due(self) -> bool:
+        return self._n_collected >= self.n_steps
+
+    def _update(self) -> None:
+        self.train()
+        self._chains.clear()
+        self._n_collected = self._n_ended = 0
+
+    def train(self) -> None:
+        self._set_learning_rates()
+        policy, lessons, stats = self.policy, self._lessons(), {}
+        for _ in range(self.n_epochs):
+            for minibatch in self._minibatches(lessons):
+                actor_loss, critic_loss, stats = self._losses(minibatch)
+                self._descend(policy.optimizer, actor_loss, self.max_grad_norm)
+                self._descend(policy.critic_optimizer, critic_loss, self.max_grad_norm)
+            self._n_updates += 1
+        self._log(stats)
+
+    @th.no_grad()
+    def _lessons(self) -> Lessons:
+        policy, chains = self.policy, self._chains
+        actor: Any = policy.actor
+        # A sequence for each env's running episode, and one for each that began since.
+        slots = chains.follow(np.union1d(np.arange(self.n_envs), chains.starts()), self.n_steps)
+        batch = Batch.of(chains, slots, self.device)
+        actor_hidden, critic_hidden = self._hidden_before(len(slots))
+        outputs, _ = actor(batch.frames, actor_hidden)
+        features, critic_states = policy.critic(batch.frames, critic_hidden)
+        if self.recurrent:
+            self._carry_hidden(slots, critic_states)
+
+        goals, scale = self._goals(batch), policy.value_scale
+        values, baselines = self._values_and_baselines(features, outputs, batch)
+        baselines = scale.restore(baselines)
+        returns = lambda_returns(*goals[:2], baselines[:, 1:], batch.filled, self.gae_lambda)
+        advantages = self._worth(returns, scale.restore(values)) - baselines[:, :-1]
+        if self.normalize_value:
+            scale.update(returns, goals.weights)
+        lessons = Lessons(
+            batch.now,
+            batch.actions,
+            actor.judge(outputs[:, :-1], batch.now, batch.actions, self._exploration())[0],
+            advantages,
+            values,
+            scale.standardize(returns),
+            batch.acting,
+            goals.weights,
+            actor_hidden,
+            critic_hidden,
+        )
+        # Without a memory, each step is a sequence of its own.
+        return lessons if self.recurrent else lessons.at(batch.filled[..., 0] > 0, None)
+
+    def _hidden_before(self, n_sequences: int) -> Any:
+        if not self.recurrent:
+            return None, None
+        padding = (0, 0, 0, 0, 0, n_sequences - self.n_envs)
+        return th.nn.functional.pad(self._first_hidden, padding).unbind()
+
+    def _carry_hidden(self, slots: np.ndarray, critic_states: th.Tensor) -> None:
+        """Keep the GRUs' states before each env's present frame, for the next rollout."""
+        lengths = np.count_nonzero(np.diff(slots), axis=1)
+        envs, sequences = np.nonzero(self._chains.latest[:, None] == slots[:, -1])
+        self._first_hidden = th.stack([self._memory[0], th.zeros_like(self._memory[0])])
+        self._first_hidden[1, envs] = critic_states[sequences, lengths[sequences] - 1]
+
+    def _minibatches(self, lessons: Lessons) -> Iterator[Lessons]:
+        n_steps, n_sequences = self.n_steps * self.n_envs, len(lessons.actions)
+        count = min(math.ceil(n_steps / (self.batch_size or n_steps)), n_sequences)
+        if count == 1:
+            yield lessons
+        else:
+            order = self._tensor(np.random.permutation(n_sequences))
+            yield from map(lessons.at, order.tensor_split(count))
+
+    def _losses(self, lessons: Lessons) -> tuple[th.Tensor, th.Tensor, Stats]:
+        actor: Any = self.policy.actor
+        frames, actions, weights = lessons.frames, lessons.actions, lessons.actor_weights
+        outputs, _ = actor(frames, lessons.actor_hidden)
+        log_prob, entropies = actor.judge(outputs, frames, actions, self._exploration())
+        advantages = lessons.advantages
+        if self.normalize_advantage:
+            advantages = standardized(advantages, weights)
+        clip_range = self._scheduled(self.clip_range)
+        gain_loss = policy_loss(log_prob, lessons.log_prob, advantages, weights, clip_range)
+        entropy = masked_mean(entropies, weights)
+
+        features, _ = self.policy.critic(frames, lessons.critic_hidden)
+        fit_loss = value_loss(
+            self._values(features, frames, actions),
+            lessons.values,
+            lessons.returns,
+            lessons.critic_weights,
+            self._scheduled(self.clip_range_vf),
+            self.huber_delta,
+        )
+        stats = {"policy_loss": gain_loss, "value_loss": fit_loss, "entropy": entropy}
+        return gain_loss - self.ent_coef * entropy, self.vf_coef * fit_loss, stats
+
+    def _scheduled(self, setting: float | Schedule | None) -> float | None:
+        return None if setting is None else FloatSchedule(setting)(1 - self._progress())
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "_first_hidden"]

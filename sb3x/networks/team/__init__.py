@@ -1,0 +1,1 @@
+"""The networks of a team. Tensors are `[batch, time, agent, ...]`."""
