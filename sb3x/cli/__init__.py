@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from sb3x import __version__
-from sb3x.cli import backtest, check, evaluate, listing, train
+from sb3x.cli import backtest, check, compare, evaluate, export, listing, sweep, train, tune
 from sb3x.cli.arguments import Parser
 from sb3x.cli.output import RunFailedError
 from sb3x.errors import InputError, unknown
@@ -19,6 +19,10 @@ _COMMANDS = {
     "train": train,
     "evaluate": evaluate,
     "backtest": backtest,
+    "export": export,
+    "sweep": sweep,
+    "tune": tune,
+    "compare": compare,
     "check": check,
     "list": listing,
 }

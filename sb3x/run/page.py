@@ -7,7 +7,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from sb3x.run.folder import written_aside
+from sb3x.files import written_aside
 from sb3x.run.summary import Table
 
 _STYLE = """

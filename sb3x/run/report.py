@@ -10,6 +10,8 @@ from matplotlib.ticker import EngFormatter
 from sb3x.run import page, summary
 from sb3x.run.folder import RunFolder
 
+STEPS, TRAINING, EVALUATION = "time/total_timesteps", "rollout/ep_rew_mean", "eval/mean_reward"
+
 
 def write_report(folder: RunFolder, result: Mapping[str, Any]) -> None:
     parts = [
@@ -23,22 +25,25 @@ def write_report(folder: RunFolder, result: Mapping[str, Any]) -> None:
     page.write_page(folder.report, summary.title(result), parts)
 
 
-def _learning_curve(progress: pd.DataFrame, result: Mapping[str, Any]) -> str:
-    figure = Figure(figsize=(9, 3.2), layout="constrained")
-    training, evaluation = figure.subplots(1, 2, sharex=True)
-    split = f", {result['split']} split" if "split" in result else ""
-    panels = [
-        (training, "rollout/ep_rew_mean", "Training episodes", ""),
-        (evaluation, "eval/mean_reward", f"Evaluation{split}", "."),
-    ]
-    for axes, column, name, marker in panels:
-        points = progress.reindex(columns=["time/total_timesteps", column]).dropna().to_numpy()
-        axes.plot(*points.T, marker="." if len(points) == 1 else marker)
-        if not len(points):
-            axes.text(0.5, 0.5, "No episode ended", ha="center", transform=axes.transAxes)
+def curve_panels(figure: Figure, evaluation: str = "Evaluation") -> list[Any]:
+    """Axes for the returns in training, and in evaluations."""
+    panels = list(figure.subplots(1, 2, sharex=True))
+    for axes, name in zip(panels, ("Training episodes", evaluation), strict=True):
         axes.set(title=name, xlabel="Steps", ylabel="Mean return")
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.grid(alpha=0.3)
+    return panels
+
+
+def _learning_curve(progress: pd.DataFrame, result: Mapping[str, Any]) -> str:
+    figure = Figure(figsize=(9, 3.2), layout="constrained")
+    split = f", {result['split']} split" if "split" in result else ""
+    training, evaluation = curve_panels(figure, f"Evaluation{split}")
+    for axes, column, marker in (training, TRAINING, ""), (evaluation, EVALUATION, "."):
+        points = progress.reindex(columns=[STEPS, column]).dropna().to_numpy()
+        axes.plot(*points.T, marker="." if len(points) == 1 else marker)
+        if not len(points):
+            axes.text(0.5, 0.5, "No episode ended", ha="center", transform=axes.transAxes)
     evaluation.plot(result["best_timesteps"], result["mean_return"], "o", label="Best model")
     evaluation.legend()
     return page.chart(figure)

@@ -1,0 +1,1 @@
+"""`sb3x tune`: a search for settings with Optuna."""
