@@ -13,6 +13,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.config.run_config import Wrapper, name_and_kwargs
 from sb3x.envs.ids import creator_of, current_id, find_spec
+from sb3x.envs.team.parallel_api import current_module
 from sb3x.envs.user_code import find_callable, import_code
 from sb3x.errors import InputError, notify, unknown
 from sb3x.vec.factory import Recipe
@@ -87,9 +88,10 @@ def _find_target(reference: str) -> EnvSpec | Callable[..., gym.Env]:
     where, _, name = reference.rpartition(":")
     if not where:
         return find_spec(name)
+    where = current_module(where)
     if callable(target := getattr(import_code(where), name, None)):
         return target
     if not name.isidentifier():
         return find_spec(name)
     env_id = current_id(name)
-    return find_spec(env_id) if env_id else find_callable(reference)
+    return find_spec(env_id) if env_id else find_callable(f"{where}:{name}")

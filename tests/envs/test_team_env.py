@@ -19,6 +19,7 @@ from sb3x.envs.team.env import TeamEnv
 from sb3x.envs.team.spaces import Roster, is_team, team_spaces
 from sb3x.envs.user_code import find_callable
 from sb3x.errors import InputError, MaskError, Notice
+from sb3x.run.env_source import EnvSource
 from tests.envs.test_mpe import ORIGINALS
 from tests.vec.test_factory import assert_close
 
@@ -244,6 +245,13 @@ def test_mpe2s_env_is_the_same_team_as_ours(env_id, module, continuous_actions):
     for _ in range(4):
         actions = np.array([ours.action_space.sample()] * 2)
         assert_close(ours.step(actions), theirs.step(actions))
+
+
+@pytest.mark.parametrize("module", ["mpe2.simple_spread_v3", "pettingzoo.mpe.simple_spread_v3"])
+def test_a_retired_module_gives_its_successor(module):
+    with pytest.warns(Notice, match="using mpe2.simple_spread_v4"):
+        source = EnvSource(f"{module}:parallel_env")
+    assert source.make({"N": 2}, 1, seed=0).reset()["obs"].shape == (1, 2, 12)
 
 
 def test_the_example_follows_pettingzoos_api_and_can_be_won():

@@ -13,7 +13,7 @@ from sb3x.envs.team.spaces import Roster, TeamObservation, team_spaces
 Info = dict[str, Any]
 
 
-class BaseTeamEnv(gym.Env[TeamObservation, np.ndarray], ABC):
+class BaseTeamEnv(gym.Env[Any, np.ndarray], ABC):
     """Checks a team's actions and keeps its books. `action_spaces` has one for each agent."""
 
     def __init__(

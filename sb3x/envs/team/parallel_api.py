@@ -1,17 +1,37 @@
 """Questions about a PettingZoo env, asked without importing PettingZoo."""
 
+import pkgutil
+import re
+from importlib.util import find_spec
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from sb3x.envs.team.members import Flattener
-from sb3x.errors import InputError
+from sb3x.errors import InputError, notify
 
 _COMPETITIVE_MODULES = (
     "magent2.",
     *(f"mpe2.simple_{name}" for name in ("adversary", "crypto", "push", "tag", "world_comm")),
 )
+_VERSIONED_MODULE = re.compile(r"(mpe2|pettingzoo\.mpe|magent2\.environments)\.(\w+_v)(\d+)")
+
+
+def current_module(module: str) -> str:
+    """The module itself or, with a notice, the successor of a retired one of mpe2 or MAgent2."""
+    if not (match := _VERSIONED_MODULE.fullmatch(module)):
+        return module
+    package, stem = match[1].replace("pettingzoo.mpe", "mpe2"), match[2]
+    spec = find_spec(package.partition(".")[0]) and find_spec(package)
+    folders = spec.submodule_search_locations if spec else None
+    names = {found.name for found in pkgutil.iter_modules(folders or [])}
+    versions = [int(name[len(stem) :]) for name in names if re.fullmatch(rf"{stem}\d+", name)]
+    later = [version for version in versions if version >= int(match[3])]
+    current = f"{package}.{stem}{min(later)}" if later else module
+    if current != module:
+        notify(f"{module} is retired; using {current}.")
+    return current
 
 
 def is_pettingzoo(env: Any) -> bool:

@@ -42,7 +42,8 @@ def is_team(observation_space: Any) -> bool:
         return False
     if not all(isinstance(part, spaces.Box) for part in observation_space.values()):
         return False
-    obs, mask, alive = (observation_space[key].shape for key in ("obs", "action_mask", "alive"))
+    parts: Any = observation_space
+    obs, mask, alive = parts["obs"].shape, parts["action_mask"].shape, parts["alive"].shape
     return len(obs) == len(mask) == 2 and obs[:1] == mask[:1] == alive
 
 
