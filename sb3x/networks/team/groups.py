@@ -50,6 +50,13 @@ class GroupsPolicy(ActingPolicy):
         return th.cat(actions, 1)[:, self._order], tuple(remembered)
 
 
+def rows_of(space: Any, rows: Any) -> spaces.Space[Any]:
+    """The part of a team's space that belongs to some of its agents."""
+    if isinstance(space, spaces.MultiDiscrete):
+        return spaces.MultiDiscrete(space.nvec[rows])
+    return spaces.Box(space.low[rows], space.high[rows], dtype=space.dtype)
+
+
 class UniformActor(Actor):
     """Draws among the legal actions, even when asked for its best."""
 

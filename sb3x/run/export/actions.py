@@ -7,6 +7,7 @@ import torch as th
 from gymnasium import spaces
 
 from sb3x.networks.distributions import ILLEGAL_LOGIT, ChoiceGrid
+from sb3x.networks.team.groups import rows_of
 from sb3x.run.agent import Agent
 from sb3x.run.export.ports import Port
 from sb3x.wrappers.action_layout import BoxLayout
@@ -15,13 +16,15 @@ from sb3x.wrappers.nesting import leaves
 
 
 class OwnActions:
-    def __init__(self, agent: Agent, is_masked: bool) -> None:
+    def __init__(self, agent: Agent, is_masked: bool, rows: list[int] | None) -> None:
         layout = agent.adaptation.actions
         self._box = layout if isinstance(layout, BoxLayout) else None
         self.ports: list[Port] = []
         n_options = 0
         for path, space in leaves(agent.action_space):
             details = {}
+            if rows is not None:
+                space, details["rows"] = rows_of(space, rows), rows
             if is_masked and (choices := MaskLayout.of(space)):
                 details["mask_columns"] = [n_options, n_options + choices.width]
                 n_options += choices.width

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,19 +18,27 @@ from sb3x.algorithms.dispatch import torch_actor_critic_for
 from sb3x.algorithms.dqn import DQN
 from sb3x.algorithms.on_policy import MaskedOnPolicy
 from sb3x.algorithms.pdqn import PDQN
+from sb3x.algorithms.random_agent import RandomAgent
 from sb3x.algorithms.recurrent_ppo import RecurrentPPO
+from sb3x.errors import InputError
 from sb3x.losses.q_learning import greedy
+from sb3x.networks.team.groups import GroupsPolicy, UniformActor
+from sb3x.networks.team.policy import AGENT_KEYS, ActingPolicy
 from sb3x.wrappers.layout import MaskLayout
 
 Memory = Sequence[th.Tensor]
 """What a policy carries from step to step. Each tensor has the batch axis first."""
 
+_NO_POLICY = "This run acts at random, so it has no policy to export."
+
 
 class Actor(nn.Module):
     """Acts in the model's own action space. This one suits any policy that has no memory."""
 
-    reads: tuple[str, ...] | None = None
+    reads: tuple[str, ...] = ()
     """The keys of the observation that it needs, if not all."""
+    rows: list[int] | None = None
+    """The agents of a team that it acts for, if not all."""
 
     def __init__(self, policy: Any) -> None:
         super().__init__()
@@ -132,14 +141,10 @@ class _ParameterisedActor(Actor):
 
     def __init__(self, policy: Any) -> None:
         super().__init__(policy)
-        actions = policy.actions
-        self.mask_layout = actions.layout.masks
-        # Flattening rows of column numbers, each with one choice on top, shows what goes where.
-        on_top = actions.width * np.eye(actions.n_choices, actions.width, dtype=np.int64)
-        self._columns = actions.flatten(np.arange(actions.width) + on_top) % actions.width
+        self.mask_layout = policy.actions.layout.masks
 
     def _act(self, obs: Any, masks: Any) -> th.Tensor:
-        n_choices = len(self._columns)
+        n_choices = self.policy.actions.n_choices
         proposals = self.policy.propose(obs)
         values = proposals[:, :n_choices]
         if masks is not None:
@@ -148,12 +153,47 @@ class _ParameterisedActor(Actor):
         is_earlier = th.tensor(np.tri(n_choices, k=-1, dtype=bool))
         ranks = ((other < own) | ((other == own) & is_earlier)).float().sum(2)
         ranked = th.cat(((2 * ranks + 1) / n_choices - 1, proposals[:, n_choices:]), 1)
-        return ranked.gather(1, th.tensor(self._columns)[ranks.argmax(1)])
+        return ranked.gather(1, th.tensor(self.policy.actions.sources)[ranks.argmax(1)])
+
+
+class _TeamActor(Actor):
+    reads = AGENT_KEYS
+
+    def __init__(self, policy: Any) -> None:
+        super().__init__(policy)
+        self.mask_layout = None  # Its masks are in the observation.
+
+    def first_memory(self) -> Memory:
+        return self.policy.initial_memory(1)
+
+    def memory_in(self, state: Any) -> list[np.ndarray]:
+        return list(state or ())
+
+    def forward(self, obs: Any, masks: th.Tensor | None, memory: Memory) -> tuple[Any, Memory]:
+        return self.policy.act(*(obs[key].float() for key in self.reads), tuple(memory))
+
+
+def _without_random_groups(policy: GroupsPolicy) -> _TeamActor:
+    groups = zip(policy.members, policy.rows, strict=True)
+    kept = [(member, rows) for member, rows in groups if not isinstance(member.actor, UniformActor)]
+    if not kept:
+        raise InputError(_NO_POLICY)
+    members, rows = zip(*kept, strict=True)
+    actor = _TeamActor(GroupsPolicy(policy.observation_space, policy.action_space, members, rows))
+    if len(kept) < len(policy.members):
+        actor.rows = sorted(chain(*rows))
+    return actor
 
 
 def actor_for(model: BaseAlgorithm) -> Actor:
     policy = model.policy
     match model:
+        case RandomAgent():
+            raise InputError(_NO_POLICY)
+        case _ if isinstance(policy, GroupsPolicy):
+            return _without_random_groups(policy)
+        case _ if isinstance(policy, ActingPolicy):
+            return _TeamActor(policy)
         case RecurrentPPO():
             return _RecurrentActor(policy)
         case MaskedOnPolicy() if isinstance(torch_actor_critic_for(policy), ChoiceActorCritic):

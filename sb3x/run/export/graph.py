@@ -37,7 +37,7 @@ class PolicyGraph(nn.Module):
             details = {"sizes": layout.sizes.tolist()}
             self.inputs.append(Port(_MASK, _MASK, np.dtype(bool), (layout.width,), details=details))
 
-        self._actions = OwnActions(agent, is_masked=layout is not None)
+        self._actions = OwnActions(agent, layout is not None, self.actor.rows)
         self.outputs = list(self._actions.ports)
 
         self.next_memory: dict[str, str] = {}

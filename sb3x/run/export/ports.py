@@ -22,6 +22,7 @@ class Port:
     """For a part of an observation or an action, as is `path`."""
     path: Keys = ()
     details: dict[str, Any] = field(default_factory=dict)
+    """More keys for the JSON. `rows` says that the port holds only those rows of its part."""
 
     @classmethod
     def of_part(cls, role: str, path: Keys, space: Any, **details: Any) -> Self:
@@ -30,7 +31,8 @@ class Port:
 
     def part_of(self, whole: Any) -> np.ndarray:
         """This part of one observation or action, as a batch of one."""
-        return np.asarray(pick(whole, self.role, self.path), self.dtype).reshape(1, *self.shape)
+        part = np.asarray(pick(whole, self.role, self.path), self.dtype)
+        return part[self.details.get("rows", ...)].reshape(1, *self.shape)
 
     def zeros(self, batch_size: int) -> np.ndarray:
         return np.zeros((batch_size, *self.shape), self.dtype)

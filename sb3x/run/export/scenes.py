@@ -12,7 +12,9 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.algorithms.random_agent import UniformPolicy
 from sb3x.config.run_config import RunConfig
+from sb3x.envs.team.spaces import Roster
 from sb3x.errors import InputError, notify
+from sb3x.multiagent.base import roster_of
 from sb3x.run.agent import Agent
 from sb3x.run.env_source import EnvSource
 from sb3x.run.export.actors import actor_for
@@ -39,6 +41,7 @@ class Scene(ABC):
     observation_space: spaces.Space[Any]
     mask_layout: MaskLayout | None
     """None unless the graph is to take masks."""
+    roster: Roster | None = None
 
     @abstractmethod
     def observe(self) -> Moment:
@@ -61,6 +64,7 @@ class _Played(Scene):
         self._uniform = UniformPolicy(venv.observation_space, venv.action_space)
         self.observation_space = venv.observation_space
         self.mask_layout = _mask_layout(agent, self._reader.has_masks)
+        self.roster = roster_of(venv)
 
     def observe(self) -> Moment:
         self._masks = self._reader.read()

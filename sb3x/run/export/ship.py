@@ -10,12 +10,14 @@ from typing import Any
 from sb3x import __version__
 from sb3x.config.run_config import name_and_kwargs
 from sb3x.errors import InputError, notify
+from sb3x.files import written_aside
 from sb3x.run.agent import Agent
 from sb3x.run.export import convert
+from sb3x.run.export.actors import actor_for
 from sb3x.run.export.check import Check
 from sb3x.run.export.graph import PolicyGraph
 from sb3x.run.export.scenes import open_scene
-from sb3x.run.folder import ModelChoice, RunFolder, written_aside
+from sb3x.run.folder import ModelChoice, RunFolder
 
 _FORMAT, _FORMAT_VERSION = "sb3x-policy", 1
 _DEFAULT_NAME = "policy.onnx"
@@ -31,14 +33,13 @@ def export_run(
     """Gives the paths of the files, and the description that the second holds."""
     folder = RunFolder(run)
     config = folder.read_config()
-    if config.algo == "random":
-        raise InputError(f"{folder.path} is a run of random, which has no policy to export.")
     if n_observations < 1:
         raise InputError(f"The check needs at least 1 observation, not {n_observations}.")
     onnx_path, json_path = _paths(output.expanduser() if output else folder.path)
     model_path = folder.model(model)
-    convert.import_onnx()
     agent = Agent.read(model_path, config.algorithm, device="cpu")
+    rows = actor_for(agent.model).rows
+    convert.import_onnx()
     with ExitStack() as closer:
         scene = open_scene(agent, config, env_kwargs, closer)
         graph = PolicyGraph(agent, scene)
@@ -52,6 +53,7 @@ def export_run(
         "model": "best" if model_path == folder.best_model else "last",
         "timesteps": agent.model.num_timesteps,
         **({} if agent.assets is None else {"assets": list(agent.assets)}),
+        **({} if scene.roster is None else {"agents": list(scene.roster.agents)}),
         "opset": convert.OPSET,
         "inputs": [port.to_json() for port in graph.inputs],
         "outputs": [port.to_json() for port in graph.outputs],
@@ -63,6 +65,8 @@ def export_run(
             json_draft.write_text(json.dumps(description, indent=2) + "\n", encoding="utf-8")
     except OSError as error:
         raise InputError(f"Cannot write {onnx_path}: {error.strerror or error}.") from error
+    if rows is not None:
+        notify(f"Random groups are left out, so the graph acts for the agents {rows} alone.")
     if config.wrappers:
         names = ", ".join(name_and_kwargs(wrapper)[0] for wrapper in config.wrappers)
         notify(f"The run's wrappers are not in the graph. Put the env under them: {names}.")
