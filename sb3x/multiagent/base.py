@@ -100,9 +100,10 @@ class TeamAlgorithm(MaskedAlgorithm):
             actions = self._act(self._last_obs)
             new_obs: Any
             new_obs, rewards, dones, infos = env.step(actions)
+            self.num_timesteps += env.num_envs
+            self._require_finite(new_obs, rewards, infos)
             self._record(Outcome(new_obs, rewards, dones, infos, self._vec_normalize_env))
             self._last_obs, self._last_episode_starts = new_obs, dones
-            self.num_timesteps += env.num_envs
             self._update_current_progress_remaining(self.num_timesteps, self._total_timesteps)
             if dones.any():
                 self._episode_num += int(dones.sum())
@@ -112,6 +113,9 @@ class TeamAlgorithm(MaskedAlgorithm):
                 return False
         callback.on_rollout_end()
         return True
+
+    def _break_episodes(self) -> None:
+        self._begin(self._last_obs, was_reset=True)
 
     def dump_logs(self) -> None:
         seconds = max((time.time_ns() - self.start_time) / 1e9, 1e-9)

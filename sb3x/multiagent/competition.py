@@ -159,6 +159,9 @@ class Competition(TeamAlgorithm):
         ]
         return ["policy", *optimizers], []
 
+    def _running_state(self) -> list[str]:
+        return [*super()._running_state(), "learners", "_updates_by_group"]
+
     def _excluded_save_params(self) -> list[str]:
         return [*super()._excluded_save_params(), "learners"]
 

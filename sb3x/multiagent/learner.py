@@ -194,5 +194,8 @@ class TeamLearner(TeamAlgorithm):
         names = [n for n in ("optimizer", "critic_optimizer") if getattr(self.policy, n, None)]
         return ["policy", *(f"policy.{name}" for name in names)], []
 
+    def _running_state(self) -> list[str]:
+        return [*super()._running_state(), "_chains", "_memory", "_n_collected", "_n_ended"]
+
     def _excluded_save_params(self) -> list[str]:
         return [*super()._excluded_save_params(), "_chains", "_memory", "_actions", "_descend"]

@@ -227,5 +227,8 @@ class TeamRolloutLearner(TeamLearner):
     def _scheduled(self, setting: float | Schedule | None) -> float | None:
         return None if setting is None else FloatSchedule(setting)(1 - self._progress())
 
+    def _running_state(self) -> list[str]:
+        return [*super()._running_state(), "_first_hidden"]
+
     def _excluded_save_params(self) -> list[str]:
         return [*super()._excluded_save_params(), "_first_hidden"]
