@@ -20,7 +20,7 @@ def written_aside(path: Path) -> Iterator[Path]:
     try:
         yield draft
         is_folder = draft.is_dir()
-        for file in draft.iterdir() if is_folder else [draft]:
+        for file in filter(Path.is_file, draft.rglob("*")) if is_folder else [draft]:
             with file.open("r+b") as written:  # Or a power cut could leave the name on no data.
                 os.fsync(written.fileno())
         if is_folder and path.exists():

@@ -7,6 +7,8 @@ import time
 from contextlib import suppress
 from typing import Any, Self
 
+from sb3x.errors import notify
+
 # `timeout` and some launchers send one signal to the process, and again to its group.
 _SECONDS_OF_ECHO = 0.5
 
@@ -28,7 +30,10 @@ class StopRequest:
     def __exit__(self, _kind: Any, error: BaseException | None, _traceback: Any) -> None:
         for number, handler in self._handlers.items():
             signal.signal(number, handler)
-        if error is None:
+        if self.is_made and isinstance(error, Exception):
+            # Ctrl-C also reaches an env's own processes, whose end may be the cause.
+            notify(f"The run failed while it was stopping, before its checkpoint: {error}")
+        if isinstance(error, Exception | None):
             self.grant()
 
     @property

@@ -82,8 +82,10 @@ class WorkerVecEnv(MaskedVecEnv, SubprocVecEnv):
                 remote.send(None)
             remote.close()
         deadline = time.monotonic() + SECONDS_TO_CLOSE
+        # Not a join with a timeout, which under fork waits for an env's own children as well.
+        while any(process.is_alive() for process in self.processes) and time.monotonic() < deadline:
+            time.sleep(0.01)
         for process in self.processes:
-            process.join(max(deadline - time.monotonic(), 0.0))
             process.kill()
             process.join()
 

@@ -37,9 +37,9 @@ class Checkpoint(RunFolder):
         try:
             facts = dict(json.loads(self.manifest.read_bytes()))
             is_newer = facts["format_version"] > FORMAT_VERSION
-            stored = facts.pop("checksums")
-            found = None if is_newer else self._checksums(facts)
-            faulty = [name for name, checksum in (found or {}).items() if stored[name] != checksum]
+            stored = {} if is_newer else facts.pop("checksums")
+            found = {} if is_newer else self._checksums(facts)
+            faulty = [name for name, checksum in found.items() if stored[name] != checksum]
         except OSError as error:
             raise DamageError(f"cannot read {error.filename}: {error.strerror}") from error
         except (KeyError, TypeError, ValueError) as error:

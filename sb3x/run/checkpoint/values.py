@@ -20,6 +20,8 @@ import torch as th
 from gymnasium import Space
 from stable_baselines3.common.vec_env import VecEnv
 
+from sb3x.errors import notify
+
 _TREE = "values.json"
 _BLOCK = 2**20
 _COLLECTIONS = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
@@ -179,7 +181,10 @@ class _Reader:
         for path, item in node["attributes"].items():
             holder, name = _holder(target, path)
             before = getattr(holder, name, None)
-            if (value := self.value(item, before)) is not before or not hasattr(holder, name):
+            value = self.value(item, before)
+            if not (fresh is None or value is None or hasattr(holder, name)):
+                notify(f"This version of {type(target).__name__} has no use for its saved {path}.")
+            elif value is not before or not hasattr(holder, name):
                 object.__setattr__(holder, name, value)  # A frozen dataclass allows only this.
         return target
 
