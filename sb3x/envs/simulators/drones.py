@@ -3,7 +3,6 @@
 import io
 from contextlib import redirect_stdout
 from enum import Enum
-from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -46,16 +45,14 @@ class HoverEnv(gym.Env):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
-        if options:
-            raise InputError(f"HoverAviary's reset takes no options, but got {options}.")
-        self.engine.reset(self.np_random)
+        self.engine.reset(self.np_random, options)
         return self.engine.obs[0], {}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         if np.shape(action) != (shape := self.action_space.shape):
             raise InputError(f"The drone takes actions of shape {shape}, not {np.shape(action)}.")
-        rewards, terminated, truncated = self.engine.step(np.asarray(action)[None])
-        return self.engine.obs[0], float(rewards[0]), terminated, truncated, {}
+        reward, terminated, truncated = self.engine.step(np.asarray(action)[None])
+        return self.engine.obs[0], reward, terminated, truncated, {}
 
     def render(self) -> Any:
         return self.engine.frame() if self.render_mode else None
@@ -64,7 +61,7 @@ class HoverEnv(gym.Env):
         self.engine.close()
 
 
-class MultiHoverEnv(EngineTeamEnv):
+class MultiHoverEnv(EngineTeamEnv["Aviary"]):
     """A team of drones, each with its own point. The other arguments are `HoverEnv`'s."""
 
     metadata = _METADATA
@@ -79,8 +76,7 @@ class MultiHoverEnv(EngineTeamEnv):
     ) -> None:
         self.render_mode = _checked_render_mode(render_mode)
         size = {"num_drones": positive_int("num_drones", num_drones)}
-        open_engine = partial(Aviary, "MultiHoverAviary", act, physics, episode_length, **size)
-        super().__init__(open_engine, "drone")
+        super().__init__(Aviary("MultiHoverAviary", act, physics, episode_length, **size), "drone")
 
     def render(self) -> Any:
         return self.engine.frame() if self.render_mode else None

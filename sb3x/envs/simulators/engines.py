@@ -1,14 +1,14 @@
-"""Teams in which each episode runs on an engine of its own."""
+"""What the drones and football share: an engine in this process, and a team that plays on it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import Any, NoReturn, Self
+from typing import Any, Generic, NoReturn, TypeVar
 
 import numpy as np
 from gymnasium import spaces
 
-from sb3x.envs.team.batched import BatchedTeamEnv, TeamSimulator
+from sb3x.envs.team.base import BaseTeamEnv, Info
 from sb3x.envs.team.spaces import Roster, TeamObservation
+from sb3x.errors import InputError
 from sb3x.wrappers.pictures import positive_int
 
 
@@ -27,22 +27,23 @@ class Engine(ABC):
     def __getstate__(self) -> NoReturn:
         raise TypeError("its state is in the simulator")
 
-    def reset(self, rng: np.random.Generator) -> None:
+    def reset(self, rng: np.random.Generator, options: Info | None) -> None:
+        if options:
+            raise InputError(f"This env's reset takes no options, but got {options}.")
         self._n_steps = 0
         self._restart(rng)
 
-    def step(self, actions: np.ndarray) -> tuple[np.ndarray, bool, bool]:
-        """Returns each agent's reward, `terminated` and `truncated`."""
+    def step(self, actions: np.ndarray) -> tuple[float, bool, bool]:
+        """Returns the reward, `terminated` and `truncated`."""
         self._n_steps += 1
-        was_alive = self.alive
         reward, terminated, truncated = self._advance(actions)
         is_cut_off = (truncated or self._n_steps >= self._limit) and not terminated
-        return float(reward) * was_alive, bool(terminated), bool(is_cut_off)
+        return float(reward), bool(terminated), bool(is_cut_off)
 
     def state(self) -> np.ndarray:
         return self.obs.ravel()
 
-    def last_info(self) -> dict[str, Any]:
+    def last_info(self) -> Info:
         return {}
 
     @abstractmethod
@@ -56,51 +57,35 @@ class Engine(ABC):
         """It may be called more than once."""
 
 
-class Engines(TeamSimulator):
-    def __init__(self, batch_shape: tuple[int, ...], open_engine: Callable[[], Engine]) -> None:
-        first = open_engine()
-        super().__init__(batch_shape, first.action_spaces)
-        self.engines = [first, *(open_engine() for _ in range(1, self.n_lanes))]
-        self.obs_size, self.state_size = first.obs.shape[1], len(first.state())
-
-    def _restart(self, lanes: Sequence[int], rngs: Sequence[np.random.Generator]) -> None:
-        for lane, rng in zip(lanes, rngs, strict=True):
-            self.engines[lane].reset(rng)
-
-    def _advance(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        steps = [engine.step(own) for engine, own in zip(self.engines, actions, strict=True)]
-        rewards, terminated, truncated = map(np.array, zip(*steps, strict=True))
-        return rewards, terminated, truncated
-
-    def _observe_all(self) -> TeamObservation:
-        alive = np.array([engine.alive for engine in self.engines], np.int8)
-        obs = np.array([engine.obs for engine in self.engines], np.float32)
-        obs[alive == 0] = 0
-        masks = alive[..., None] * self.actions.slots
-        masks[..., 0] = 1
-        state = np.array([engine.state() for engine in self.engines], np.float32)
-        return {"obs": obs, "state": state, "action_mask": masks, "alive": alive}
-
-    def _last_info(self, lane: int) -> dict[str, Any]:
-        return self.engines[lane].last_info()
+EngineT = TypeVar("EngineT", bound=Engine)
 
 
-class EngineTeamEnv(BatchedTeamEnv[Engines]):
-    def __init__(self, open_engine: Callable[[], Engine], kind: str) -> None:
-        self._open_engine = open_engine
-        super().__init__(Roster.of([]))
-        self.roster = Roster.of(f"{kind}_{row}" for row in range(self.simulator.n_agents))
+class EngineTeamEnv(BaseTeamEnv, Generic[EngineT]):
+    """The agents are named `kind_0`, `kind_1` and so on."""
 
-    @property
-    def engine(self) -> Any:
-        return self.simulator.engines[self.lane or 0]
+    def __init__(self, engine: EngineT, kind: str) -> None:
+        self.engine = engine
+        n_agents, obs_size = engine.obs.shape
+        roster = Roster.of(f"{kind}_{row}" for row in range(n_agents))
+        super().__init__(roster, obs_size, len(engine.state()), engine.action_spaces)
 
-    def _make_simulator(self, batch_shape: tuple[int, ...]) -> Engines:
-        return Engines(batch_shape, self._open_engine)
+    def _restart(self, seed: int | None, options: Info | None) -> tuple[TeamObservation, Info]:
+        self.engine.reset(self.np_random, options)
+        return self._observe(), {}
 
-    def lanes(self, n_lanes: int) -> list[Self]:
-        self.close()  # The lanes take this env's place, and nothing else would close it.
-        return super().lanes(n_lanes)
+    def _advance(self, actions: np.ndarray) -> tuple[TeamObservation, np.ndarray, bool, bool, Info]:
+        was_alive = self.engine.alive
+        reward, terminated, truncated = self.engine.step(actions)
+        info = self.engine.last_info() if terminated or truncated else {}
+        return self._observe(), reward * was_alive, terminated, truncated, info
+
+    def _observe(self) -> TeamObservation:
+        alive = self.engine.alive.astype(np.int8)
+        mask = alive[:, None] * self.actions.slots
+        mask[:, 0] = 1
+        obs = (alive[:, None] * self.engine.obs).astype(np.float32)
+        state = self.engine.state().astype(np.float32)
+        return {"obs": obs, "state": state, "action_mask": mask, "alive": alive}
 
     def close(self) -> None:
         self.engine.close()

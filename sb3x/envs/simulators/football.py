@@ -1,6 +1,5 @@
 """Google Research Football: a team on the left plays the game's own players."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ _REWARDS = ("scoring", "checkpoints")
 _MAX_SEED = 2_000_000_000  # As in the package's own draw.
 
 
-class FootballEnv(EngineTeamEnv):
+class FootballEnv(EngineTeamEnv["Match"]):
     """Each player sees the package's `simple115v2` vector. `is_success` says that the team won.
 
     Every player gets the sum of the players' rewards, so a goal is worth `n_agents`.
@@ -42,7 +41,7 @@ class FootballEnv(EngineTeamEnv):
             "rewards": _checked_rewards(rewards),
             "stacked": true_or_false("stacked", stacked),
         }
-        super().__init__(partial(Match, scenario, n_agents, episode_length, **settings), "player")
+        super().__init__(Match(scenario, n_agents, episode_length, **settings), "player")
 
 
 class Match(Engine):
