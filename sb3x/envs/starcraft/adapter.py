@@ -39,7 +39,7 @@ class StarCraftEnv(BaseTeamEnv, EzPickle):
         # A checkpoint cannot hold a running game: a pickled SMAClite silently loses its walls.
         EzPickle.__init__(self, game, episode_limit, render_mode)
         self.render_mode = render_mode
-        self.game = game.unwrapped if isinstance(game, gym.Env) else game
+        self.game: Any = game.unwrapped if isinstance(game, gym.Env) else game
         # SMAC's methods are on the bare env, but any wrappers must see its resets and steps.
         self._wrapped = game
         self._name = type(self.game).__name__
@@ -129,7 +129,7 @@ class StarCraftEnv(BaseTeamEnv, EzPickle):
     def _observe(self) -> TeamObservation:
         is_legal = self._read("get_avail_actions") > 0
         # As in SMAC, an agent that can do nothing but wait is dead.
-        alive = is_legal[:, 1:].any(axis=1)
+        alive = np.asarray(is_legal[:, 1:].any(axis=1))
         is_legal[~alive, 0] = True
         return {
             "obs": np.where(alive[:, None], self._read("get_obs"), np.float32(0)),
