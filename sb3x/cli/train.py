@@ -6,18 +6,13 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from sb3x.cli.arguments import add_pairs, whole_number
+from sb3x.cli.arguments import add_settings, read_settings, whole_number
 from sb3x.cli.output import RunFailedError, print_result
-from sb3x.config import yaml_text
 from sb3x.config.run_config import RunConfig
 from sb3x.errors import InputError
 from sb3x.run.resolve import resolve_config
 from sb3x.run.resume import resumed_config
 
-_CONFIG_FLAGS = (
-    *("algo", "env", "n_timesteps", "n_envs", "seed", "device"),
-    *("checkpoint_every", "keep_checkpoints"),
-)
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -26,18 +21,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--algo", help="an algorithm from `sb3x list`")
     add("--env", help="an id, module:Id-v0, module:callable or file.py:callable")
-    add("-n", "--n-timesteps", type=whole_number, metavar="STEPS", help="such as 1e6")
-    add("--n-envs", type=whole_number, metavar="N", help="how many envs run side by side")
     add("--seed", type=whole_number, help="0 by default")
-    add("--device", help="auto, cpu, cuda, cuda:N or mps")
-    add_pairs(parser, "--env-kwargs", "the env's arguments")
-    add_pairs(parser, "--hyperparams", "the algorithm's arguments, under SB3's names")
-    add_pairs(parser, "--groups", "the algorithm of each competing group, as NAME=ALGO")
-    kinds = "YAML: sb3x's own, XuanCe's or RL Zoo's"
-    add("--config", type=Path, nargs="+", action="extend", default=[], metavar="FILE", help=kinds)
+    add_settings(parser)
     add("--run-dir", type=Path, metavar="DIR", help="by default a new folder under runs/")
-    add("--checkpoint-every", type=whole_number, metavar="STEPS", help="by default each minute")
-    add("--keep-checkpoints", type=whole_number, metavar="N", help="3 by default; 0 writes none")
     add("--resume", type=Path, metavar="RUN", help="go on with a run, to its end or a larger -n")
     add("--dry-run", action="store_true", help="print the resolved config, and stop")
 
@@ -75,11 +61,7 @@ def run(args: Namespace) -> None:
 
 
 def _config(args: Namespace) -> RunConfig:
-    flags = {name: value for name in _CONFIG_FLAGS if (value := getattr(args, name)) is not None}
-    flags["env_kwargs"] = yaml_text.parse_pairs(args.env_kwargs, "--env-kwargs")
-    flags["hyperparams"] = yaml_text.parse_pairs(args.hyperparams, "--hyperparams")
-    if args.groups:
-        flags["groups"] = yaml_text.parse_pairs(args.groups, "--groups")
+    flags = read_settings(args, "algo", "env", "seed")
     if args.resume is None:
         return resolve_config(args.config, flags, args.dry_run)
     if args.config or args.run_dir or args.groups:

@@ -125,10 +125,13 @@ class TrainingRun:
             )
         with random_state_kept(self.model):
             self.start = find_start(folder, config, self.model)
-        folder.result.unlink(missing_ok=True)
-        folder.report.unlink(missing_ok=True)
-        if (config, prices) != (before, prices_before):
-            folder.write_config(config, prices)
+        try:
+            folder.result.unlink(missing_ok=True)
+            folder.report.unlink(missing_ok=True)
+            if (config, prices) != (before, prices_before):
+                folder.write_config(config, prices)
+        except OSError as error:
+            raise InputError(f"Cannot write to {folder.path}: {error.strerror}.") from error
 
     def _result(self, outcome: dict[str, Any]) -> dict[str, Any]:
         config = self._recorded or self.config

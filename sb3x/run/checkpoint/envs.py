@@ -63,16 +63,14 @@ def _parts(model: BaseAlgorithm) -> tuple[list[Any], list[Any]]:
     """The layers to save, and what they may refer to without saving it."""
     venv: Any = model.env
     portfolio = portfolio_of(venv)
-    parts, kept = [], [model, *([portfolio.market] if portfolio else [])]
+    parts: list[Any] = []
+    kept: list[Any] = [model, *([portfolio.market] if portfolio else [])]
     while isinstance(venv, VecEnvWrapper):
         (kept if isinstance(venv, VecNormalize) else parts).append(venv)
         kept.append(venv.class_attributes)
         venv = venv.venv
-    return [
-        *parts,
-        venv,
-        *(layer for env in getattr(venv, "envs", ()) for layer in layers(env)),
-    ], kept
+    envs = [layer for env in getattr(venv, "envs", ()) for layer in layers(env)]
+    return [*parts, venv, *envs], kept
 
 
 def _state_of(part: Any) -> Any:

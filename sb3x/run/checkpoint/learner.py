@@ -83,12 +83,14 @@ def restore_from_model(saved: Agent, model: BaseAlgorithm) -> None:
 
 def copy_weights(source: BaseAlgorithm, model: BaseAlgorithm) -> None:
     """And the optimizers' state."""
-    model.set_parameters(source.get_parameters(), device=model.device)
+    parameters: Any = source.get_parameters()
+    model.set_parameters(parameters, device=model.device)
     for name in model._get_torch_save_params()[1]:
         if (tensor := recursive_getattr(model, name)) is not None:
             tensor.data.copy_(recursive_getattr(source, name).data)
-    if isinstance(model, ARS):
-        model.weights = th.nn.utils.parameters_to_vector(model.policy.parameters()).detach()
+    if isinstance(model, ARS):  # It trains a flat copy of them.
+        flat: Any = th.nn.utils.parameters_to_vector(model.policy.parameters()).detach()
+        model.weights = flat
 
 
 def before_each_rollout(model: BaseAlgorithm, act: Callable[[], None]) -> None:
