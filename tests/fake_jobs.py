@@ -74,7 +74,7 @@ class FakeCluster:
             return [Ended(str(error), {"config.yaml": job.config.to_yaml().encode()})]
         gap = job.config.n_timesteps // 10
         evaluations = [Evaluated(gap * count, value) for count, value in enumerate(returns, 1)]
-        digests = Parcel.pack(job.inputs, with_contents=False).digests
+        digests = Parcel.pack(job.inputs, is_local=True).digests
         return [*evaluations, Ended(None, run_files(job.config, returns), digests)]
 
 

@@ -17,6 +17,7 @@ from sb3x.errors import InputError
 _PAIR = re.compile(r"\s*([A-Za-z_][\w.]*)\s*[=:]\s*(\S.*)", re.DOTALL)
 _PLAIN = re.compile(r'"([\w./:~+-]+)"')
 _ABSENT = object()
+_INCIDENTAL = ("format_version", "preset", "seed", "device", "checkpoint_every", "keep_checkpoints")
 
 
 def read_pairs(arguments: Iterable[str], flag: str) -> dict[str, Any]:
@@ -78,6 +79,11 @@ def laid_over(layer: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, 
 def flatten(config: RunConfig | Mapping[str, Any]) -> dict[str, Any]:
     values = config.model_dump() if isinstance(config, RunConfig) else config
     return {key.removeprefix("hyperparams."): value for key, value in _dotted(values).items()}
+
+
+def that_matter(config: RunConfig) -> dict[str, Any]:
+    """Without the seed, and without what has no bearing on what is learnt."""
+    return {key: value for key, value in flatten(config).items() if key not in _INCIDENTAL}
 
 
 def differing(flat: Sequence[Mapping[str, Any]]) -> list[str]:

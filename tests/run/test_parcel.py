@@ -52,13 +52,15 @@ def test_a_new_file_changes_its_folder(project):
     assert Path("prices").absolute() in project[2]
 
 
-def test_a_worker_uses_the_callers_files_only_if_it_has_the_same(project, tmp_path):
+def test_a_worker_uses_the_callers_files_only_if_it_has_the_same(project, tmp_path, monkeypatch):
     root, config, inputs = project
-    parcel, light = Parcel.pack(inputs, True), Parcel.pack(inputs, False)
+    parcel = Parcel.pack(inputs, is_local=False)
+    monkeypatch.setattr("sb3x.run.jobs.parcel.MOST_BYTES", 10)
+    too_large = Parcel.pack(inputs, is_local=False)
     assert parcel.unpack(config, tmp_path / "copies") == (config, root)
     Path("code/rules.py").write_text("changed")
     with pytest.raises(InputError, match=r"lacks .*rules\.py"):
-        light.unpack(config, tmp_path / "copies")
+        too_large.unpack(config, tmp_path / "copies")
 
     shutil.rmtree(root)
     moved, cwd = parcel.unpack(config, tmp_path / "copies")

@@ -52,7 +52,7 @@ def band(curves: Sequence[np.ndarray]) -> np.ndarray:
     if len(steps) > _MOST_POINTS:
         ends = [curve[-1, 0] for curve in curves]
         steps = np.union1d(np.linspace(steps[0], steps[-1], _MOST_POINTS), ends)
-    values = np.array([np.interp(steps, *curve.T, left=np.nan, right=np.nan) for curve in curves])
+    values = np.array([np.interp(steps, c[:, 0], c[:, 1], np.nan, np.nan) for c in curves])
     rows = []
     for step, column in zip(steps, values.T, strict=True):
         if len(known := column[~np.isnan(column)]):

@@ -18,9 +18,6 @@ from sb3x.run.folder import ModelChoice, RunFolder
 from sb3x.run.jobs.store import SET_ASIDE
 from sb3x.run.report import EVALUATION, STEPS, TRAINING
 
-# These do not change what is learnt.
-_INCIDENTAL = ("format_version", "seed", "device", "checkpoint_every", "keep_checkpoints")
-
 
 @dataclass(frozen=True)
 class Run:
@@ -81,7 +78,7 @@ def group_runs(runs: Sequence[Run]) -> list[Group]:
 
 def _names(runs: Sequence[Run]) -> list[str]:
     """Algorithms differ in most settings, so only those of the env count between them."""
-    flat = [_settings_of(run) for run in runs]
+    flat = [settings.that_matter(run.config) for run in runs]
     of_env = [key for key in settings.differing(flat) if key.startswith("env_kwargs.")]
     by_algo = defaultdict(list)
     for run, values in zip(runs, flat, strict=True):
@@ -94,18 +91,14 @@ def _names(runs: Sequence[Run]) -> list[str]:
     return names
 
 
-def _settings_of(run: Run) -> dict[str, Any]:
-    flat = settings.flatten(run.config)
-    return {key: value for key, value in flat.items() if key not in _INCIDENTAL}
-
-
 def _run_folders(path: Path) -> Iterator[Path]:
     try:
         if RunFolder(path).config.is_file():
             yield path
         elif path.is_dir():
             for child in sorted(path.iterdir()):
-                if not child.name.startswith(".") and child.name not in SET_ASIDE:
+                is_set_aside = child.name in SET_ASIDE and not RunFolder(child).config.exists()
+                if not (child.name.startswith(".") or is_set_aside):
                     yield from _run_folders(child)
     except OSError as error:
         raise unreadable(path, error) from error

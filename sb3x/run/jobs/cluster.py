@@ -63,7 +63,7 @@ class Cluster:
 
     def start(self, job: Job) -> None:
         key = f"sb3x-{uuid.uuid4().hex}"
-        parcel = Parcel.pack(job.inputs, with_contents=not self._is_local)
+        parcel = Parcel.pack(job.inputs, self._is_local)
         task = partial(run_job, job, parcel, __version__, self._slots(), self._threads)
         self._client.subscribe_topic(key, partial(self._hear, job))
         future = self._futures[job] = self._client.submit(task, key=key, retries=_RETRIES)
@@ -126,9 +126,8 @@ def open_cluster(scheduler: str | None, workers: int | None, n_jobs: int) -> Ite
 def _connect(scheduler: str) -> Client:
     if not scheduler.strip():  # Dask would start a cluster, with a dashboard open to all.
         raise InputError("--scheduler is empty. Give an address such as tcp://HOST:8786.")
-    place: dict[str, Any] = {
-        "scheduler_file" if Path(scheduler).is_file() else "address": scheduler
-    }
+    kind = "scheduler_file" if Path(scheduler).is_file() else "address"
+    place: dict[str, Any] = {kind: scheduler}
     try:
         return Client(**place, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError, KeyError) as error:

@@ -17,6 +17,7 @@ MOST_BYTES = 2**28
 
 @dataclass(frozen=True)
 class Parcel:
+    is_local: bool
     cwd: Path
     home: Path
     digests: dict[str, str | None]
@@ -24,17 +25,20 @@ class Parcel:
     """None if the worker must have the files itself."""
 
     @classmethod
-    def pack(cls, inputs: Sequence[Path], with_contents: bool) -> Self:
+    def pack(cls, inputs: Sequence[Path], is_local: bool) -> Self:
         files = [path for path in inputs if path.is_file()]
-        is_sent = with_contents and sum(path.stat().st_size for path in files) <= MOST_BYTES
+        is_sent = not is_local and sum(path.stat().st_size for path in files) <= MOST_BYTES
         contents = {path: path.read_bytes() for path in files} if is_sent else None
-        return cls(Path.cwd(), Path.home(), {str(path): digest(path) for path in inputs}, contents)
+        digests = {str(path): digest(path) for path in inputs}
+        return cls(is_local, Path.cwd(), Path.home(), digests, contents)
 
     def unpack(self, config: RunConfig, root: Path) -> tuple[RunConfig, Path]:
         """The config to train by here, and its working directory.
 
         Where the caller's files are not to be had, copies go under `root` in the same layout.
         """
+        if self.is_local:
+            return config, self.cwd
         missing = [path for path, known in self.digests.items() if digest(Path(path)) != known]
         if not missing and os.access(self.cwd, os.X_OK):
             return config, self.cwd

@@ -74,7 +74,7 @@ def _train(
     os.chdir(cwd)
     run = TrainingRun(config, scratch / RUN_NAME, with_test=job.with_test, recorded=job.config)
     notices.clear()  # The caller met these when it checked the job.
-    run.train(on_evaluation=lambda steps, result: worker.send([steps, merit(result)]))
+    run.train(lambda steps, result: worker.send([steps, merit(result)]), progress_bar=False)
 
 
 def _limit(threads: Threads) -> None:

@@ -1,13 +1,12 @@
 """The folder to which jobs come back. It knows which of them are finished."""
 
-import functools
 import itertools
 import json
 import shutil
 from pathlib import Path
 
 from sb3x.errors import InputError, notify
-from sb3x.files import written_aside
+from sb3x.files import remove_drafts, written_aside
 from sb3x.run.folder import RunFolder
 from sb3x.run.jobs.inputs import digest
 from sb3x.run.jobs.job import LOG_NAME, Ended, Job, fingerprint
@@ -21,7 +20,7 @@ class Store:
         self.path = path.expanduser()
         if self.path.is_file() or RunFolder(self.path).config.exists():
             raise InputError(f"{path} is a file or a single run. Choose another --run-dir.")
-        self._digest = functools.cache(lambda name: digest(Path(name)))
+        self._digests: dict[str, str | None] = {}
         self._told: set[str] = set()
 
     def folder(self, job: Job) -> RunFolder:
@@ -49,10 +48,11 @@ class Store:
         for notice in ended.notices:
             self._tell_once(notice)
         for name, known in ended.digests.items():
-            if self._digest(name) != known:
+            if self._digests.setdefault(name, known) != known:
                 self._tell_once(f"{name} has changed since the first job, so the jobs differ.")
         files = {**ended.files, _INPUTS_NAME: json.dumps(ended.digests, indent=2).encode()}
         place, failure = self.folder(job).path, self.log_of_failure(job).parent
+        remove_drafts(self.path)
         if place.exists():
             self._set_aside(place)
         if ended.error is None:
@@ -63,6 +63,11 @@ class Store:
             for name, content in files.items():
                 (draft / name).parent.mkdir(parents=True, exist_ok=True)
                 (draft / name).write_bytes(content)
+
+    def _digest(self, name: str) -> str | None:
+        if name not in self._digests:
+            self._digests[name] = digest(Path(name))
+        return self._digests[name]
 
     def _set_aside(self, folder: Path) -> None:
         (self.path / _OUTDATED).mkdir(exist_ok=True)

@@ -70,7 +70,7 @@ class Search:
         """What must stay the same for a study to go on."""
         inputs = {path for job in self._examples for path in job.inputs}
         facts = {
-            **settings.flatten(self.base),
+            **settings.that_matter(self.base),
             "seed": self.seeds,
             **{f"--search {name}": str(values) for name, values in self.space.items()},
         }
@@ -88,7 +88,8 @@ def _require_fair_score(run: "TrainingRun") -> None:
     from sb3x.run.portfolio import portfolio_of
 
     config, venv = run.config, run.model.get_env()
-    if len(learning := getattr(run.model, "learning_groups", ())) > 1:
+    learning: list[str] = getattr(run.model, "learning_groups", [])
+    if len(learning) > 1:
         raise InputError(
             f"The groups {' and '.join(learning)} compete, and a return against an opponent that "
             f"learns too is no score. Tune one, with --groups {learning[0]}={config.algo} "
