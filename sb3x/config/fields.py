@@ -2,6 +2,7 @@
 
 import math
 import reprlib
+import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
@@ -37,7 +38,8 @@ def spelled_as(name: Any, known: Iterable[str]) -> Any:
     """The known name that differs from `name` in letter case at most, or else `name`."""
     if not isinstance(name, str):
         return name
-    return next((option for option in known if option.casefold() == name.casefold()), name)
+    plain = unicodedata.normalize("NFKC", name).casefold()  # No-break spaces and wide letters too.
+    return next((option for option in known if option.casefold() == plain), name)
 
 
 def linear(start: float, end: float) -> str:

@@ -1,5 +1,6 @@
 """YAML as people type it, from files and from `KEY=VALUE` arguments."""
 
+import json
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,6 +14,7 @@ from sb3x.errors import InputError, unreadable
 _EXPONENT_FLOAT = re.compile(r"^[-+]?(\d[\d_]*\.?\d*|\.\d+)[eE][-+]?\d+$")
 _ZERO_PADDED = re.compile(r"[-+]?0\d+")
 _BOOLEAN = re.compile(r"^(true|false)$", re.IGNORECASE)
+_LINE_START = re.compile(r"^[ \xa0-]*([\w./-]+:)?[ \xa0]*", re.MULTILINE)
 _PAIR = re.compile(r"\s*([A-Za-z_]\w*)\s*[=:](.*)", re.DOTALL)
 
 # The largest real configs are fifty times smaller, and five levels deep.
@@ -101,7 +103,8 @@ def parse(text: str | bytes, source: str) -> Any:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         fault = "too large for a config" if isinstance(error, _TooLargeError) else "not valid YAML"
-        raise InputError(f"{source}{line}: {fault}: {error.problem}.") from error
+        hint = " Use spaces, not tabs." if "'\\t'" in str(error.problem) else ""
+        raise InputError(f"{source}{line}: {fault}: {error.problem}.{hint}") from error
     # PyYAML lets these through from a value that does not fit its tag, such as `!!bool 3`.
     except (yaml.YAMLError, ValueError, LookupError, AttributeError, TypeError) as error:
         raise InputError(f"{source}: not valid YAML: {error}") from error
@@ -110,12 +113,17 @@ def parse(text: str | bytes, source: str) -> Any:
 def read_mapping(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
-            text = file.read(_MOST_BYTES + 1)
+            raw = file.read(_MOST_BYTES + 1)
     except OSError as error:
         raise unreadable(path, error) from error
-    if len(text) > _MOST_BYTES:
+    if len(raw) > _MOST_BYTES:
         raise InputError(f"{path}: too large for a config: it is over {_MOST_BYTES:,} bytes.")
-    content = parse(text, str(path))
+    try:
+        text = raw.decode(json.detect_encoding(raw))
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it in that encoding.") from error
+    # Text from a web page has no-break spaces, which YAML would take for letters.
+    content = parse(_LINE_START.sub(lambda start: start[0].replace("\xa0", " "), text), str(path))
     if not isinstance(content, dict):
         raise InputError(f"{path} must hold `key: value` lines.")
     return content

@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
@@ -60,6 +62,7 @@ def test_a_file_from_windows_reads(tmp_path, encoding):
         ("a: 1\na: 2\n", "line 2.*'a' is given twice"),
         ("a: [1\n", "not valid YAML"),
         ("a: !!python/name:os.getcwd\n", "not valid YAML"),
+        ("a:\n\tb: 1\n", "spaces, not tabs"),
         ("- a\n", "key: value"),
         ("", "key: value"),
     ],
@@ -68,3 +71,42 @@ def test_a_bad_file_is_named(tmp_path, text, message):
     (tmp_path / "c.yaml").write_text(text)
     with pytest.raises(InputError, match=f"c.yaml.*{message}"):
         yaml_text.read_mapping(tmp_path / "c.yaml")
+
+
+def test_no_break_spaces_from_a_web_page_are_spaces_except_within_a_value(tmp_path):
+    (tmp_path / "c.yaml").write_bytes("a:\n\xa0\xa0b:\xa0c\xa0d".encode())
+    assert yaml_text.read_mapping(tmp_path / "c.yaml") == {"a": {"b": "c\xa0d"}}
+
+
+def unfolding(line):
+    return "a0: &a0 {x: 1}\n" + "".join(line.format(n + 1, n) for n in range(25))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "#" * (2**20 + 1),
+        "a: " + "[" * 100_000,
+        "a: &a [*a]",
+        unfolding("a{0}: &a{0} [*a{1}, *a{1}]\n"),
+        unfolding("a{0}: &a{0} {{<<: [*a{1}, *a{1}]}}\n"),
+        unfolding("a{0}: &a{0} [[*a{1}]]\n"),
+    ],
+    ids=["long", "deep", "endless", "doubling", "merging", "deepening"],
+)
+def test_an_oversized_file_is_refused(tmp_path, text):
+    (tmp_path / "c.yaml").write_text(text)
+    with pytest.raises(InputError, match=r"c\.yaml.*too large"):
+        yaml_text.read_mapping(tmp_path / "c.yaml")
+
+
+def test_a_key_may_override_a_merged_one_at_any_depth():
+    text = "a: &a {x: 1}\nb: {c: &c {<<: *a, x: 2}}\nd: {<<: *c}"
+    assert yaml_text.parse(text, "text") == {"a": {"x": 1}, "b": {"c": {"x": 2}}, "d": {"x": 2}}
+
+
+@given(st.lists(st.sampled_from([*"[]{}:,&*-?a1 \n", "!!int ", "!!bool ", "<<", "!!timestamp "])))
+def test_any_text_is_read_or_plainly_refused(pieces):
+    with suppress(InputError):
+        value = yaml_text.parse("".join(pieces), "text")
+        assert len(repr(value)) < 10_000

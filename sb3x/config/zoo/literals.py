@@ -18,7 +18,7 @@ def parse_python(text: str, setting: str) -> Any:
         raise InputError(f"{setting} is over {_MOST_CHARACTERS:,} characters long.")
     try:
         with warnings.catch_warnings(action="ignore"):
-            return _value(ast.parse(text.strip(), mode="eval").body, 0)
+            return _value(ast.parse(text.replace("\xa0", " ").strip(), mode="eval").body, 0)
     except SyntaxError as error:
         raise InputError(f"{setting} is not valid Python: {error.msg}.") from error
     except (MemoryError, RecursionError) as error:  # The parser's own limits.
