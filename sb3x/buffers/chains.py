@@ -82,15 +82,6 @@ class Chains:
         age, successor = (self.columns[key][: len(self)] for key in ("age", "successor"))
         return np.flatnonzero((age % every == 0 if every else age == 0) & (successor != _NONE))
 
-    def state(self) -> Columns:
-        kept = {key: column[: len(self)] for key, column in self.columns.items()}
-        return {**kept, "latest": self.latest, "n_written": np.array(self.n_written)}
-
-    def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        self.columns = {key: np.array(column) for key, column in state.items()}
-        self.latest = self.columns.pop("latest")
-        self.n_written = int(self.columns.pop("n_written"))
-
     def _append(self, frames: Mapping[str, np.ndarray], age: int | np.ndarray) -> np.ndarray:
         count = len(next(iter(frames.values())))
         slots = np.arange(self.n_written, self.n_written + count) % self.capacity

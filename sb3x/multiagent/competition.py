@@ -15,7 +15,7 @@ from sb3x.errors import InputError, unknown
 from sb3x.multiagent.base import TeamAlgorithm, roster_of
 from sb3x.multiagent.learner import TeamLearner
 from sb3x.multiagent.outcome import Outcome
-from sb3x.networks.team.groups import GroupsPolicy, UniformActor
+from sb3x.networks.team.groups import GroupsPolicy, UniformActor, rows_of
 from sb3x.networks.team.policy import AGENT_KEYS, TeamPolicy
 
 
@@ -87,9 +87,9 @@ class Competition(TeamAlgorithm):
             self.policy_class, None, device=self.device, _init_setup_model=False
         )
         rows = np.array(self.roster.groups[name])
-        own = {key: _rows(self.observation_space[key], rows) for key in AGENT_KEYS}
+        own = {key: rows_of(self.observation_space[key], rows) for key in AGENT_KEYS}
         learner.observation_space = spaces.Dict({**self.observation_space, **own})
-        learner.action_space = _rows(self.action_space, rows)
+        learner.action_space = rows_of(self.action_space, rows)
         learner.n_envs, learner._rows, learner._log_prefix = self.n_envs, rows, f"train/{name}/"
         learner._n_updates = self._updates_by_group.get(name, 0)
         learner._check_spaces()
@@ -206,9 +206,3 @@ def _checked_roster(roster: Roster | None, groups: Mapping[str, Any]) -> Roster:
     if missing := [name for name in roster.groups if name not in groups]:
         raise InputError(f"Competition needs a learner for the group {missing[0]!r} in groups=.")
     return roster
-
-
-def _rows(space: Any, rows: np.ndarray) -> spaces.Space[Any]:
-    if isinstance(space, spaces.MultiDiscrete):
-        return spaces.MultiDiscrete(space.nvec[rows])
-    return spaces.Box(space.low[rows], space.high[rows], dtype=space.dtype)

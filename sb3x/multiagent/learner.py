@@ -1,6 +1,5 @@
 """What the replay loop and the rollout loop share: a policy, its memory, and gradient steps."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar, get_args
@@ -11,6 +10,7 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import Schedule
 from stable_baselines3.common.utils import FloatSchedule, update_learning_rate
 
+from sb3x.algorithms.finite import require_finite_loss
 from sb3x.algorithms.optimization import Descent
 from sb3x.buffers.chains import Chains
 from sb3x.errors import unknown
@@ -182,11 +182,7 @@ class TeamLearner(TeamAlgorithm):
     def _log(self, stats: Stats) -> None:
         for name, value in stats.items():
             number = value.item() if isinstance(value, th.Tensor) else value
-            if not math.isfinite(number):
-                raise FloatingPointError(
-                    f"The {name} is {number} after {self.num_timesteps} steps. Look for a NaN or "
-                    "an infinity in the observations and rewards, or lower the learning rate."
-                )
+            require_finite_loss(self, name, number)
             self.logger.record(self._log_prefix + name, number)
         self.logger.record(f"{self._log_prefix}n_updates", self._n_updates, exclude="tensorboard")
 

@@ -38,6 +38,8 @@ class MFQ(IQL):
             target_features = next_only(policy.actor_target, batch, policy)
             next_q = policy.actor_target.values(target_features, mean_actions)
             chooser = actor.values(next_features, mean_actions) if self.double else next_q
-            target = goals.target((actor.probs(chooser, batch.next.action_mask) * next_q).sum(-1))
+            target = self._target(
+                batch, (actor.probs(chooser, batch.next.action_mask) * next_q).sum(-1)
+            )
         q_values = picked(actor.values(features, mean_actions), batch.actions * batch.now.alive)
         return td_loss(q_values, target, goals.weights)

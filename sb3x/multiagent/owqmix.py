@@ -46,7 +46,7 @@ class OWQMIX(QMIX):
                 next_utilities = next_only(policy.actor_target, batch, policy)
             best = policy.actor.best(next_utilities, batch.next)
             next_values = picked(next_only(critic_target.central_agents, batch, policy), best)
-            target = goals.target(critic_target.central_mixer(next_values, batch.next))
+            target = self._target(batch, critic_target.central_mixer(next_values, batch.next))
         mixed = critic.mixer(picked(utilities, batch.actions), batch.now)
         central_values = picked(critic.central_agents(batch.now)[0], batch.actions)
         central = critic.central_mixer(central_values, batch.now)

@@ -5,7 +5,7 @@ from typing import Any
 import torch as th
 from torch import nn
 
-from sb3x.losses.team import td_loss
+from sb3x.losses.team import lambda_returns, td_loss
 from sb3x.multiagent.batch import Batch
 from sb3x.multiagent.learner import Stats
 from sb3x.multiagent.replay import TeamReplayLearner, next_only, now_and_next
@@ -18,6 +18,7 @@ from sb3x.networks.team.policy import TeamPolicy
 class TeamQLearner(TeamReplayLearner):
     """
     :param double: whether the online network chooses the target's actions
+    :param td_lambda: above 0, a recurrent learner's targets are Peng's Q(lambda) returns
     :param exploration_fraction: the share of the run over which epsilon falls
     """
 
@@ -25,12 +26,14 @@ class TeamQLearner(TeamReplayLearner):
         self,
         *args: Any,
         double: bool = True,
+        td_lambda: float = 0.0,
         exploration_fraction: float = 0.1,
         exploration_initial_eps: float = 1.0,
         exploration_final_eps: float = 0.05,
         **kwargs: Any,
     ) -> None:
         self.double = double
+        self.td_lambda = td_lambda
         self.exploration_fraction = exploration_fraction
         self.exploration_initial_eps = exploration_initial_eps
         self.exploration_final_eps = exploration_final_eps
@@ -56,14 +59,20 @@ class TeamQLearner(TeamReplayLearner):
         return {"loss": loss, "exploration_rate": self.exploration_rate}
 
     def _loss(self, batch: Batch) -> th.Tensor:
-        policy, goals = self.policy, self._goals(batch)
+        policy = self.policy
         outputs, next_outputs = now_and_next(policy.actor, batch)
         with th.no_grad():
             target_outputs, best = self._target_outputs_and_actions(next_outputs, batch)
             target_nets = policy.actor_target, policy.critic_target
-            target = goals.target(self._q(*target_nets, target_outputs, batch.next, best))
+            target = self._target(batch, self._q(*target_nets, target_outputs, batch.next, best))
         q_values = self._q(policy.actor, policy.critic, outputs, batch.now, batch.actions)
-        return td_loss(q_values, target, goals.weights)
+        return td_loss(q_values, target, self._goals(batch).weights)
+
+    def _target(self, batch: Batch, next_values: th.Tensor) -> th.Tensor:
+        goals = self._goals(batch)
+        if not self.td_lambda:
+            return goals.target(next_values)
+        return lambda_returns(*goals[:2], next_values, batch.filled, self.td_lambda)
 
     def _target_outputs_and_actions(
         self, next_outputs: th.Tensor, batch: Batch

@@ -72,7 +72,9 @@ class QTRAN(TeamQLearner):
         features, next_features = now_and_next(policy.actor, batch)
         with th.no_grad():
             target_features, next_best = self._target_outputs_and_actions(next_features, batch)
-            target = goals.target(policy.critic_target.q(target_features, batch.next, next_best))
+            target = self._target(
+                batch, policy.critic_target.q(target_features, batch.next, next_best)
+            )
             best = policy.actor.best(features, now)
             joint_at_best = policy.critic.q(features, now, best)
         joint = policy.critic.q(features, now, batch.actions)

@@ -15,7 +15,7 @@ from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from sb3x.algorithms.masked import MaskedAlgorithm
 from sb3x.config.algorithm import CHOICES
-from sb3x.config.fields import LINEAR_PREFIX
+from sb3x.config.fields import linear_ends
 from sb3x.config.registry import find_algorithm, require_fit
 from sb3x.config.run_config import Group, RunConfig
 from sb3x.envs.doom.env import DoomEnv
@@ -137,8 +137,8 @@ def _device(name: str, observation_space: spaces.Space[Any]) -> str:
 
 
 def _argument(name: str, value: Any) -> Any:
-    if isinstance(value, str) and value.startswith(LINEAR_PREFIX):
-        return LinearSchedule(float(value.removeprefix(LINEAR_PREFIX)), 0.0, end_fraction=1.0)
+    if ends := linear_ends(value):
+        return LinearSchedule(*ends, end_fraction=1.0)
     if name == "train_freq" and isinstance(value, list):
         return tuple(value)
     if name == "policy_kwargs" and value is not None:

@@ -21,7 +21,12 @@ def facts(result: Mapping[str, Any]) -> Table:
     if episodes > 1:
         value += f" +/- {result['std_return']:.3g} over {episodes} episodes"
     name = f"Log return, {result['split']} split" if "split" in result else "Return"
-    return [*rows, [name, value], ["Illegal actions", str(result["illegal_actions"])]]
+    rows.append([name, value])
+    for group, mean in result.get("group_returns", {}).items():
+        rows.append([f"Return of {group}", f"{mean:.4g}"])
+    if "win_rate" in result:
+        rows.append(["Win rate", f"{result['win_rate']:.0%}"])
+    return [*rows, ["Illegal actions", str(result["illegal_actions"])]]
 
 
 def comparison(result: Mapping[str, Any]) -> Table:

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 import torch as th
+from gymnasium import spaces
 from stable_baselines3.common import callbacks
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecNormalize
@@ -23,7 +24,9 @@ import sb3x
 from sb3x.algorithms.masked import MaskedAlgorithm
 from sb3x.config.algorithm import Algorithm
 from sb3x.config.registry import ALGORITHMS
+from sb3x.multiagent.replay import TeamReplayLearner
 from tests.probes import ACTION_SPACES, LEFT, RIGHT, AsDict, AsPicture, MaskedRooms, Room, Rooms
+from tests.team_probes import TeamRooms
 from tests.toys import violations
 
 pytestmark = pytest.mark.filterwarnings("ignore:The env's actions are flattened")
@@ -47,6 +50,9 @@ ON_REPLAY = SMALL | {
     "noise_std": 0.7,
     "n_quantiles": 8,
 }
+TEAM_ON_ROLLOUTS = ON_ROLLOUTS | {"steps": 1200, "exploration_fraction": 0.5}
+TEAM_ON_REPLAY = ON_REPLAY | {"target_update_interval": 1, "batch_size": 64, "learning_rate": 1e-2}
+TEAM_ON_REPLAY |= {"train_freq": 2, "central_mixer_size": 32, "message_passes": 1, "ent_coef": 0.02}
 OWN = {
     "ppg": {"n_policy_iterations": 2, "n_aux_epochs": 1},
     "recurrent_ppo": {"policy_kwargs": {"net_arch": [], "lstm_hidden_size": 16}},
@@ -105,11 +111,32 @@ class Case:
         return {RIGHT if chance > 0.5 else LEFT for at, chance in self.play(model) if at == room}
 
 
-CASES = [
+class TeamCase(Case):
+    """One agent of two plays the rooms. Their masks are in the observation."""
+
+    is_masked = False
+
+    @property
+    def settings(self):
+        family = TEAM_ON_REPLAY if issubclass(self.cls, TeamReplayLearner) else TEAM_ON_ROLLOUTS
+        return copy.deepcopy(family | OWN.get(self.algorithm.name, {}))
+
+    def env(self, wrapper=None):
+        env = functools.partial(TeamRooms, self.actions)
+        return sb3x.make_vec_env(env, self.settings["n_envs"], seed=0)
+
+
+TEAM_CASES = [
+    TeamCase(algorithm, "box" if space is spaces.Box else "choice")
+    for algorithm in ALGORITHMS.values()
+    for space in algorithm.action_spaces
+    if algorithm.for_teams
+]
+CASES = TEAM_CASES + [
     Case(algorithm, actions)
     for algorithm in ALGORITHMS.values()
     for actions, space in ACTION_SPACES.items()
-    if isinstance(space, algorithm.action_spaces)
+    if isinstance(space, algorithm.action_spaces) and not algorithm.for_teams
 ]
 each_case = pytest.mark.parametrize("case", CASES, ids=str)
 each_learner = pytest.mark.parametrize(
@@ -134,6 +161,13 @@ def test_every_algorithm_has_a_case():
 def test_it_learns_a_probe(case):
     assert case.sides(trained(case), Room.PAYS_LEFT) == {LEFT}
     assert case.sides(trained(case), Room.PAYS_RIGHT) == {RIGHT}
+
+
+@pytest.mark.parametrize("case", TEAM_CASES, ids=str)
+def test_every_agent_of_a_team_learns_its_part(case):
+    venv = case.env()
+    sb3x.evaluate_policy(trained(case), venv, 40)
+    assert np.all(venv.get_attr("mate_was_right"))
 
 
 @each_learner
@@ -187,7 +221,8 @@ def test_stock_callbacks_and_vec_normalize_work(case, tmp_path):
     saved = {"best_model.zip", "rl_model_80_steps.zip", "rl_model_vecnormalize_80_steps.pkl"}
     assert saved <= {file.name for file in tmp_path.iterdir()}
     assert np.isfinite([evaluation.best_mean_reward, *weights(model)]).all()
-    assert eval_env.obs_rms.mean.sum() == pytest.approx(1, abs=0.01)  # It got the statistics.
+    rooms = eval_env.obs_rms["obs"].mean[0] if case.algorithm.for_teams else eval_env.obs_rms.mean
+    assert rooms.sum() == pytest.approx(1, abs=0.01)  # It got the statistics.
     assert (violations(venv), violations(eval_env)) == (0, 0)
 
 

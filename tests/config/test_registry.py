@@ -36,7 +36,7 @@ def defaults(cls):
 
 
 def unusable(algorithm):
-    return set() if algorithm.fits(spaces.Box(-1, 1)) else FOR_BOXES_ALONE
+    return set() if algorithm.for_teams or algorithm.fits(spaces.Box(-1, 1)) else FOR_BOXES_ALONE
 
 
 @each_algorithm
@@ -70,7 +70,7 @@ def test_the_action_spaces_are_the_constructors(algorithm, space):
     env = Gates()
     env.action_space = space
     small = {"buffer_size": 10} if "buffer_size" in algorithm.settings.model_fields else {}
-    if algorithm.fits(space):
+    if algorithm.fits(space) and not algorithm.for_teams:
         assert algorithm.load_class()("MlpPolicy", env, **small).action_space == space
     else:
         with pytest.raises((AssertionError, InputError), match="only supports"):

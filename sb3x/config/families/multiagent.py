@@ -87,6 +87,7 @@ class _ReplaySettings(_TeamSettings):
 
 class VDNSettings(_EpsilonSettings, _ReplaySettings):
     double: bool = True
+    td_lambda: Fraction = 0.0
 
 
 class IQLSettings(_OwnRewardSettings, VDNSettings):

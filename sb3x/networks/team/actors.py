@@ -137,7 +137,8 @@ class CategoricalActor(Actor):
 
     def log_probs(self, outputs: th.Tensor, frames: Frames, level: float = 0.0) -> th.Tensor:
         mask = frames.action_mask
-        log_probs = legal_only(outputs, mask).log_softmax(-1)
+        # Over a short last axis, torch's softmax is several times slower than over the first.
+        log_probs = legal_only(outputs, mask).movedim(-1, 0).log_softmax(0).movedim(0, -1)
         if not level:
             return log_probs
         mixed = (1 - level) * log_probs.exp() + level / mask.sum(-1, keepdim=True)

@@ -52,18 +52,16 @@ class AgentLinear(nn.Module):
         self.bias = nn.Parameter(bias.zero_() if style.orthogonal else bias.uniform_(-bound, bound))
 
     def forward(self, own: th.Tensor, common: th.Tensor | None = None) -> th.Tensor:
-        if not self._is_shared:
-            by_agent = own.movedim(-2, 0)
-            out = th.baddbmm(self.bias.unsqueeze(1), by_agent.flatten(1, -2), self.weight.mT)
-            out = out.view(*by_agent.shape[:-1], -1).movedim(0, -2)
-        elif self.bias.dim() == 1:
-            out = functional.linear(own, self.weight, self.bias)
-        else:
-            out = functional.linear(own, self.weight) + self.bias
-        if common is None or self.common is None:
-            return out
-        of_common = functional.linear(common, self.common.flatten(0, -2))
-        return out + of_common.unflatten(-1, (-1, out.shape[-1]))
+        bias: th.Tensor = self.bias
+        if common is not None and self.common is not None:
+            of_common = common.contiguous() @ self.common.flatten(0, -2).T
+            bias = bias + of_common.unflatten(-1, (-1, bias.shape[-1]))
+        if self._is_shared:
+            # On a slice in time, torch would take one tiny product for each row.
+            return (own.contiguous() @ self.weight.T).add_(bias)
+        by_agent = own.movedim(-2, 0)
+        out = by_agent.flatten(1, -2) @ self.weight.mT
+        return out.view(*by_agent.shape[:-1], -1).movedim(0, -2) + bias
 
 
 class Mlp(nn.Module):
@@ -80,7 +78,8 @@ class Mlp(nn.Module):
     ) -> None:
         super().__init__()
         self._n_hidden, self._layer_norm = len(widths), style.layer_norm
-        self.activation = style.activation()
+        is_relu = style.activation is nn.ReLU
+        self.activation = nn.ReLU(inplace=True) if is_relu else style.activation()
         self.layers = nn.ModuleList()
         self.size = n_in
         for index, width in enumerate([*widths, n_out] if n_out else widths):

@@ -1,6 +1,6 @@
 MPE*:
   n_envs: 128
-  n_timesteps: 2_000_000
+  n_timesteps: 1_200_000
   eval_episodes: 128
   env_kwargs: {continuous_actions: true}
   hyperparams:
