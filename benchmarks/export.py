@@ -12,16 +12,18 @@ from learning import print_header, print_row, run_tables
 
 from sb3x.cli import main
 
+SOON = "learning_starts=200"
+CONTINUOUS = "--env-kwargs", "continuous_actions=true"
 # What follows the number of steps goes after --hyperparams.
 RUNS = [
     ("masked", "maskable_ppo", "Portfolio-v0", 8192),
-    ("masked", "rainbow", "Taxi-v4", 1000, "learning_starts=200"),
+    ("masked", "rainbow", "Taxi-v4", 1000, SOON),
     ("pixel", "ppo", "DoomBasic-v0", 1024),
-    ("continuous", "sac", "Pendulum-v1", 600, "learning_starts=200"),
+    ("continuous", "sac", "Pendulum-v1", 600, SOON),
     ("recurrent", "recurrent_ppo", "CartPole-v1", 2048),
-    ("parameterised", "mpdqn", "Platform-v0", 1000, "learning_starts=200"),
-    ("team", "qmix", "MPESpread-v0", 4000),
-    ("team", "maddpg", "MPEAdversary-v0", 4000, "--env-kwargs", "continuous_actions=true"),
+    ("parameterised", "mpdqn", "Platform-v0", 1000, SOON),
+    ("team", "qmix", "MPESpread-v0", 4000, SOON, "recurrent=true"),
+    ("team", "maddpg", "MPEAdversary-v0", 4000, SOON, *CONTINUOUS),
 ]
 
 

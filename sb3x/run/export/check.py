@@ -45,7 +45,8 @@ class Check:
 
     def run(self, scene: Scene, n_observations: int) -> dict[str, Any]:
         """Tries each observation alone, with the export's own memory, and then in a batch."""
-        state, memory, n_episodes, batch = None, {}, 0, []
+        memory: Arrays = {}
+        state, n_episodes, batch = None, 0, []
         for number in range(1, n_observations + 1):
             moment = scene.observe()
             raw = self._graph.observations.unflattened(moment.observation)
