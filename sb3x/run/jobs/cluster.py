@@ -126,6 +126,8 @@ def open_cluster(scheduler: str | None, workers: int | None, n_jobs: int) -> Ite
 def _connect(scheduler: str) -> Client:
     if not scheduler.strip():  # Dask would start a cluster, with a dashboard open to all.
         raise InputError("--scheduler is empty. Give an address such as tcp://HOST:8786.")
+    # It logs tracebacks for a lost scheduler, which `Cluster` reports in a line.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     kind = "scheduler_file" if Path(scheduler).is_file() else "address"
     place: dict[str, Any] = {kind: scheduler}
     try:
