@@ -17,6 +17,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import sb3x
 from sb3x.errors import Notice
 from sb3x.run.checkpoint import callback, learner
+from sb3x.run.evaluate import merit
 from sb3x.run.folder import RunFolder
 from sb3x.run.train import TrainingRun
 from tests.resumes import FAMILIES, as_if_killed, assert_same_training, checkpoints, command, logs
@@ -102,7 +103,7 @@ def test_a_stored_run_opens_repeats_its_score_and_resumes(cli, resume, archive):
     assert "damaged" not in err
     assert "no use for" not in err  # An attribute that a checkpoint names has been renamed.
     assert result_of()["timesteps"] >= 96
-    assert result_of()["mean_return"] >= score
+    assert merit(result_of()) >= merit(json.loads(out))
     assert logs()[before.columns][: len(before)].equals(before)
 
 
