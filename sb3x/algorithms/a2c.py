@@ -1,9 +1,13 @@
 """A2C, the synchronous form of A3C (Mnih et al. 2016, arXiv:1602.01783)."""
 
+import inspect
 from typing import Any, ClassVar
 
 import stable_baselines3
-from stable_baselines3.common.policies import BasePolicy
+import torch as th
+from stable_baselines3.common.buffers import RolloutBuffer
+from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
+from stable_baselines3.common.type_aliases import GymEnv, Schedule
 
 from sb3x.algorithms.on_policy import MaskedOnPolicy
 from sb3x.errors import InputError
@@ -24,12 +28,40 @@ class A2C(MaskedOnPolicy, stable_baselines3.A2C):
     }
 
     def __init__(
-        self, *args: Any, n_epochs: int = 1, batch_size: int | None = None, **kwargs: Any
+        self,
+        policy: str | type[ActorCriticPolicy],
+        env: GymEnv | str,
+        learning_rate: float | Schedule = 7e-4,
+        n_steps: int = 5,
+        gamma: float = 0.99,
+        gae_lambda: float = 1.0,
+        ent_coef: float = 0.0,
+        vf_coef: float = 0.5,
+        max_grad_norm: float = 0.5,
+        rms_prop_eps: float = 1e-5,
+        use_rms_prop: bool = True,
+        use_sde: bool = False,
+        sde_sample_freq: int = -1,
+        rollout_buffer_class: type[RolloutBuffer] | None = None,
+        rollout_buffer_kwargs: dict[str, Any] | None = None,
+        normalize_advantage: bool = False,
+        stats_window_size: int = 100,
+        tensorboard_log: str | None = None,
+        policy_kwargs: dict[str, Any] | None = None,
+        verbose: int = 0,
+        seed: int | None = None,
+        device: th.device | str = "auto",
+        _init_setup_model: bool = True,
+        *,
+        n_epochs: int = 1,
+        batch_size: int | None = None,
     ) -> None:
+        given = locals()
         if n_epochs < 1 or (batch_size is not None and batch_size < 1):
             raise InputError("n_epochs and batch_size must be at least 1.")
         self.n_epochs, self.batch_size = n_epochs, batch_size
-        super().__init__(*args, **kwargs)
+        stock_names = inspect.signature(stable_baselines3.A2C).parameters
+        super().__init__(**{name: given[name] for name in stock_names if name in given})
 
     def train(self) -> None:
         objective = AdvantageObjective(self.ent_coef, self.vf_coef, self.normalize_advantage)

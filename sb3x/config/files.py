@@ -37,5 +37,5 @@ def read_layers(paths: Sequence[Path], flags: Mapping[str, Any]) -> list[Layer]:
         names = ", ".join(file.source for file in foreign)
         raise InputError(f"{names}: an RL Zoo file can be combined only with sb3x's own configs.")
     # The readers have taken --algo and --env into account, and may have spelled them out.
-    named = {key: translated.values[key] for key in ("algo", "env") if key in overrides}
+    named = {key: translated.values[key] for key in overrides.keys() & {"algo", "env"}}
     return [*below, Layer({"preset": False}), translated, *above, Layer(named)]

@@ -54,8 +54,9 @@ def stacked(layers: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
 def merge_layers(layers: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     """`stacked`, for layers that must name an algorithm and an env between them."""
     merged = stacked(layers)
-    if isinstance(groups := merged.get("groups"), Mapping) and not merged.get("algo"):
-        names = [g.get("algo") if isinstance(g, Mapping) else g for g in groups.values()]
+    if isinstance(groups := merged.get("groups"), Mapping | list) and not merged.get("algo"):
+        learners = groups if isinstance(groups, list) else groups.values()
+        names = [g.get("algo") if isinstance(g, Mapping) else g for g in learners]
         merged["algo"] = min(names, key=lambda name: name == "random", default=None)
     for key in ("algo", "env"):
         if not merged.get(key):
@@ -69,6 +70,8 @@ def with_preset(values: Mapping[str, Any], env_id: str | None) -> RunConfig:
     merged = merge(_preset(find_algorithm(values["algo"]), env_id) if wants_preset else {}, values)
     if isinstance(groups := merged.get("groups"), Mapping):
         merged["groups"] = {name: _learner(group, values, env_id) for name, group in groups.items()}
+    elif isinstance(groups, list):
+        merged["groups"] = [_learner(group, values, env_id) for group in groups]
     return check_config(merged)
 
 
@@ -82,12 +85,11 @@ def _preset(algorithm: Algorithm, env_id: str | None) -> dict[str, Any]:
 def _shared_among_groups(
     merged: dict[str, Any], layer: dict[str, Any]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Where every group has its own learner, a later hyperparameter goes to all that have it."""
+    """A later hyperparameter goes to each listed group whose algorithm has it."""
     later, groups, taken = layer.get("hyperparams"), [], set()
     if not isinstance(later, Mapping):
         return merged, layer
-    for group in merged["groups"]:
-        learner = {"algo": group} if isinstance(group, str) else group
+    for learner in merged["groups"]:
         if isinstance(learner, Mapping) and "algo" in learner:
             known = find_algorithm(learner["algo"]).settings.model_fields
             learner = merge(learner, {"hyperparams": {k: later[k] for k in later if k in known}})

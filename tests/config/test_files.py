@@ -47,6 +47,12 @@ def test_the_preset_can_be_turned_off(tmp_path):
     assert resolved(tmp_path, OWN + "preset: false")[0].hyperparams["policy_kwargs"] is None
 
 
+def test_groups_in_a_list_get_their_presets_as_named_ones_do(tmp_path):
+    listed, _ = resolved(tmp_path, "env: MPEPush-v0\ngroups: [random, mappo]")
+    named, _ = resolved(tmp_path, "env: MPEPush-v0\ngroups: {adversary: random, agent: mappo}")
+    assert (listed.algo, listed.groups) == ("mappo", list(named.groups.values()))
+
+
 def test_a_translated_file_takes_its_turn_among_ours(tmp_path):
     config, _ = resolved(tmp_path, "n_envs: 7\ncheckpoint_every: 9", xuance("PPO", s.ROLLOUT))
     assert (config.n_envs, config.checkpoint_every) == (4, 9)

@@ -171,7 +171,7 @@ _FAMILIES = {
     "Box2D": _Family(_gymnasium, _ANY_ID),
     "MuJoCo": _Family(_gymnasium, _ANY_ID),
     "Platform": _Family(_gymnasium, _ANY_ID),
-    "Atari": _Family(_atari, r"(ale_py:)?(ALE/.+|\w+(NoFrameskip|Deterministic)-v\d+)"),
+    "Atari": _Family(_atari, r"(ale_py:)?(ALE/.+|\w+-v4)"),
     "MiniGrid": _Family(_minigrid, r"(minigrid:)?(MiniGrid|BabyAI)-.+"),
     "MetaDrive": _Family(_metadrive, r"MetaDrive(-v\d+)?"),
     "Drone": _Family(_drones, "Drones/.+"),

@@ -131,6 +131,6 @@ def _run_settings(sheet: Sheet, algo: str) -> None:
         sheet.ignore("RANDOM only evaluates", "running_steps", "eval_interval")
     for name in ("n_envs", "n_timesteps"):
         values[name] = sheet.count(name, values[name])
-    device = sheet.get("device", "auto").lower()
-    # XuanCe falls back on the CPU where there is no GPU.
-    values["device"] = "auto" if device in ("gpu", "cuda", "cuda:0") else device
+    if device := sheet.get("device", "").lower():
+        # XuanCe falls back on the CPU where there is no GPU.
+        values["device"] = "auto" if device in ("gpu", "cuda", "cuda:0") else device

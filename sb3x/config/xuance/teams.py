@@ -135,6 +135,8 @@ def _on_policy(sheet: Sheet, algo: str, episode_limit: int) -> None:
     if "gaussian" in (sheet.keys.get("policy") or "").lower():
         sheet.get("policy")
         sheet.policy_kwargs["log_std_init"] = -1.0
+    if algo in ("coma", "mfac") and "n_epochs" in hyperparams:
+        hyperparams["n_critic_epochs"] = hyperparams["n_epochs"]
     if algo == "coma":
         _coma(sheet)
         return
