@@ -80,7 +80,7 @@ class _RoomsGame(Game):
         mate = actions["mate"]
         agreement = self.sign * (mate[1] if np.ndim(mate) else 2 * mate - 1)
         self.mate_was_right.append(agreement > 0)
-        return reward + 0.1 * (agreement - 1), terminated, truncated
+        return reward + 0.2 * (agreement - 1), terminated, truncated
 
 
 class TeamRooms(sb3x.TeamEnv):

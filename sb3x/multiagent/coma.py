@@ -4,25 +4,43 @@ from abc import abstractmethod
 from typing import Any
 
 import torch as th
+from torch import nn
 from torch.nn import functional
 
 from sb3x.multiagent.batch import Batch
-from sb3x.multiagent.rollout import TeamRolloutLearner
+from sb3x.multiagent.learner import Stats
+from sb3x.multiagent.rollout import Lessons, TeamRolloutLearner
 from sb3x.networks.team.critics import CentralView, Critic
 from sb3x.networks.team.frames import Frames, mean_of_others, one_hot, others, picked
 from sb3x.networks.team.policy import TeamPolicy
+
+_DIFFERENCE_SCALE = 0.3  # Actions differ less than states do.
 
 
 class CounterfactualLearner(TeamRolloutLearner):
     """An advantage is Q of the action taken, less its mean over the agent's own policy.
 
     Targets are worked out once for each rollout, so the critic as it was then is the target net.
+
+    :param normalize_advantage: off, since these advantages shrink as the policy settles, and
+        scaling them back up makes it settle for good
+    :param n_critic_epochs: the critic's passes over a rollout, which come before the actor's
     """
 
     takes_boxes = False
 
-    def __init__(self, *args: Any, gae_lambda: float = 0.8, **kwargs: Any) -> None:
-        super().__init__(*args, gae_lambda=gae_lambda, **kwargs)
+    def __init__(
+        self,
+        *args: Any,
+        gae_lambda: float = 0.8,
+        normalize_advantage: bool = False,
+        n_critic_epochs: int = 4,
+        **kwargs: Any,
+    ) -> None:
+        self.n_critic_epochs = n_critic_epochs
+        super().__init__(
+            *args, gae_lambda=gae_lambda, normalize_advantage=normalize_advantage, **kwargs
+        )
 
     @abstractmethod
     def _of_others(self, actions: th.Tensor, alive: th.Tensor) -> th.Tensor:
@@ -31,11 +49,17 @@ class CounterfactualLearner(TeamRolloutLearner):
     def _make_critic(self, policy: TeamPolicy) -> Critic:
         plan = policy.critic_plan
         example = self._of_others(th.zeros(plan.n_agents, plan.n_actions), th.ones(plan.n_agents))
-        return Critic(plan, self.critic_input, example.shape[-1], plan.n_actions)
+        critic = Critic(plan, self.critic_input, example.shape[-1], 1 + plan.n_actions)
+        # An actor would follow whatever differences between actions the critic began with.
+        for parameter in critic.head.layers[-1].parameters():
+            nn.init.zeros_(parameter)
+        return critic
 
     def _q_values(self, features: th.Tensor, frames: Frames, actions: th.Tensor) -> th.Tensor:
         taken = one_hot(actions, self.policy.actor_plan.n_actions)
-        return self.policy.critic.values(features, frames, self._of_others(taken, frames.alive))
+        outputs = self.policy.critic.values(features, frames, self._of_others(taken, frames.alive))
+        # One output is common to all actions, so that its errors cancel in an advantage.
+        return outputs[..., :1] + _DIFFERENCE_SCALE * outputs[..., 1:]
 
     def _values(self, features: th.Tensor, frames: Frames, actions: th.Tensor) -> th.Tensor:
         return picked(self._q_values(features, frames, actions), actions * frames.alive)
@@ -43,20 +67,37 @@ class CounterfactualLearner(TeamRolloutLearner):
     def _values_and_baselines(
         self, features: th.Tensor, outputs: th.Tensor, batch: Batch
     ) -> tuple[th.Tensor, th.Tensor]:
-        actor: Any = self.policy.actor
-        frames, level, one_more = batch.frames, self._exploration(), (0, 0, 0, 1)
+        frames, one_more = batch.frames, (0, 0, 0, 1)
         # No one acted on a sequence's last frame, so the policy draws what they would have done.
         actions = th.where(
             functional.pad(batch.filled, one_more) > 0,
             functional.pad(batch.actions, one_more),
-            actor.explore(outputs, frames, level),
+            self.policy.actor.explore(outputs, frames, self._exploration()),
         )
         q_values = self._q_values(features, frames, actions)
-        baselines = (actor.log_probs(outputs, frames, level).exp() * q_values).sum(-1)
+        baselines = self._expected(q_values, outputs, frames)
         return picked(q_values, actions * frames.alive)[:, :-1], baselines
 
-    def _worth(self, returns: th.Tensor, values: th.Tensor) -> th.Tensor:
-        return values
+    def _learn_from(self, lessons: Lessons) -> Stats:
+        stats: Stats = {}
+        for minibatch in self._minibatches(lessons, self.n_critic_epochs):
+            stats |= self._train_critic(minibatch)
+        lessons = lessons._replace(advantages=self._advantages(lessons))
+        for minibatch in self._minibatches(lessons, self.n_epochs):
+            stats |= self._train_actor(minibatch)
+        return stats
+
+    @th.no_grad()
+    def _advantages(self, lessons: Lessons) -> th.Tensor:
+        policy, frames = self.policy, lessons.frames
+        features, _ = policy.critic(frames, lessons.critic_hidden)
+        q_values = policy.value_scale.restore(self._q_values(features, frames, lessons.actions))
+        outputs, _ = policy.actor(frames, lessons.actor_hidden)
+        return picked(q_values, lessons.actions) - self._expected(q_values, outputs, frames)
+
+    def _expected(self, q_values: th.Tensor, outputs: th.Tensor, frames: Frames) -> th.Tensor:
+        actor: Any = self.policy.actor
+        return (actor.log_probs(outputs, frames, self._exploration()).exp() * q_values).sum(-1)
 
 
 class COMA(CounterfactualLearner):

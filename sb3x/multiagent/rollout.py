@@ -105,10 +105,6 @@ class TeamRolloutLearner(TeamLearner):
         values = self._values(features, batch.frames, batch.actions)
         return values[:, :-1], values
 
-    def _worth(self, returns: th.Tensor, values: th.Tensor) -> th.Tensor:
-        """What the actions taken were worth. An advantage is this, less the baseline."""
-        return returns
-
     def _capacity(self) -> int:
         return 2 * self.n_steps * self.n_envs
 
@@ -134,14 +130,14 @@ class TeamRolloutLearner(TeamLearner):
 
     def train(self) -> None:
         self._set_learning_rates()
-        policy, lessons, stats = self.policy, self._lessons(), {}
-        for _ in range(self.n_epochs):
-            for minibatch in self._minibatches(lessons):
-                actor_loss, critic_loss, stats = self._losses(minibatch)
-                self._descend(policy.optimizer, actor_loss, self.max_grad_norm)
-                self._descend(policy.critic_optimizer, critic_loss, self.max_grad_norm)
-            self._n_updates += 1
-        self._log(stats)
+        self._n_updates += self.n_epochs
+        self._log(self._learn_from(self._lessons()))
+
+    def _learn_from(self, lessons: Lessons) -> Stats:
+        stats: Stats = {}
+        for minibatch in self._minibatches(lessons, self.n_epochs):
+            stats = self._train_actor(minibatch) | self._train_critic(minibatch)
+        return stats
 
     @th.no_grad()
     def _lessons(self) -> Lessons:
@@ -160,14 +156,13 @@ class TeamRolloutLearner(TeamLearner):
         values, baselines = self._values_and_baselines(features, outputs, batch)
         baselines = scale.restore(baselines)
         returns = lambda_returns(*goals[:2], baselines[:, 1:], batch.filled, self.gae_lambda)
-        advantages = self._worth(returns, scale.restore(values)) - baselines[:, :-1]
         if self.normalize_value:
             scale.update(returns, goals.weights)
         lessons = Lessons(
             batch.now,
             batch.actions,
             actor.judge(outputs[:, :-1], batch.now, batch.actions, self._exploration())[0],
-            advantages,
+            returns - baselines[:, :-1],
             values,
             scale.standardize(returns),
             batch.acting,
@@ -191,16 +186,17 @@ class TeamRolloutLearner(TeamLearner):
         self._first_hidden = th.stack([self._memory[0], th.zeros_like(self._memory[0])])
         self._first_hidden[1, envs] = critic_states[sequences, lengths[sequences] - 1]
 
-    def _minibatches(self, lessons: Lessons) -> Iterator[Lessons]:
+    def _minibatches(self, lessons: Lessons, n_epochs: int) -> Iterator[Lessons]:
         n_steps, n_sequences = self.n_steps * self.n_envs, len(lessons.actions)
         count = min(math.ceil(n_steps / (self.batch_size or n_steps)), n_sequences)
-        if count == 1:
-            yield lessons
-        else:
-            order = self._tensor(np.random.permutation(n_sequences))
-            yield from map(lessons.at, order.tensor_split(count))
+        for _ in range(n_epochs):
+            if count == 1:
+                yield lessons
+            else:
+                order = self._tensor(np.random.permutation(n_sequences))
+                yield from map(lessons.at, order.tensor_split(count))
 
-    def _losses(self, lessons: Lessons) -> tuple[th.Tensor, th.Tensor, Stats]:
+    def _train_actor(self, lessons: Lessons) -> Stats:
         actor: Any = self.policy.actor
         frames, actions, weights = lessons.frames, lessons.actions, lessons.actor_weights
         outputs, _ = actor(frames, lessons.actor_hidden)
@@ -209,20 +205,23 @@ class TeamRolloutLearner(TeamLearner):
         if self.normalize_advantage:
             advantages = standardized(advantages, weights)
         clip_range = self._scheduled(self.clip_range)
-        gain_loss = policy_loss(log_prob, lessons.log_prob, advantages, weights, clip_range)
+        loss = policy_loss(log_prob, lessons.log_prob, advantages, weights, clip_range)
         entropy = masked_mean(entropies, weights)
+        self._descend(self.policy.optimizer, loss - self.ent_coef * entropy, self.max_grad_norm)
+        return {"policy_loss": loss, "entropy": entropy}
 
-        features, _ = self.policy.critic(frames, lessons.critic_hidden)
-        fit_loss = value_loss(
-            self._values(features, frames, actions),
+    def _train_critic(self, lessons: Lessons) -> Stats:
+        features, _ = self.policy.critic(lessons.frames, lessons.critic_hidden)
+        loss = value_loss(
+            self._values(features, lessons.frames, lessons.actions),
             lessons.values,
             lessons.returns,
             lessons.critic_weights,
             self._scheduled(self.clip_range_vf),
             self.huber_delta,
         )
-        stats = {"policy_loss": gain_loss, "value_loss": fit_loss, "entropy": entropy}
-        return gain_loss - self.ent_coef * entropy, self.vf_coef * fit_loss, stats
+        self._descend(self.policy.critic_optimizer, self.vf_coef * loss, self.max_grad_norm)
+        return {"value_loss": loss}
 
     def _scheduled(self, setting: float | Schedule | None) -> float | None:
         return None if setting is None else FloatSchedule(setting)(1 - self._progress())

@@ -65,6 +65,10 @@ OWN = {
         "delta_std": 0.5,
         "policy_kwargs": {"net_arch": []},
     },
+    "coma": {"ent_coef": 0.1, "steps": 2000},
+    "mfac": {"ent_coef": 0.1, "steps": 2000},
+    "isac": {"ent_coef": 0.1, "steps": 1400},
+    "iddpg": {"action_penalty": 0.02},
     "crossq": {"policy_delay": 1},
     "random": {"steps": 200},
 }

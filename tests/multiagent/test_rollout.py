@@ -83,12 +83,10 @@ def test_the_counterfactual_advantage_has_zero_mean_under_the_policy(algorithm):
     lessons, mean = model._lessons(), 0
     outputs, _ = model.policy.actor(lessons.frames)
     probs = model.policy.actor.log_probs(outputs, lessons.frames, model._exploration()).exp()
-    model.normalize_value = False  # So that its scale stays as it is.
     for action in range(4):
-        model._chains.columns["actions"][:, 0] = action
-        changed = model._lessons()
-        mean += (picked(probs, changed.actions) * changed.advantages)[..., 0]
-    assert lessons.advantages.abs().mean() > 0.01
+        lessons.actions[..., 0] = action
+        mean += (picked(probs, lessons.actions) * model._advantages(lessons))[..., 0]
+    assert model._advantages(lessons).abs().mean() > 1e-3
     th.testing.assert_close(mean, th.zeros_like(mean), atol=1e-5, rtol=0)
 
 

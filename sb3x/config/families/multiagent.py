@@ -188,15 +188,20 @@ class VDACSettings(_MixerSettings, _RolloutSettings):
     mixer: Literal["sum", "qmix"] = "qmix"
 
 
-class COMASettings(_EpsilonSettings, _RolloutSettings):
-    critic_input: CriticInput = "state"
+class _CounterfactualSettings(_RolloutSettings):
     gae_lambda: Fraction = 0.8
+    normalize_advantage: bool = False
+    n_critic_epochs: Count = 4
+
+
+class COMASettings(_EpsilonSettings, _CounterfactualSettings):
+    critic_input: CriticInput = "state"
     exploration_initial_eps: Fraction = 0.5
     exploration_final_eps: Fraction = 0.02
 
 
-class MFACSettings(IACSettings):
-    gae_lambda: Fraction = 0.8
+class MFACSettings(_OwnRewardSettings, _CounterfactualSettings):
+    pass
 
 
 def _team(path: str, settings: type[Settings], presets: str, summary: str) -> Algorithm:

@@ -1,5 +1,7 @@
 """Mixers: from the agents' values `[..., agent]` to the team's `[..., 1]`. The dead count as 0."""
 
+from typing import Any
+
 import torch as th
 from torch import nn
 from torch.nn import functional
@@ -24,6 +26,10 @@ class MonotonicMixer(nn.Module):
         self.first_bias = team_mlp(plan.state_size, size)
         self.second_weights = team_mlp(plan.state_size, hypernet_size, size)
         self.second_bias = team_mlp(plan.state_size, size, 1)
+        # It starts close to a sum. Random weights would scale each agent's value by noise.
+        _start_near(self.first_weights, size**-0.5)
+        _start_near(self.first_bias, 1.0)
+        _start_near(self.second_weights, size**-0.5)
 
     def forward(self, values: th.Tensor, frames: Frames) -> th.Tensor:
         state, values = frames.state, values * frames.alive
@@ -31,6 +37,12 @@ class MonotonicMixer(nn.Module):
         hidden = functional.elu((values[..., None] * first).sum(-2) + self.first_bias(state))
         mixed = (hidden * self.second_weights(state).abs()).sum(-1, keepdim=True)
         return mixed + self.second_bias(state)
+
+
+@th.no_grad()
+def _start_near(network: Any, value: float) -> None:
+    network[-1].weight.mul_(0.1)
+    network[-1].bias.mul_(0.1).add_(value)
 
 
 class FreeMixer(nn.Module):
