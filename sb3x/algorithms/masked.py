@@ -17,6 +17,7 @@ from stable_baselines3.common.type_aliases import GymEnv
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.algorithms.finite import require_finite_step
+from sb3x.envs.team.spaces import slots_of
 from sb3x.errors import InputError, MaskError, notify
 from sb3x.files import written_aside
 from sb3x.vec.factory import vectorize
@@ -66,6 +67,8 @@ class MaskedAlgorithm(BaseAlgorithm):
         """SB3's `predict`, among the actions that `action_masks` (flat or nested) allows."""
         if isinstance(observation, tuple) and isinstance(observation[-1], dict):
             raise InputError("predict() got (observation, info). Pass the observation alone.")
+        if action_masks is None:
+            action_masks = self._observed_masks(observation)
         if action_masks is not None:
             action_masks = self._checked_masks(action_masks, observation)
         elif self.trained_with_masks:
@@ -142,6 +145,11 @@ class MaskedAlgorithm(BaseAlgorithm):
 
     def _mask_layout(self) -> MaskLayout | None:
         return MaskLayout.of(self.action_space)
+
+    def _observed_masks(self, observation: Any) -> np.ndarray | None:
+        """A team's observation holds its masks."""
+        slots = slots_of(self.observation_space, self.action_space)
+        return None if slots is None else np.asarray(observation["action_mask"])[..., slots] > 0
 
     def _checked_masks(self, masks: Any, observation: Any) -> np.ndarray:
         layout, owner = self._mask_layout(), "The caller of predict()"

@@ -17,7 +17,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.algorithms.masked import MaskedAlgorithm
 from sb3x.envs.team.env import TeamEnv
-from sb3x.envs.team.spaces import Roster, is_team
+from sb3x.envs.team.spaces import Roster, is_team, slots_of
 from sb3x.errors import InputError, MaskError
 from sb3x.multiagent.outcome import Outcome
 from sb3x.networks.team.policy import ActingPolicy
@@ -145,11 +145,14 @@ class TeamAlgorithm(MaskedAlgorithm):
     def _prepare_to_predict(self) -> None:
         """Hand the policy whatever depends on how far the run has come."""
 
+    def _observed_masks(self, observation: Any) -> None:
+        """The policy reads them itself."""
+
     def _checked_masks(self, masks: Any, observation: Any) -> np.ndarray:
         """They may also come in the observation's own form."""
         own = np.shape(observation["action_mask"])
         if isinstance(masks, np.ndarray) and masks.shape == own and self._mask_layout():
-            masks = masks[..., self._slots()]
+            masks = masks[..., slots_of(self.observation_space, self.action_space)]
         return super()._checked_masks(masks, observation)
 
     def _batch_size_of(self, observation: Any) -> int | None:
@@ -158,15 +161,11 @@ class TeamAlgorithm(MaskedAlgorithm):
     def _narrowed(self, observation: Any, masks: np.ndarray) -> np.ndarray:
         """What both the observation and the caller's flat masks allow."""
         mask = np.asarray(observation["action_mask"]) > 0
-        mask[..., self._slots()] &= masks.reshape(*mask.shape[:-2], -1)
+        slots = slots_of(self.observation_space, self.action_space)
+        mask[..., slots] &= masks.reshape(*mask.shape[:-2], -1)
         if not mask.any(axis=-1).all():
             raise MaskError("action_masks and the observation's mask leave an agent no action.")
         return mask
-
-    def _slots(self) -> np.ndarray:
-        assert isinstance(self.action_space, spaces.MultiDiscrete)
-        shape: Any = self.observation_space["action_mask"].shape
-        return np.arange(shape[1]) < self.action_space.nvec[:, None]
 
     def _check_spaces(self) -> None:
         name = type(self).__name__

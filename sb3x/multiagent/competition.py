@@ -180,7 +180,8 @@ class _RandomGroup(TeamLearner):
         return 0
 
     def _prepare_to_predict(self) -> None:
-        self.policy.actor.generator.manual_seed(self.num_timesteps)  # type: ignore[union-attr]
+        actor: Any = self.policy.actor
+        actor.generator.manual_seed(self.num_timesteps)
 
     def _record(self, outcome: Outcome) -> None:
         self._n_collected += 1

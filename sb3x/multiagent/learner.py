@@ -166,7 +166,7 @@ class TeamLearner(TeamAlgorithm):
         return min(1 - self._current_progress_remaining, 1.0)
 
     def _epsilon(self, start: float, end: float, fraction: float) -> float:
-        return start + (end - start) * min(self._progress() / fraction, 1.0)
+        return start + (end - start) * (min(self._progress() / fraction, 1.0) if fraction else 1.0)
 
     def _set_learning_rates(self) -> None:
         remaining = 1 - self._progress()

@@ -14,6 +14,8 @@ from sb3x.networks.team.frames import Blueprint, Frames, one_hot, picked
 from sb3x.networks.team.layers import Mlp, team_mlp
 from sb3x.networks.team.policy import TeamPolicy
 
+_OWN_SCALE = 0.1
+
 
 class FeatureActor(Actor):
     """Its outputs are features, which the joint networks read too."""
@@ -26,21 +28,29 @@ class FeatureActor(Actor):
 
 
 class JointCritic(nn.Module):
-    """The joint Q and V, from the state and a sum over the living agents."""
+    """The joint Q and V, from the state and a sum over the living agents.
+
+    Both are a common value plus a smaller part of their own. The penalties read their difference,
+    in which the errors of two whole networks would drown what an action changes.
+    """
 
     def __init__(self, plan: Blueprint, n_features: int, size: int) -> None:
         super().__init__()
         self._n_actions = plan.n_actions
         self.encoder = Mlp(plan.style, n_features + plan.n_actions, [size])
         self.q_head = team_mlp(plan.state_size + size, size, size, 1)
-        self.v_head = team_mlp(plan.state_size + n_features, size, size, 1)
+        self.v_head = team_mlp(plan.state_size + n_features, size, 1)
+        self.common_head = team_mlp(plan.state_size + n_features, size, size, 1)
 
-    def q(self, features: th.Tensor, frames: Frames, actions: th.Tensor) -> th.Tensor:
+    def common(self, features: th.Tensor, frames: Frames) -> th.Tensor:
+        return self.common_head(_pooled(features, frames))
+
+    def own_q(self, features: th.Tensor, frames: Frames, actions: th.Tensor) -> th.Tensor:
         encoded = self.encoder(th.cat([features, one_hot(actions, self._n_actions)], -1))
-        return self.q_head(_pooled(encoded, frames))
+        return _OWN_SCALE * self.q_head(_pooled(encoded, frames))
 
-    def v(self, features: th.Tensor, frames: Frames) -> th.Tensor:
-        return self.v_head(_pooled(features, frames))
+    def own_v(self, features: th.Tensor, frames: Frames) -> th.Tensor:
+        return _OWN_SCALE * self.v_head(_pooled(features, frames))
 
 
 def _pooled(features: th.Tensor, frames: Frames) -> th.Tensor:
@@ -72,13 +82,13 @@ class QTRAN(TeamQLearner):
         features, next_features = now_and_next(policy.actor, batch)
         with th.no_grad():
             target_features, next_best = self._target_outputs_and_actions(next_features, batch)
-            target = self._target(
-                batch, policy.critic_target.q(target_features, batch.next, next_best)
-            )
+            next_q = policy.critic_target.own_q(target_features, batch.next, next_best)
+            next_q += policy.critic_target.common(target_features, batch.next)
+            target = self._target(batch, next_q)
             best = policy.actor.best(features, now)
-            joint_at_best = policy.critic.q(features, now, best)
-        joint = policy.critic.q(features, now, batch.actions)
-        utilities, value = policy.actor.head(features), policy.critic.v(features, now)
+            joint_at_best = policy.critic.own_q(features, now, best)
+        joint = policy.critic.own_q(features, now, batch.actions)
+        utilities, value = policy.actor.head(features), policy.critic.own_v(features, now)
 
         def transformed(actions: th.Tensor) -> th.Tensor:
             return (picked(utilities, actions) * now.alive).sum(-1, keepdim=True) + value
@@ -89,4 +99,5 @@ class QTRAN(TeamQLearner):
             goals.weights,
         )
         penalties = self.lambda_opt * opt_loss + self.lambda_nopt * nopt_loss
-        return td_loss(joint, target, goals.weights) + penalties
+        q_values = joint + policy.critic.common(features, now)
+        return td_loss(q_values, target, goals.weights) + penalties

@@ -1,13 +1,17 @@
 """The replay loop: collect a little, then take gradient steps on old steps or episodes."""
 
+import io
 from abc import abstractmethod
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch as th
+from stable_baselines3.common.save_util import load_from_pkl, save_to_pkl
 from torch import nn
 
 from sb3x.algorithms.optimization import Polyak
+from sb3x.buffers.chains import Chains
 from sb3x.errors import InputError
 from sb3x.multiagent.batch import Batch
 from sb3x.multiagent.learner import Stats, TeamLearner
@@ -48,9 +52,7 @@ class TeamReplayLearner(TeamLearner):
         self.learning_starts = learning_starts
         self.batch_size = batch_size
         self.sequence_length = sequence_length
-        self.train_freq = (train_freq, "step") if isinstance(train_freq, int) else train_freq
-        if self.train_freq[0] < 1 or self.train_freq[1] not in ("step", "episode"):
-            raise InputError(f'train_freq must be a count or (count, "episode"): {train_freq}.')
+        self.train_freq: Any = train_freq
         self.gradient_steps = gradient_steps
         self.tau = tau
         self.target_update_interval = target_update_interval
@@ -61,6 +63,10 @@ class TeamReplayLearner(TeamLearner):
         """One gradient step."""
 
     def _setup_model(self) -> None:
+        given = self.train_freq
+        self.train_freq = tuple(given) if isinstance(given, tuple | list) else (given, "step")
+        if self.train_freq[0] < 1 or self.train_freq[1:] not in (("step",), ("episode",)):
+            raise InputError(f'train_freq must be a count or (count, "episode"), not {given}.')
         super()._setup_model()
         policy = self.policy
         policy.add_targets()
@@ -68,6 +74,20 @@ class TeamReplayLearner(TeamLearner):
             nn.ModuleList([policy.actor, policy.critic]),
             nn.ModuleList([policy.actor_target, policy.critic_target]),
         )
+
+    @property
+    def replay_buffer(self) -> Chains:
+        return self._chains
+
+    def save_replay_buffer(self, path: str | Path | io.BufferedIOBase) -> None:
+        save_to_pkl(path, self._chains, self.verbose)
+
+    def load_replay_buffer(self, path: str | Path | io.BufferedIOBase) -> None:
+        """The envs start new episodes at the next `learn`."""
+        chains = load_from_pkl(path, self.verbose)
+        if not isinstance(chains, Chains):
+            raise InputError(f"{path} is not the replay buffer of a team.")
+        self._chains, self._last_obs = chains, None
 
     def _capacity(self) -> int:
         return self.buffer_size

@@ -81,7 +81,7 @@ def test_an_actor_sees_its_own_observation_alone(algorithm, continuous):
     assert all(map(venv.action_space.contains, actions))
 
 
-@pytest.mark.parametrize("algorithm", [sb3x.QMIX, sb3x.MAPPO])
+@pytest.mark.parametrize("algorithm", [sb3x.QMIX, sb3x.MAPPO, sb3x.RandomAgent, sb3x.A2C])
 def test_masks_hold_under_sb3s_own_factory_normalisation_and_evaluation(algorithm):
     class Strict(gym.Wrapper):
         def step(self, action):
@@ -109,6 +109,17 @@ def test_replay_is_raw_and_is_normalised_when_it_is_drawn():
     np.random.seed(0)
     expected = scaled.env._normalize_obs(raw, scaled.env.obs_rms["state"])
     np.testing.assert_allclose(scaled._sample().frames.state, expected, atol=1e-4)
+
+
+def test_the_replay_buffer_is_saved_and_loaded_as_in_sb3(tmp_path):
+    model = collected(sb3x.VDN, skirmishes())
+    model.save(tmp_path / "model")
+    model.save_replay_buffer(tmp_path / "replay")
+    loaded = sb3x.VDN.load(tmp_path / "model", skirmishes(), train_freq=1)
+    loaded.load_replay_buffer(tmp_path / "replay")
+    th.testing.assert_close(gradients_of_an_update(loaded), gradients_of_an_update(model))
+    loaded.learn(4, reset_num_timesteps=False)
+    assert len(loaded.replay_buffer) > len(model.replay_buffer)
 
 
 def test_a_wrapper_that_changes_the_reward_reaches_every_agent():

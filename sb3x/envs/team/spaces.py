@@ -47,6 +47,13 @@ def is_team(observation_space: Any) -> bool:
     return len(obs) == len(mask) == 2 and obs[:1] == mask[:1] == alive
 
 
+def slots_of(observation_space: Any, action_space: Any) -> np.ndarray | None:
+    """`action_slots`, from a discrete team's own spaces. None for any other env."""
+    if not (isinstance(action_space, spaces.MultiDiscrete) and is_team(observation_space)):
+        return None
+    return np.arange(observation_space["action_mask"].shape[1]) < action_space.nvec[:, None]
+
+
 def team_spaces(
     obs_size: int, state_size: int, action_spaces: Sequence[spaces.Space[Any]]
 ) -> tuple[spaces.Dict, spaces.MultiDiscrete | spaces.Box]:

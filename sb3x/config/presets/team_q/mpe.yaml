@@ -14,12 +14,15 @@ MPE*:
     exploration_fraction: 0.25
   algos:
     qmix:
+      n_timesteps: 1_600_000
       hyperparams: {mixer_size: 8, hypernet_size: 32}
     owqmix:
       n_timesteps: 1_200_000
       hyperparams: {mixer_size: 8, hypernet_size: 32, central_mixer_size: 64, alpha: 0.5}
     qtran:
       n_timesteps: 2_000_000
+      hyperparams:
+        {learning_rate: 1e-3, lambda_nopt: 5, exploration_fraction: 0.2, exploration_final_eps: 0.2}
     dcg:
       hyperparams: {message_passes: 2}
     mfq:
