@@ -187,4 +187,4 @@ class TeamAlgorithm(MaskedAlgorithm):
         return MaskedAlgorithm._wrap_env(env, verbose, monitor_wrapper)
 
     def _tensor(self, array: np.ndarray) -> th.Tensor:
-        return th.as_tensor(array, device=self.device)
+        return th.from_numpy(array).to(self.device)

@@ -20,10 +20,12 @@ from sb3x.multiagent.outcome import Outcome, Rows, frames_of
 from sb3x.networks.team.actors import Memory
 from sb3x.networks.team.critics import CentralView
 from sb3x.networks.team.frames import Frames
-from sb3x.networks.team.policy import AGENT_KEYS, TeamPolicy, acting_frames
+from sb3x.networks.team.policy import AGENT_KEYS, TeamPolicy
 
 Stats = dict[str, Any]
 """Numbers or scalar tensors to log under `train/`."""
+
+_NO_STATE = th.empty(0)
 
 
 class TeamLearner(TeamAlgorithm):
@@ -129,13 +131,15 @@ class TeamLearner(TeamAlgorithm):
             self._chains.begin(frames_of(observation, self._rows))
             self._memory = self.policy.initial_memory(self.n_envs)
 
-    @th.no_grad()
     def _act(self, observation: Mapping[str, np.ndarray]) -> np.ndarray:
-        obs, action_mask, alive = (
-            self._tensor(observation[key][:, self._rows]) for key in AGENT_KEYS
-        )
+        # As `Frames.of`, but in numpy, which is quicker on arrays this small.
+        obs, action_mask, alive = (observation[key][:, None, self._rows] for key in AGENT_KEYS)
+        alive = alive > 0
+        obs = (obs * alive[..., None]).astype(np.float32, copy=False)
+        frames = Frames(*map(self._tensor, (obs, action_mask > 0, alive)), _NO_STATE)
         try:
-            actions = self._explore(acting_frames(obs.float(), action_mask, alive))
+            with th.inference_mode():
+                actions = self._explore(frames)
         except FloatingPointError:
             raise self._nan_error() from None
         self._actions = actions.cpu().numpy()

@@ -117,15 +117,27 @@ class VDN(TeamQLearner):
 
 
 class QMIX(TeamQLearner):
-    """Monotonic value factorisation (Rashid et al. 2018, arXiv:1803.11485)."""
+    """Monotonic value factorisation (Rashid et al. 2018, arXiv:1803.11485).
+
+    :param mixer_adds_sum: whether the mixer learns only what VDN's sum misses. Without it,
+        negative returns can saturate the mixer, which then passes the agents no gradient.
+    """
 
     def __init__(
-        self, *args: Any, mixer_size: int = 32, hypernet_size: int = 64, **kwargs: Any
+        self,
+        *args: Any,
+        mixer_size: int = 32,
+        hypernet_size: int = 64,
+        mixer_adds_sum: bool = False,
+        **kwargs: Any,
     ) -> None:
         self.mixer_size = mixer_size
         self.hypernet_size = hypernet_size
+        self.mixer_adds_sum = mixer_adds_sum
         super().__init__(*args, **kwargs)
 
     def _build(self, policy: TeamPolicy) -> None:
         policy.actor = Actor(policy.actor_plan)
-        policy.critic = MonotonicMixer(policy.critic_plan, self.mixer_size, self.hypernet_size)
+        policy.critic = MonotonicMixer(
+            policy.critic_plan, self.mixer_size, self.hypernet_size, self.mixer_adds_sum
+        )

@@ -105,7 +105,7 @@ class _MixerSettings(Settings):
 
 
 class QMIXSettings(_MixerSettings, VDNSettings):
-    pass
+    mixer_adds_sum: bool = False
 
 
 class OWQMIXSettings(QMIXSettings):

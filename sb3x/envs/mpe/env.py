@@ -2,8 +2,9 @@
 
 from typing import Any, ClassVar
 
+from sb3x.envs.arguments import count
 from sb3x.envs.mpe.drawing import draw_frame
-from sb3x.envs.mpe.rules import Rules, count
+from sb3x.envs.mpe.rules import Rules
 from sb3x.envs.mpe.scenarios import Adversary, Push, Reference, Spread
 from sb3x.envs.mpe.world import World
 from sb3x.envs.team.batched import BatchedTeamEnv

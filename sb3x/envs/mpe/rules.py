@@ -1,9 +1,10 @@
 """A particle env's checked settings."""
 
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
+from sb3x.envs.arguments import count
 from sb3x.envs.mpe.sight import Sight
 from sb3x.errors import InputError
 
@@ -39,9 +40,3 @@ class Rules:
             Sight(self.num_landmark_neighbors, self.radius, self.knn_mode),
             Sight(self.num_agent_neighbors, self.radius, self.knn_mode),
         )
-
-
-def count(name: str, value: Any) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
-        raise InputError(f"{name} must be a whole number of at least 1, not {value!r}.")
-    return int(value)

@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.utils import EzPickle
 
-from sb3x.envs.mpe.rules import count
+from sb3x.envs.arguments import count
 from sb3x.envs.starcraft.rules import Referee, roster_of
 from sb3x.envs.team.base import BaseTeamEnv, Info
 from sb3x.envs.team.spaces import TeamObservation

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from PIL import Image, ImageDraw
 
-from sb3x.envs.mpe.rules import count
+from sb3x.envs.arguments import count
 from sb3x.envs.starcraft.maps import MAPS, playable_map
 from sb3x.envs.starcraft.rules import Referee, roster_of
 from sb3x.envs.team.batched import BatchedTeamEnv, TeamSimulator

@@ -17,7 +17,7 @@ _LOG_STD_RANGE = (-10.0, 2.0)
 
 
 def legal_only(values: th.Tensor, action_mask: th.Tensor) -> th.Tensor:
-    return th.where(action_mask, values, ILLEGAL)
+    return values.masked_fill(~action_mask, ILLEGAL)
 
 
 def gumbel_noise(like: th.Tensor) -> th.Tensor:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch as th
 from torch import nn
@@ -52,16 +53,31 @@ class AgentLinear(nn.Module):
         self.bias = nn.Parameter(bias.zero_() if style.orthogonal else bias.uniform_(-bound, bound))
 
     def forward(self, own: th.Tensor, common: th.Tensor | None = None) -> th.Tensor:
-        bias: th.Tensor = self.bias
-        if common is not None and self.common is not None:
-            of_common = common.contiguous() @ self.common.flatten(0, -2).T
-            bias = bias + of_common.unflatten(-1, (-1, bias.shape[-1]))
         if self._is_shared:
+            return self.product(own, common)
+        return _by_step(self.product(_by_agent(own), common), own)
+
+    def product(self, own: th.Tensor, common: th.Tensor | None) -> th.Tensor:
+        """`forward`, but for separate weights it takes and gives `[agent, rows, size]`."""
+        bias: th.Tensor = self.bias
+        if self._is_shared:
+            if common is not None and self.common is not None:
+                bias = bias + (common.contiguous() @ self.common.T).unsqueeze(-2)
             # On a slice in time, torch would take one tiny product for each row.
             return (own.contiguous() @ self.weight.T).add_(bias)
-        by_agent = own.movedim(-2, 0)
-        out = by_agent.flatten(1, -2) @ self.weight.mT
-        return out.view(*by_agent.shape[:-1], -1).movedim(0, -2) + bias
+        bias = bias.unsqueeze(1)
+        if common is not None and self.common is not None:
+            for_each = common.flatten(0, -2).expand(len(bias), -1, -1)
+            bias = th.baddbmm(bias, for_each, self.common.mT)
+        return th.baddbmm(bias, own, self.weight.mT)
+
+
+def _by_agent(values: th.Tensor) -> th.Tensor:
+    return values.flatten(0, -3).transpose(0, 1)
+
+
+def _by_step(rows: th.Tensor, like: th.Tensor) -> th.Tensor:
+    return rows.transpose(0, 1).view(*like.shape[:-1], -1)
 
 
 class Mlp(nn.Module):
@@ -80,7 +96,8 @@ class Mlp(nn.Module):
         self._n_hidden, self._layer_norm = len(widths), style.layer_norm
         is_relu = style.activation is nn.ReLU
         self.activation = nn.ReLU(inplace=True) if is_relu else style.activation()
-        self.layers = nn.ModuleList()
+        self._is_shared = style.is_shared
+        self.layers: Any = nn.ModuleList()
         self.size = n_in
         for index, width in enumerate([*widths, n_out] if n_out else widths):
             is_first = index == 0
@@ -96,13 +113,14 @@ class Mlp(nn.Module):
             self.size = width
 
     def forward(self, own: th.Tensor, common: th.Tensor | None = None) -> th.Tensor:
+        values = own if self._is_shared else _by_agent(own)
         for index, layer in enumerate(self.layers):
-            own, common = layer(own, common), None
+            values, common = layer.product(values, common), None
             if index < self._n_hidden:
-                own = self.activation(own)
+                values = self.activation(values)
                 if self._layer_norm:  # The next layer can do the scaling and shifting.
-                    own = functional.layer_norm(own, own.shape[-1:])
-        return own
+                    values = functional.layer_norm(values, values.shape[-1:])
+        return values if self._is_shared else _by_step(values, own)
 
 
 class Gru(nn.Module):

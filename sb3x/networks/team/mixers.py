@@ -1,13 +1,13 @@
 """Mixers: from the agents' values `[..., agent]` to the team's `[..., 1]`. The dead count as 0."""
 
-from typing import Any
-
 import torch as th
 from torch import nn
 from torch.nn import functional
 
 from sb3x.networks.team.frames import Blueprint, Frames
 from sb3x.networks.team.layers import team_mlp
+
+_SCALE_BESIDE_SUM = 0.1  # So that the mixer starts close to VDN's.
 
 
 class SumMixer(nn.Module):
@@ -20,29 +20,24 @@ class SumMixer(nn.Module):
 class MonotonicMixer(nn.Module):
     """QMIX's (Rashid et al. 2018, arXiv:1803.11485): the state sets non-negative weights."""
 
-    def __init__(self, plan: Blueprint, size: int, hypernet_size: int) -> None:
+    def __init__(
+        self, plan: Blueprint, size: int, hypernet_size: int, adds_sum: bool = False
+    ) -> None:
         super().__init__()
         self.first_weights = team_mlp(plan.state_size, hypernet_size, plan.n_agents * size)
         self.first_bias = team_mlp(plan.state_size, size)
         self.second_weights = team_mlp(plan.state_size, hypernet_size, size)
         self.second_bias = team_mlp(plan.state_size, size, 1)
-        # It starts close to a sum. Random weights would scale each agent's value by noise.
-        _start_near(self.first_weights, size**-0.5)
-        _start_near(self.first_bias, 1.0)
-        _start_near(self.second_weights, size**-0.5)
+        self._adds_sum = adds_sum
 
     def forward(self, values: th.Tensor, frames: Frames) -> th.Tensor:
         state, values = frames.state, values * frames.alive
         first = self.first_weights(state).abs().unflatten(-1, (values.shape[-1], -1))
         hidden = functional.elu((values[..., None] * first).sum(-2) + self.first_bias(state))
         mixed = (hidden * self.second_weights(state).abs()).sum(-1, keepdim=True)
+        if self._adds_sum:
+            mixed = values.sum(-1, keepdim=True) + _SCALE_BESIDE_SUM * mixed
         return mixed + self.second_bias(state)
-
-
-@th.no_grad()
-def _start_near(network: Any, value: float) -> None:
-    network[-1].weight.mul_(0.1)
-    network[-1].bias.mul_(0.1).add_(value)
 
 
 class FreeMixer(nn.Module):
@@ -54,5 +49,7 @@ class FreeMixer(nn.Module):
         self.bias = team_mlp(plan.state_size, size, 1)
 
     def forward(self, values: th.Tensor, frames: Frames) -> th.Tensor:
-        inputs = th.cat([frames.state, values * frames.alive], -1)
-        return self.joint(inputs) + self.bias(frames.state)
+        values = values * frames.alive
+        free = self.joint(th.cat([frames.state, values], -1)) + self.bias(frames.state)
+        # It learns what the sum misses. Alone, it can lose track of an agent for good.
+        return values.sum(-1, keepdim=True) + free

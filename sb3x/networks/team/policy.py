@@ -173,7 +173,8 @@ class TeamPolicy(ActingPolicy):
         memory: Memory,
         deterministic: bool = True,
     ) -> tuple[th.Tensor, Memory]:
-        frames = acting_frames(obs, action_mask, alive)
+        # One time step, without the state, which no actor may read.
+        frames = Frames.of(obs[:, None], action_mask[:, None], alive[:, None], obs[:, :1, :0])
         level = None if deterministic else self.exploration
         actions, memory = self.actor.step(frames, memory, level)
         return self.for_env(actions), memory
@@ -183,11 +184,6 @@ class TeamPolicy(ActingPolicy):
         if not self.is_continuous:
             return actions
         return th.lerp(self.low, self.high, (actions + 1) / 2).clamp(self.low, self.high)
-
-
-def acting_frames(obs: th.Tensor, action_mask: th.Tensor, alive: th.Tensor) -> Frames:
-    """One time step, without the state, which no actor may read."""
-    return Frames.of(obs[:, None], action_mask[:, None], alive[:, None], obs[:, :1, :0])
 
 
 def _towers(widths: Widths) -> tuple[list[int], list[int]]:

@@ -14,11 +14,11 @@ MPE*:
     exploration_fraction: 0.25
   algos:
     qmix:
-      n_timesteps: 1_600_000
-      hyperparams: {mixer_size: 8, hypernet_size: 32}
+      n_timesteps: 1_400_000
+      hyperparams: &mixer {mixer_size: 8, hypernet_size: 32, mixer_adds_sum: true}
     owqmix:
-      n_timesteps: 1_200_000
-      hyperparams: {mixer_size: 8, hypernet_size: 32, central_mixer_size: 64, alpha: 0.5}
+      n_timesteps: 1_400_000
+      hyperparams: {<<: *mixer, central_mixer_size: 64, alpha: 0.5}
     qtran:
       n_timesteps: 2_000_000
       hyperparams:

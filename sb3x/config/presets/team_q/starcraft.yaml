@@ -1,6 +1,6 @@
 SMA*:
   n_envs: 64
-  n_timesteps: 1_000_000
+  n_timesteps: 999_936  # Whole updates, within a million.
   eval_episodes: 256
   eval_every: 100_000
   hyperparams:
@@ -16,5 +16,7 @@ SMA*:
     exploration_fraction: 0.2
     policy_kwargs: {layer_norm: true}
   algos:
+    qmix: {hyperparams: {mixer_adds_sum: true}}
+    owqmix: {hyperparams: {mixer_adds_sum: true}}
     iql: {hyperparams: {team_reward: true}}
     mfq: {hyperparams: {team_reward: true, temperature: 0.01}}
