@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 import torch as th
@@ -9,7 +10,14 @@ from sb3x.cli import main
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 th.set_num_threads(1)
+# A shell starts background jobs with SIGINT ignored, and the tests of Ctrl-C would wait for ever.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Or onnxruntime reports to its makers.
+
+
+def pytest_collection_modifyitems(items):
+    """JAX's threads can deadlock a forked child, so the tests that start them come last."""
+    items.sort(key=lambda item: item.path.name == "test_smax.py")
 
 
 @pytest.fixture

@@ -67,7 +67,7 @@ class _FrameStore:
 
     def __init__(self, shape: tuple[int, ...], dtype: np.dtype, n_slots: int, n_envs: int) -> None:
         # One new frame a step, to begin with. Pages that are never written cost no memory.
-        self._frames = np.empty((n_slots, *shape[1:]), dtype)
+        self._frames = np.zeros((n_slots, *shape[1:]), dtype)
         self._last_used = np.zeros(n_slots, np.int64)
         self._n_issued = 0
         self._free: list[int] = []

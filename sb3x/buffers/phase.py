@@ -37,7 +37,7 @@ class PhaseBuffer:
         if new.keys() != self._columns.keys():  # At first, or when an env with masks comes.
             self._n_added = 0
             self._columns = {
-                name: np.empty((self._n_rollouts * size, *part.shape[1:]), part.dtype)
+                name: np.zeros((self._n_rollouts * size, *part.shape[1:]), part.dtype)
                 for name, part in new.items()
             }
         slot = self._n_added % self._n_rollouts

@@ -51,8 +51,14 @@ ON_REPLAY = SMALL | {
     "n_quantiles": 8,
 }
 TEAM_ON_ROLLOUTS = ON_ROLLOUTS | {"steps": 1200, "exploration_fraction": 0.5}
-TEAM_ON_REPLAY = ON_REPLAY | {"target_update_interval": 1, "batch_size": 64, "learning_rate": 1e-2}
-TEAM_ON_REPLAY |= {"train_freq": 2, "central_mixer_size": 32, "message_passes": 1, "ent_coef": 0.02}
+TEAM_ON_REPLAY = ON_REPLAY | {"target_update_interval": 1, "batch_size": 64}
+TEAM_ON_REPLAY |= {"train_freq": 2, "central_mixer_size": 32, "message_passes": 1, "steps": 1400}
+# Or an actor settles before its critic has learned what a timeout leads to.
+TEAM_ON_REPLAY |= {
+    "ent_coef": 0.1,
+    "action_penalty": 0.05,
+}
+TEAM_ON_REPLAY |= {"learning_rate": 5e-3, "critic_learning_rate": 1e-2, "final_lr_fraction": 0.3}
 OWN = {
     "ppg": {"n_policy_iterations": 2, "n_aux_epochs": 1},
     "recurrent_ppo": {"policy_kwargs": {"net_arch": [], "lstm_hidden_size": 16}},
@@ -67,8 +73,6 @@ OWN = {
     },
     "coma": {"ent_coef": 0.1, "steps": 2000},
     "mfac": {"ent_coef": 0.1, "steps": 2000},
-    "isac": {"ent_coef": 0.1, "steps": 1400},
-    "iddpg": {"action_penalty": 0.02},
     "crossq": {"policy_delay": 1},
     "random": {"steps": 200},
 }

@@ -211,8 +211,6 @@ def test_ctrl_c_exits_130_and_keeps_the_model(tmp_path):
         [*command, "-n", "1e9", "--run-dir", tmp_path],
         stderr=subprocess.PIPE,
         text=True,
-        # A shell starts background jobs with SIGINT ignored, and children inherit that.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         progress = tmp_path / "progress.csv"
         while process.poll() is None and not (progress.exists() and progress.stat().st_size):

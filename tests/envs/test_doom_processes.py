@@ -83,7 +83,6 @@ def start(tmp_path):
             stdout=subprocess.PIPE,
             text=True,
             process_group=0,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
         players.append(player)
         return player
