@@ -73,6 +73,8 @@ OWN = {
     },
     "coma": {"ent_coef": 0.1, "steps": 2000},
     "mfac": {"ent_coef": 0.1, "steps": 2000},
+    "isac": {"batch_size": 128, "steps": 2400},
+    "matd3": {"action_penalty": 0.2, "steps": 2400},
     "crossq": {"policy_delay": 1},
     "random": {"steps": 200},
 }

@@ -117,6 +117,7 @@ def test_the_replay_buffer_is_saved_and_loaded_as_in_sb3(tmp_path):
     model.save_replay_buffer(tmp_path / "replay")
     loaded = sb3x.VDN.load(tmp_path / "model", skirmishes(), train_freq=1)
     loaded.load_replay_buffer(tmp_path / "replay")
+    loaded.set_logger(model.logger)
     th.testing.assert_close(gradients_of_an_update(loaded), gradients_of_an_update(model))
     loaded.learn(4, reset_num_timesteps=False)
     assert len(loaded.replay_buffer) > len(model.replay_buffer)
