@@ -143,7 +143,11 @@ class TeamLearner(TeamAlgorithm):
         except FloatingPointError:
             raise self._nan_error() from None
         self._actions = actions.cpu().numpy()
-        return self.policy.for_env(actions).cpu().numpy()
+        return (
+            self.policy.for_env(actions).cpu().numpy()
+            if self.policy.is_continuous
+            else self._actions
+        )
 
     def _explore(self, frames: Frames) -> th.Tensor:
         actions, self._memory = self.policy.actor.step(frames, self._memory, self._exploration())

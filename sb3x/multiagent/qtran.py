@@ -9,22 +9,12 @@ from sb3x.losses.team import qtran_constraints, td_loss
 from sb3x.multiagent.batch import Batch
 from sb3x.multiagent.q_learning import TeamQLearner
 from sb3x.multiagent.replay import now_and_next
-from sb3x.networks.team.actors import Actor
+from sb3x.networks.team.actors import FeatureActor
 from sb3x.networks.team.frames import Blueprint, Frames, one_hot, picked
 from sb3x.networks.team.layers import Mlp, team_mlp
 from sb3x.networks.team.policy import TeamPolicy
 
 _OWN_SCALE = 0.1
-
-
-class FeatureActor(Actor):
-    """Its outputs are features, which the joint networks read too."""
-
-    def read_out(self, features: th.Tensor) -> th.Tensor:
-        return features
-
-    def best(self, outputs: th.Tensor, frames: Frames) -> th.Tensor:
-        return super().best(self.head(outputs), frames)
 
 
 class JointCritic(nn.Module):

@@ -63,7 +63,10 @@ class Actor(nn.Module):
         return legal_only(outputs, frames.action_mask).argmax(-1)
 
     def explore(self, outputs: th.Tensor, frames: Frames, level: float) -> th.Tensor:
-        return epsilon_greedy(self.best(outputs, frames), frames.action_mask, level)
+        """`epsilon_greedy` over `best`, in half the operations."""
+        explores = th.rand(*outputs.shape[:-1], 1, device=outputs.device) < level
+        draws = th.rand(outputs.shape, device=outputs.device)
+        return legal_only(th.where(explores, draws, outputs), frames.action_mask).argmax(-1)
 
     def memory_sizes(self) -> tuple[int, ...]:
         return (self.plan.gru_size,) if self.plan.gru_size else ()
@@ -85,6 +88,19 @@ class Actor(nn.Module):
 
     def _remember(self, actions: th.Tensor, frames: Frames) -> Memory:
         return ()
+
+
+class FeatureActor(Actor):
+    """Its outputs are features, which other networks read too."""
+
+    def read_out(self, features: th.Tensor) -> th.Tensor:
+        return features
+
+    def best(self, outputs: th.Tensor, frames: Frames) -> th.Tensor:
+        return super().best(self.head(outputs), frames)
+
+    def explore(self, outputs: th.Tensor, frames: Frames, level: float) -> th.Tensor:
+        return epsilon_greedy(self.best(outputs, frames), frames.action_mask, level)
 
 
 class MeanFieldActor(Actor):

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import torch as th
 
-from sb3x.networks.team.actors import Actor, legal_only
+from sb3x.networks.team.actors import FeatureActor, legal_only
 from sb3x.networks.team.frames import Blueprint, Frames, one_hot, picked
 from sb3x.networks.team.layers import Mlp
 
@@ -75,8 +75,8 @@ def max_plus(
     return best
 
 
-class GraphActor(Actor):
-    """Agents choose together, by messages along the edges. Its outputs are features."""
+class GraphActor(FeatureActor):
+    """Agents choose together, by messages along the edges."""
 
     edges: th.Tensor
 
@@ -96,9 +96,6 @@ class GraphActor(Actor):
         style = replace(plan.style, n_agents=2 * n_edges, agent_ids=False)
         n_out = 2 * rank * n_actions if rank else n_actions**2
         self.payoff = Mlp(style, 2 * self.encoder.size, [payoff_size], n_out) if n_edges else None
-
-    def read_out(self, features: th.Tensor) -> th.Tensor:
-        return features
 
     def factors(self, features: th.Tensor, frames: Frames) -> Factors:
         """The mean utility and the mean payoff, where those of the dead are 0."""

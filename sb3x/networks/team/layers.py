@@ -179,6 +179,6 @@ def team_mlp(n_in: int, *widths: int) -> nn.Sequential:
     """A ReLU network for the team as a whole. The last width is its output's."""
     layers: list[nn.Module] = []
     for width in widths:
-        layers += [nn.Linear(n_in, width), nn.ReLU()]
+        layers += [nn.Linear(n_in, width), nn.ReLU(inplace=True)]
         n_in = width
     return nn.Sequential(*layers[:-1])

@@ -31,9 +31,9 @@ class MonotonicMixer(nn.Module):
         self._adds_sum = adds_sum
 
     def forward(self, values: th.Tensor, frames: Frames) -> th.Tensor:
-        state, values = frames.state, values * frames.alive
+        state, values = frames.state.contiguous(), values * frames.alive
         first = self.first_weights(state).abs().unflatten(-1, (values.shape[-1], -1))
-        hidden = functional.elu((values[..., None] * first).sum(-2) + self.first_bias(state))
+        hidden = functional.elu((values.unsqueeze(-2) @ first).squeeze(-2) + self.first_bias(state))
         mixed = (hidden * self.second_weights(state).abs()).sum(-1, keepdim=True)
         if self._adds_sum:
             mixed = values.sum(-1, keepdim=True) + _SCALE_BESIDE_SUM * mixed
