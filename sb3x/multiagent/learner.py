@@ -134,9 +134,9 @@ class TeamLearner(TeamAlgorithm):
     def _act(self, observation: Mapping[str, np.ndarray]) -> np.ndarray:
         # As `Frames.of`, but in numpy, which is quicker on arrays this small.
         obs, action_mask, alive = (observation[key][:, None, self._rows] for key in AGENT_KEYS)
-        alive = alive > 0
+        alive, tensor = alive > 0, self._tensor
         obs = (obs * alive[..., None]).astype(np.float32, copy=False)
-        frames = Frames(*map(self._tensor, (obs, action_mask > 0, alive)), _NO_STATE)
+        frames = Frames(tensor(obs), tensor(action_mask > 0), tensor(alive), _NO_STATE)
         try:
             with th.inference_mode():
                 actions = self._explore(frames)
