@@ -19,7 +19,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(_args: Namespace) -> None:
     algorithms = [[a.name, _actions(a), a.summary] for a in ALGORITHMS.values()]
     print_table([["Algorithm", "Actions", ""], *algorithms])
-    presets = {env: None for a in ALGORITHMS.values() for env in presets_of(a)}
+    one_of_each_family = {a.preset_family: a for a in ALGORITHMS.values()}.values()
+    presets = {env: None for a in one_of_each_family for env in presets_of(a)}
     print("\nEnvs (any gymnasium id, or your own, works too)", *ENTRY_POINTS, sep="\n  ")
     print("\nEnvs that need another package", *_envs_of_other_packages(), sep="\n  ")
     print("\nPresets (any other env gets defaults)", *presets, sep="\n  ")
