@@ -15,7 +15,6 @@ from stable_baselines3.common.type_aliases import GymEnv, PolicyPredictor
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.algorithms.masked import MaskedAlgorithm
-from sb3x.envs.doom.env import DoomEnv
 from sb3x.errors import notify
 from sb3x.vec.factory import vectorize
 from sb3x.vec.layouts import action_layout_of
@@ -161,6 +160,6 @@ class _Player:
 def _as_vec_env(env: GymEnv, flatten: bool = True) -> VecEnv:
     if not isinstance(env, gym.Env):
         return env
-    if isinstance(env.unwrapped, DoomEnv) and not is_wrapped(env, Monitor):
+    if env.unwrapped.metadata.get("keeps_score") and not is_wrapped(env, Monitor):
         env = monitored(env)  # For the game's own returns, whatever its reward_scale.
     return vectorize(flatten_spaces(env) if flatten else env, flatten=False)

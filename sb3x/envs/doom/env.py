@@ -46,6 +46,8 @@ class DoomEnv(gym.Env, EzPickle):
         "render_fps": _TICS_PER_SECOND / 4,
         "all_actions_legal": True,
         "renders_at_a_cost": True,
+        "has_engine": True,
+        "keeps_score": True,
     }
 
     def __init__(
