@@ -73,7 +73,7 @@ class DiscreteSAC(SoftUpdate):
     def _wanted_entropy(self, batch: Transitions) -> th.Tensor:
         space: Any = self.action_space
         if batch.action_masks is None:
-            most = th.tensor(math.log(space.n))
+            most = batch.rewards.new_full((), math.log(space.n))
         else:
             most = batch.action_masks.sum(1).log()
         if self.target_entropy == "auto":

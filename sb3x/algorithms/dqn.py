@@ -19,6 +19,8 @@ from sb3x.losses.q_learning import greedy, weighted_mean
 from sb3x.networks.q_heads import make_head
 from sb3x.networks.q_policy import STAND_INS, QPolicy
 
+_UPDATES_BETWEEN_CHECKS = 1000
+
 
 class DQN(stable_baselines3.DQN, ReplayLearner):
     """SB3's DQN, with the same arguments. It uses masks if the env has them.
@@ -29,6 +31,7 @@ class DQN(stable_baselines3.DQN, ReplayLearner):
     :param prioritized: replay in proportion to error ** `priority_alpha`. The exponent of the
         importance weights rises from `priority_beta` to 1 over the training.
     :param head: "scalar", "categorical" (`n_atoms` from `v_min` to `v_max`) or "quantile".
+    :param cuda_graph: on a GPU, replay each update as a CUDA graph.
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
@@ -78,13 +81,14 @@ class DQN(stable_baselines3.DQN, ReplayLearner):
         v_min: float = -10.0,
         v_max: float = 10.0,
         n_quantiles: int = 200,
+        cuda_graph: bool = False,
     ) -> None:
         given = locals()
         self.double, self.dueling, self.noisy, self.noisy_std = double, dueling, noisy, noisy_std
         self.prioritized = prioritized
         self.priority_alpha, self.priority_beta = priority_alpha, priority_beta
         self.head, self.n_atoms, self.v_min, self.v_max = head, n_atoms, v_min, v_max
-        self.n_quantiles = n_quantiles
+        self.n_quantiles, self.cuda_graph = n_quantiles, cuda_graph
         stock_names = inspect.signature(stable_baselines3.DQN).parameters
         super().__init__(**{name: given[name] for name in stock_names if name in given})
 
@@ -129,14 +133,22 @@ class DQN(stable_baselines3.DQN, ReplayLearner):
         if self.prioritized:
             shortfall = (1.0 - self.priority_beta) * max(self._current_progress_remaining, 0.0)
             self.replay_buffer.priority_beta = 1.0 - shortfall
-        runner = self._current_runner()
-        with runner.threads():
-            losses = [self._update(runner, self._replay(batch_size)) for _ in range(gradient_steps)]
-        self._n_updates += gradient_steps
-        self._record_means(loss=losses)
+        updates = []
+        with self._current_runner().threads():
+            for _ in range(gradient_steps):
+                batch = self._replay(batch_size)
+                loss, priorities, following = self._descend.run(self._update, batch)
+                updates.append({"loss": loss})
+                self._n_updates += 1
+                if self.prioritized:
+                    self.replay_buffer.update_priorities(batch.slots, priorities)
+                if self._n_updates % _UPDATES_BETWEEN_CHECKS == 0:
+                    self._head.check_range(following, batch.rewards, batch.bootstrap)
+        self._record_means(updates)
 
-    def _update(self, runner: QRunner, batch: Transitions) -> th.Tensor:
-        head, next_obs = self._head, batch.next_observations
+    def _update(self, batch: Transitions) -> tuple[th.Tensor, th.Tensor, th.Tensor]:
+        """Gives the loss, the new priorities, and the outputs that the targets were made of."""
+        runner, head, next_obs = self._runner, self._head, batch.next_observations
         next_outputs = runner.target(next_obs)
         judged = runner.online(next_obs) if self.double else next_outputs
         best = greedy(head.q_values(judged), batch.next_action_masks)
@@ -147,10 +159,8 @@ class DQN(stable_baselines3.DQN, ReplayLearner):
         (losses, slopes), priorities = head.loss(taken, following, batch.rewards, batch.bootstrap)
         slopes = slopes * ((1.0 if batch.weights is None else batch.weights) / len(slopes))
         by_output = th.zeros_like(outputs).scatter_(1, actions, slopes.unsqueeze(1))
-        runner.finish_step(by_output, self.max_grad_norm)
-        if self.prioritized:
-            self.replay_buffer.update_priorities(batch.slots, priorities)
-        return weighted_mean(losses, batch.weights)
+        runner.finish_step(self._descend, by_output, self.max_grad_norm)
+        return weighted_mean(losses, batch.weights), priorities, following
 
     def _act(self, obs: Any, masks: np.ndarray | None, deterministic: bool) -> np.ndarray:
         outputs = self._current_runner().online(obs, is_noisy=not deterministic)

@@ -46,6 +46,9 @@ class MaskedAlgorithm(BaseAlgorithm):
     trained_with_masks: bool | None = None
     """None until training begins, and in a zip that a stock class saved."""
 
+    cuda_graph = False
+    """Whether updates replay as CUDA graphs. It belongs to the machine, and is not saved."""
+
     _masks: MaskReader | None = None
     _last_obs: Any
     _require_finite = require_finite_step
@@ -114,7 +117,7 @@ class MaskedAlgorithm(BaseAlgorithm):
         return BaseAlgorithm._wrap_env(env, verbose, monitor_wrapper)
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_masks"]
+        return [*super()._excluded_save_params(), "_masks", "cuda_graph"]
 
     def _setup_learn(
         self,

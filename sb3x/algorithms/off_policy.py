@@ -18,13 +18,17 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.her import HerReplayBuffer
 
 from sb3x.algorithms.finite import require_finite_loss
+from sb3x.algorithms.graphs import make_descent
 from sb3x.algorithms.masked import MaskedAlgorithm
-from sb3x.algorithms.optimization import Descent, ModeSwitch
+from sb3x.algorithms.optimization import ModeSwitch
 from sb3x.buffers.replay import ReplayBuffer, Transitions, as_tensors
 from sb3x.errors import InputError, MaskError, notify
 from sb3x.vec.mask_reader import MaskReader
 from sb3x.vec.raw_view import RawView
 from sb3x.wrappers.zero_based import action_start
+
+Stats = dict[str, Any]
+"""What one update logs: numbers, or tensors that hold one and carry no gradient."""
 
 # sb3x's buffer does all that these do. A stock zip names one of them.
 _STOCK_BUFFERS = (None, buffers.ReplayBuffer, buffers.DictReplayBuffer, buffers.NStepReplayBuffer)
@@ -96,7 +100,7 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
         self.policy = self._make_policy().to(self.device)
         self._convert_train_freq()
         self._action_start = action_start(self.action_space)
-        self._descend = Descent()
+        self._descend = make_descent(self.device, self.cuda_graph)
         self._set_training_mode = ModeSwitch(self.policy)
 
     def _make_replay_buffer(self) -> buffers.ReplayBuffer:
@@ -260,13 +264,15 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
             discounts = th.full_like(batch.rewards, self.gamma)
         return Transitions(*batch[:5], discounts)  # type: ignore[call-arg]
 
-    def _record_means(self, **losses: list[th.Tensor]) -> None:
+    def _record_means(self, updates: list[Stats]) -> None:
         """Log under `train/`. Doing it afterwards spares a GPU from waiting in each update."""
-        for name, values in losses.items():
-            if values:
-                mean = (values[0] if len(values) == 1 else th.stack(values).mean()).item()
-                require_finite_loss(self, name, mean)
-                self.logger.record(f"train/{name}", mean)
+        for name in {name: None for stats in updates for name in stats}:
+            values = [stats[name] for stats in updates if name in stats]
+            if len(values) > 1 and isinstance(values[0], th.Tensor):
+                values = [th.stack(values).mean()]
+            mean = sum(map(float, values)) / len(values)
+            require_finite_loss(self, name, mean)
+            self.logger.record(f"train/{name}", mean)
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
 
     def _on_host(self, values: th.Tensor) -> np.ndarray:

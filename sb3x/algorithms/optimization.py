@@ -1,11 +1,13 @@
 """Gradient steps without the Python around them, which on a small net outweighs the kernels."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import torch as th
 from stable_baselines3.common.utils import get_parameters_by_name
 from torch import nn
+
+_Outputs = TypeVar("_Outputs")
 
 
 def quick_step(optimizer: th.optim.Optimizer) -> Callable[[], object]:
@@ -21,6 +23,13 @@ class Descent:
 
     def __init__(self) -> None:
         self._steps: dict[th.optim.Optimizer, tuple[object, Callable[[], object]]] = {}
+
+    def run(self, update: Callable[..., _Outputs], *arguments: Any) -> _Outputs:
+        """Call a whole update, which `GraphDescent` records and replays.
+
+        So the update must leave the host alone, and take whatever varies as an argument.
+        """
+        return update(*arguments)
 
     def __call__(
         self,
@@ -39,7 +48,7 @@ class Descent:
             parameter.grad = None
         loss.backward(slopes, inputs=parameters)
         if max_norm is not None:
-            _clip([p.grad for p in parameters if p.grad is not None], max_norm)
+            clip_norm([p.grad for p in parameters if p.grad is not None], max_norm)
         self.step(optimizer)
 
     def step(self, optimizer: th.optim.Optimizer) -> None:
@@ -49,11 +58,9 @@ class Descent:
         known[1]()
 
 
-def _clip(gradients: list[th.Tensor], max_norm: float) -> None:
+def clip_norm(gradients: list[th.Tensor], max_norm: float) -> None:
     norm = th.linalg.vector_norm(th.stack(th._foreach_norm(gradients)))
-    # A GPU is not asked for the norm, since that would make it wait.
-    if not norm.is_cpu or norm.item() > max_norm:
-        th._foreach_mul_(gradients, (max_norm / (norm + 1e-6)).clamp_(max=1.0))
+    th._foreach_mul_(gradients, (max_norm / (norm + 1e-6)).clamp_(max=1.0))
 
 
 class Polyak:

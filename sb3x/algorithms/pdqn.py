@@ -12,6 +12,7 @@ from stable_baselines3.common.type_aliases import GymEnv, Schedule
 from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import VecEnv
 
+from sb3x.algorithms.off_policy import Stats
 from sb3x.algorithms.optimization import Polyak
 from sb3x.algorithms.replay_actor_critic import ReplayActorCritic, lowest
 from sb3x.buffers.replay import Transitions
@@ -88,6 +89,8 @@ class PDQN(ReplayActorCritic):
         seed: int | None = None,
         device: th.device | str = "auto",
         _init_setup_model: bool = True,
+        *,
+        cuda_graph: bool = False,
     ) -> None:
         super().__init__(
             policy,
@@ -105,6 +108,7 @@ class PDQN(ReplayActorCritic):
             n_steps=n_steps,
             actor_learning_rate=actor_learning_rate,
             critic_learning_rate=critic_learning_rate,
+            cuda_graph=cuda_graph,
             stats_window_size=stats_window_size,
             tensorboard_log=tensorboard_log,
             policy_kwargs=policy_kwargs,
@@ -162,23 +166,24 @@ class PDQN(ReplayActorCritic):
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
         self._begin_updates()
-        n_choices = self.policy.actions.n_choices
-        actor_losses, critic_losses = [], []
+        updates = []
         for _ in range(gradient_steps):
-            batch = self._replay(batch_size)
-            obs, (scores, parameters) = batch.observations, batch.actions.hsplit([n_choices])
-            taken = self.critic.of_choice(obs, parameters, scores.argmax(1, keepdim=True))
-            loss = critic_loss(taken, self._target(batch), batch.weights)
-            self._descend(self.critic.optimizer, loss, self.max_grad_norm)
-            critic_losses.append(loss.detach())
-
-            loss = actor_loss(self.critic.first(obs, self.actor(obs)), batch.action_masks)
-            self._descend(self.actor.optimizer, loss, self.max_grad_norm)
-            actor_losses.append(loss.detach())
+            updates.append(self._descend.run(self._update, self._replay(batch_size)))
             self._follow_critic(self.tau)
             self._follow_actor(self.tau)
         self._n_updates += gradient_steps
-        self._record_means(actor_loss=actor_losses, critic_loss=critic_losses)
+        self._record_means(updates)
+
+    def _update(self, batch: Transitions) -> Stats:
+        obs = batch.observations
+        scores, parameters = batch.actions.hsplit([self.policy.actions.n_choices])
+        taken = self.critic.of_choice(obs, parameters, scores.argmax(1, keepdim=True))
+        of_critic = critic_loss(taken, self._target(batch), batch.weights)
+        self._descend(self.critic.optimizer, of_critic, self.max_grad_norm)
+
+        of_actor = actor_loss(self.critic.first(obs, self.actor(obs)), batch.action_masks)
+        self._descend(self.actor.optimizer, of_actor, self.max_grad_norm)
+        return {"actor_loss": of_actor.detach(), "critic_loss": of_critic.detach()}
 
     @th.no_grad()
     def _target(self, batch: Transitions) -> th.Tensor:

@@ -21,7 +21,6 @@ class QRunner:
 
     def __init__(self, policy: Any) -> None:
         self._policy = policy
-        self._descent = Descent()
 
     def threads(self) -> AbstractContextManager[Any]:
         """The thread settings to run updates under."""
@@ -43,9 +42,9 @@ class QRunner:
         self._trace: Any = _outputs(self._policy.q_net, obs, is_noisy=True)
         return self._trace.detach()
 
-    def finish_step(self, slopes: th.Tensor, max_norm: float | None) -> None:
+    def finish_step(self, descend: Descent, slopes: th.Tensor, max_norm: float | None) -> None:
         """Descend a loss that has these derivatives by the outputs."""
-        self._descent(self._policy.optimizer, self._trace, max_norm, slopes)
+        descend(self._policy.optimizer, self._trace, max_norm, slopes)
 
 
 class _NumpyQRunner(QRunner):
@@ -77,10 +76,10 @@ class _NumpyQRunner(QRunner):
     def begin_step(self, obs: Any) -> th.Tensor:
         return self.online(obs)
 
-    def finish_step(self, slopes: th.Tensor, max_norm: float | None) -> None:
+    def finish_step(self, descend: Descent, slopes: th.Tensor, max_norm: float | None) -> None:
         self._online.backward(slopes.numpy().reshape(len(slopes), -1), self._gradients.arrays)
         self._gradients.publish(max_norm)
-        self._descent.step(self._policy.optimizer)
+        descend.step(self._policy.optimizer)
 
     def _run(self, layers: NumpyQLayers, obs: Any, is_noisy: bool) -> th.Tensor:
         features = direct.features(self._net, obs).numpy()

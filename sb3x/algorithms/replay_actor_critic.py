@@ -22,6 +22,7 @@ class ReplayActorCritic(ReplayLearner):
     """List it before the stock class, and `ReplayLearner` after.
 
     :param actor_learning_rate: by default `learning_rate`, as is `critic_learning_rate`.
+    :param cuda_graph: on a GPU, replay each update as a CUDA graph.
     """
 
     actor: Any
@@ -33,13 +34,17 @@ class ReplayActorCritic(ReplayLearner):
         *args: Any,
         actor_learning_rate: float | Schedule | None = None,
         critic_learning_rate: float | Schedule | None = None,
+        cuda_graph: bool = False,
         **kwargs: Any,
     ) -> None:
+        self.cuda_graph = cuda_graph
         self.actor_learning_rate = actor_learning_rate
         self.critic_learning_rate = critic_learning_rate
         super().__init__(*args, **kwargs)
 
     def _setup_model(self) -> None:
+        if self.cuda_graph and self.use_sde:
+            raise InputError("cuda_graph cannot be used with use_sde, whose noise is not replayed.")
         super()._setup_model()
         self._follow_critic = Polyak(self.critic, self.critic_target)
 

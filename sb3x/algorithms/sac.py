@@ -1,7 +1,6 @@
 """Soft Actor-Critic (Haarnoja et al. 2018, arXiv:1812.05905)."""
 
 from abc import abstractmethod
-from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import torch as th
 from stable_baselines3.common.distributions import SquashedDiagGaussianDistribution
 from stable_baselines3.sac.policies import LOG_STD_MAX, LOG_STD_MIN, Actor
 
-from sb3x.algorithms.off_policy import ReplayLearner
+from sb3x.algorithms.off_policy import ReplayLearner, Stats
 from sb3x.algorithms.replay_actor_critic import ContinuousActorCritic, ReplayActorCritic, lowest
 from sb3x.buffers.replay import Transitions
 from sb3x.losses import soft
@@ -39,36 +38,39 @@ class SoftUpdate(ReplayActorCritic, stable_baselines3.SAC, ReplayLearner):
     def _wanted_entropy(self, batch: Transitions) -> th.Tensor | float: ...
 
     def train(self, gradient_steps: int, batch_size: int = 64) -> None:
-        tuner, log_temperature = self.ent_coef_optimizer, self.log_ent_coef
-        self._begin_updates(*filter(None, [tuner]))
-        logs = defaultdict(list)
+        self._begin_updates(*filter(None, [self.ent_coef_optimizer]))
+        updates = []
         for _ in range(gradient_steps):
-            batch = self._replay(batch_size)
-            if self.use_sde:
-                self.actor.reset_noise()
-            with th.no_grad():
-                temperature = self._temperature()
-                next_value = self._next_value(batch, temperature)
-                target = td_target(batch.rewards, batch.bootstrap, next_value)
-            critic_loss = 0.5 * soft.critic_loss(self._taken_values(batch), target, batch.weights)
-            self._descend(self.critic.optimizer, critic_loss)
-
-            actor_loss, entropy = self._actor_loss(batch, temperature)
-            self._descend(self.actor.optimizer, actor_loss)
-
-            if tuner is not None and log_temperature is not None:
-                loss = soft.temperature_loss(log_temperature, entropy, self._wanted_entropy(batch))
-                self._descend(tuner, loss)
-                logs["ent_coef_loss"].append(loss.detach())
-
+            updates.append(self._descend.run(self._update, self._replay(batch_size)))
             if self._n_updates % self.target_update_interval == 0:
                 self._follow_critic(self.tau)
             self._n_updates += 1
-            logs["critic_loss"].append(critic_loss.detach())
-            logs["actor_loss"].append(actor_loss.detach())
-            logs["entropy"].append(entropy.detach().mean())
-            logs["ent_coef"].append(temperature)
-        self._record_means(**logs)
+        self._record_means(updates)
+
+    def _update(self, batch: Transitions) -> Stats:
+        if self.use_sde:
+            self.actor.reset_noise()
+        with th.no_grad():
+            temperature = self._temperature()
+            next_value = self._next_value(batch, temperature)
+            target = td_target(batch.rewards, batch.bootstrap, next_value)
+        critic_loss = 0.5 * soft.critic_loss(self._taken_values(batch), target, batch.weights)
+        self._descend(self.critic.optimizer, critic_loss)
+
+        actor_loss, entropy = self._actor_loss(batch, temperature)
+        self._descend(self.actor.optimizer, actor_loss)
+
+        stats = {
+            "critic_loss": critic_loss.detach(),
+            "actor_loss": actor_loss.detach(),
+            "entropy": entropy.detach().mean(),
+            "ent_coef": temperature,
+        }
+        if self.ent_coef_optimizer is not None and self.log_ent_coef is not None:
+            loss = soft.temperature_loss(self.log_ent_coef, entropy, self._wanted_entropy(batch))
+            self._descend(self.ent_coef_optimizer, loss)
+            stats["ent_coef_loss"] = loss.detach()
+        return stats
 
     def _temperature(self) -> th.Tensor:
         return self.ent_coef_tensor if self.log_ent_coef is None else self.log_ent_coef.exp()

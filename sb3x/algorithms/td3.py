@@ -7,7 +7,7 @@ import stable_baselines3
 import torch as th
 from stable_baselines3.td3.policies import Actor
 
-from sb3x.algorithms.off_policy import ReplayLearner
+from sb3x.algorithms.off_policy import ReplayLearner, Stats
 from sb3x.algorithms.optimization import Polyak
 from sb3x.algorithms.replay_actor_critic import ContinuousActorCritic, lowest
 from sb3x.buffers.replay import Transitions
@@ -28,23 +28,27 @@ class TD3(ContinuousActorCritic, stable_baselines3.TD3, ReplayLearner):
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
         self._begin_updates()
-        actor_losses, critic_losses = [], []
+        updates = []
         for _ in range(gradient_steps):
             self._n_updates += 1
-            batch = self._replay(batch_size)
-            obs = batch.observations
-            taken = direct.critic_values(self.critic, obs, batch.actions)
-            loss = critic_loss(taken, self._target(batch), batch.weights)
-            self._descend(self.critic.optimizer, loss)
-            critic_losses.append(loss.detach())
-
-            if self._n_updates % self.policy_delay == 0:
-                loss = -self.critic.q1_forward(obs, _actions_of(self.actor, obs)).mean()
-                self._descend(self.actor.optimizer, loss)
-                actor_losses.append(loss.detach())
+            moves_actor = self._n_updates % self.policy_delay == 0
+            updates.append(self._descend.run(self._update, self._replay(batch_size), moves_actor))
+            if moves_actor:
                 self._follow_critic(self.tau)
                 self._follow_actor(self.tau)
-        self._record_means(actor_loss=actor_losses, critic_loss=critic_losses)
+        self._record_means(updates)
+
+    def _update(self, batch: Transitions, moves_actor: bool) -> Stats:
+        obs = batch.observations
+        taken = direct.critic_values(self.critic, obs, batch.actions)
+        loss = critic_loss(taken, self._target(batch), batch.weights)
+        self._descend(self.critic.optimizer, loss)
+        stats = {"critic_loss": loss.detach()}
+        if moves_actor:
+            loss = -self.critic.q1_forward(obs, _actions_of(self.actor, obs)).mean()
+            self._descend(self.actor.optimizer, loss)
+            stats["actor_loss"] = loss.detach()
+        return stats
 
     @th.no_grad()
     def _target(self, batch: Transitions) -> th.Tensor:

@@ -204,5 +204,7 @@ class ReplayBuffer(buffers.ReplayBuffer):
 def as_tensors(values: Any, device: th.device) -> Any:
     """An array, a dict of arrays or None. On the CPU nothing is copied."""
     if isinstance(values, np.ndarray):
-        return th.from_numpy(values) if device == _CPU else th.as_tensor(values, device=device)
+        tensor = th.from_numpy(values)
+        # CUDA has taken its copy of unpinned memory by the time that this returns.
+        return tensor if device == _CPU else tensor.to(device, non_blocking=device.type == "cuda")
     return values and {key: as_tensors(part, device) for key, part in values.items()}

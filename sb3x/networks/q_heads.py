@@ -9,8 +9,6 @@ from sb3x.errors import InputError, notify, unknown
 from sb3x.losses import q_learning
 from sb3x.losses.q_learning import Fit
 
-_UPDATES_BETWEEN_CHECKS = 1000
-
 
 class Head(nn.Module, ABC):
     """Reads outputs of shape `[batch, actions, size]`, and owns their loss."""
@@ -26,6 +24,9 @@ class Head(nn.Module, ABC):
         self, taken: th.Tensor, following: th.Tensor, rewards: th.Tensor, discounts: th.Tensor
     ) -> tuple[Fit, th.Tensor]:
         """Each transition's loss and its priority, from the outputs for one action at each end."""
+
+    def check_range(self, following: th.Tensor, rewards: th.Tensor, discounts: th.Tensor) -> None:
+        """Give a notice if the head cannot express these targets."""
 
 
 class ScalarHead(Head):
@@ -53,7 +54,6 @@ class CategoricalHead(Head):
             )
         self.size, self.v_min, self.v_max = n_atoms, v_min, v_max
         self.register_buffer("atoms", th.linspace(v_min, v_max, n_atoms), persistent=False)
-        self._n_losses = 0
 
     def q_values(self, outputs: th.Tensor) -> th.Tensor:
         return outputs.softmax(2) @ self.atoms
@@ -62,14 +62,12 @@ class CategoricalHead(Head):
         self, taken: th.Tensor, following: th.Tensor, rewards: th.Tensor, discounts: th.Tensor
     ) -> tuple[Fit, th.Tensor]:
         probs, returns = following.softmax(1), q_learning.td_target(rewards, discounts, self.atoms)
-        self._n_losses += 1
-        if self._n_losses % _UPDATES_BETWEEN_CHECKS == 0:
-            self._check_range((probs * returns).sum(1))
         target = q_learning.project(probs, returns, self.v_min, self.v_max)
         fit = q_learning.categorical_kl(taken, target)
         return fit, fit.losses
 
-    def _check_range(self, targets: th.Tensor) -> None:
+    def check_range(self, following: th.Tensor, rewards: th.Tensor, discounts: th.Tensor) -> None:
+        targets = q_learning.td_target(rewards, discounts, self.q_values(following.unsqueeze(1)))
         slack = (self.v_max - self.v_min) / (self.size - 1)
         is_outside = (targets < self.v_min - slack) | (targets > self.v_max + slack)
         if is_outside.float().mean() > 0.05:
