@@ -1,14 +1,19 @@
-"""The `sb3x` command. Each subcommand is a module, which imports torch only once it has work."""
+"""The `sb3x` command.
+
+Each subcommand is a module with `add_arguments` and `run`. Only the one that is named is imported,
+and it imports torch only once it has work.
+"""
 
 import sys
 import traceback
 import warnings
 from argparse import Namespace
 from collections.abc import Sequence
+from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 from sb3x import __version__
-from sb3x.cli import backtest, check, compare, evaluate, export, listing, sweep, train, tune
 from sb3x.cli.arguments import Parser
 from sb3x.cli.output import RunFailedError
 from sb3x.errors import InputError, unknown
@@ -16,15 +21,15 @@ from sb3x.errors import InputError, unknown
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 _COMMANDS = {
-    "train": train,
-    "evaluate": evaluate,
-    "backtest": backtest,
-    "export": export,
-    "sweep": sweep,
-    "tune": tune,
-    "compare": compare,
-    "check": check,
-    "list": listing,
+    "train": "Train an agent into a new run folder, or resume a run.",
+    "evaluate": "Score a run's model.",
+    "backtest": "Test a portfolio run against simple strategies, after costs.",
+    "export": "Write a run's policy as ONNX, and check it against the original.",
+    "sweep": "Train every algorithm on every env, with every setting and seed.",
+    "tune": "Search for the best settings, and write them as a config.",
+    "compare": "Compare runs over their seeds, in a table and a page.",
+    "check": "Look for faults in an env, and say how it would be trained.",
+    "list": "List the algorithms, envs and presets.",
 }
 
 
@@ -34,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         warnings.showwarning = _show_warning
         try:
             args = _parse(argv)
-            _COMMANDS[args.command].run(args)
+            _module_of(args.command).run(args)
         except InputError as error:
             print(f"sb3x: error: {error}", file=sys.stderr)
             return BAD_INPUT
@@ -50,17 +55,25 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _parse(argv: Sequence[str] | None) -> Namespace:
+    words = sys.argv[1:] if argv is None else argv
+    named = next((word for word in words if word in _COMMANDS), None)
     parser = Parser(prog="sb3x", description="Train and evaluate agents.")
     parser.add_argument("--version", action="version", version=f"sb3x {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, module in _COMMANDS.items():
-        module.add_arguments(commands.add_parser(name, help=module.__doc__))
+    for name, summary in _COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    if named:
+        _module_of(named).add_arguments(commands.choices[named])
 
-    args, left_over = parser.parse_known_args(argv)
+    args, left_over = parser.parse_known_args(words)
     if left_over:
         flags = commands.choices[args.command]._option_string_actions
         raise unknown("argument", left_over[0].partition("=")[0], flags)
     return args
+
+
+def _module_of(command: str) -> ModuleType:
+    return import_module(f"sb3x.cli.{'listing' if command == 'list' else command}")
 
 
 def _show_warning(message: Warning | str, *_where: Any, **_more: Any) -> None:

@@ -1,4 +1,4 @@
-"""Test a portfolio run against simple strategies, after costs."""
+"""`sb3x backtest`."""
 
 import json
 import sys

@@ -1,4 +1,4 @@
-"""Look for faults in an env, and say how it would be trained."""
+"""`sb3x check`."""
 
 import sys
 from argparse import ArgumentParser, Namespace

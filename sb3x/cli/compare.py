@@ -1,4 +1,4 @@
-"""Compare runs over their seeds, in a table and a page."""
+"""`sb3x compare`."""
 
 import json
 from argparse import ArgumentParser, Namespace

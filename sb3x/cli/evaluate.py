@@ -1,4 +1,4 @@
-"""Score a run's model."""
+"""`sb3x evaluate`."""
 
 import json
 import sys

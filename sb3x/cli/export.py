@@ -1,4 +1,4 @@
-"""Write a run's policy as ONNX, and check it against the original."""
+"""`sb3x export`."""
 
 import json
 import sys

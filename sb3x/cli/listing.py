@@ -1,4 +1,4 @@
-"""List the algorithms, envs and presets."""
+"""`sb3x list`."""
 
 import textwrap
 from argparse import ArgumentParser, Namespace

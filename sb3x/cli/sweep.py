@@ -1,4 +1,4 @@
-"""Train every algorithm on every env, with every setting and seed."""
+"""`sb3x sweep`."""
 
 import json
 from argparse import ArgumentParser, Namespace

@@ -1,4 +1,4 @@
-"""Train an agent into a new run folder, or resume a run."""
+"""`sb3x train`."""
 
 import errno
 import shlex

@@ -1,4 +1,4 @@
-"""Search for the best settings, and write them as a config."""
+"""`sb3x tune`."""
 
 import json
 from argparse import ArgumentParser, Namespace

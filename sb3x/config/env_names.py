@@ -9,6 +9,9 @@ import gymnasium as gym
 from sb3x.config.fields import spelled_as
 from sb3x.envs.extras import package_of
 
+PLACEHOLDER = "NewEnv_MAS"
+"""Stands in a XuanCe config where the user's own env belongs."""
+
 _PREFIXES = ("ALE/", "MiniGrid-", "BabyAI-", "rware-")
 _PETTINGZOO_NAME = re.compile(r"\w+_v\d+", re.IGNORECASE)
 

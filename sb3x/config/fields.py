@@ -92,7 +92,8 @@ def _names_in(annotation: Any) -> list[str]:
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    # A command uses a few of the many models, and building them all would take half a second.
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     @field_validator("*", mode="before")
     @classmethod

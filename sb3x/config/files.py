@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from sb3x.config import xuance, yaml_text, zoo
+from sb3x.config import yaml_text
 from sb3x.config.layers import merge, stacked
 from sb3x.config.translation import Layer, in_our_case, naming
 from sb3x.errors import InputError
@@ -12,6 +12,10 @@ from sb3x.errors import InputError
 
 def read_layers(paths: Sequence[Path], flags: Mapping[str, Any]) -> list[Layer]:
     """The files and then the flags, of which the later wins."""
+    if not paths:
+        return [Layer(dict(flags))]
+    from sb3x.config import xuance, zoo  # Most commands have no file, and need not wait for these.
+
     layers: list[Layer] = []
     foreign: list[Layer] = []
     n_below = 0

@@ -115,7 +115,7 @@ def _read_presets(algorithm: Algorithm) -> dict[str, dict[str, Any]]:
     """Under `algos`, an entry holds what differs for single members of the family."""
     presets = {}
     for file in sorted((_PRESETS / algorithm.preset_family).glob("*.yaml")):
-        for env, entry in yaml_text.read_mapping(file).items():
+        for env, entry in yaml_text.read_bundled(file).items():
             shared = {key: value for key, value in entry.items() if key != "algos"}
             presets[env] = merge(shared, entry.get("algos", {}).get(algorithm.name, {}))
     return presets

@@ -78,6 +78,10 @@ class _Loader(yaml.SafeLoader):
         return int(node.value) if is_padded else self.construct_yaml_int(node)
 
 
+class _QuickLoader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+    """Ten times as fast, where PyYAML was built with libyaml, but it checks nothing."""
+
+
 def _children(node: yaml.Node) -> list[yaml.Node]:
     if isinstance(node, yaml.MappingNode):
         return [child for pair in node.value for child in pair]
@@ -92,7 +96,7 @@ class _Dumper(yaml.SafeDumper):
 
 
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_decimal_int)
-for _class in (_Loader, _Dumper):
+for _class in (_Loader, _QuickLoader, _Dumper):
     _class.add_implicit_resolver("tag:yaml.org,2002:float", _EXPONENT_FLOAT, list("-+.0123456789"))
     _class.add_implicit_resolver("tag:yaml.org,2002:bool", _BOOLEAN, list("tTfF"))
 
@@ -127,6 +131,11 @@ def read_mapping(path: Path) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise InputError(f"{path} must hold `key: value` lines.")
     return content
+
+
+def read_bundled(path: Path) -> dict[str, Any]:
+    """`read_mapping`, for a file that comes with sb3x."""
+    return yaml.load(path.read_bytes(), _QuickLoader)
 
 
 def parse_pairs(pairs: Iterable[str], flag: str) -> dict[str, Any]:

@@ -6,14 +6,13 @@ from typing import Any
 
 import gymnasium as gym
 
-from sb3x.config.env_names import in_own_case
+from sb3x.config.env_names import PLACEHOLDER, in_own_case
 from sb3x.config.fields import SettingError
 from sb3x.config.files import read_layers
 from sb3x.config.layers import merge_layers, stacked, with_preset
 from sb3x.config.registry import find_algorithm
 from sb3x.config.run_config import RunConfig, Wrapper
 from sb3x.config.translation import Layer, naming
-from sb3x.config.xuance import PLACEHOLDER
 from sb3x.envs.extras import MissingPackageError, package_of
 from sb3x.envs.ids import current_id, renamed, unknown_id
 from sb3x.envs.user_code import pinned

@@ -89,12 +89,28 @@ def test_list_names_algorithms_and_envs(cli):
     assert {"maskable_ppo", "ppo", "Portfolio-v0", "PortfolioContinuous-v0"} <= set(out.split())
 
 
-def test_listing_dry_runs_and_envs_import_no_torch():
+def test_help_listing_and_dry_runs_import_only_what_they_need():
     code = f"""
-import sys, gymnasium, sb3x.wrappers
+import contextlib, sys, gymnasium
 from sb3x.cli import main
+
+def assert_absent(*names):
+    assert not sys.modules.keys() & names, sys.modules.keys() & names
+
+with contextlib.suppress(SystemExit):
+    main(["--help"])
+assert_absent("pydantic", "sb3x.cli.train")
 assert main(["list"]) == main({MAIN.split()} + ["--dry-run"]) == 0
+for algo, env in ("ppo", "DoomBasic-v0"), ("qmix", "MPESpread-v0"), ("iql", "SMAX/3m-v0"):
+    assert main(["train", "--algo", algo, "--env", env, "--dry-run"]) == 0
+assert_absent("torch", "pandas", "scipy", "matplotlib", "cv2", "vizdoom", "jax", "pettingzoo")
+assert_absent("sb3x.config.xuance", "sb3x.cli.sweep")
+
+from sb3x.config.registry import ALGORITHMS
+assert not ALGORITHMS["sac"].settings.__pydantic_complete__, "a model was built before its use"
+
 gymnasium.make("sb3x:Portfolio-v0").reset()
-sys.exit("torch" in sys.modules or "skfolio" in sys.modules)
+assert_absent("torch", "skfolio")
 """
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

@@ -1,4 +1,3 @@
-import functools
 import json
 from pathlib import Path
 
@@ -93,14 +92,8 @@ def test_a_competing_group_is_tuned_against_a_fixed_opponent(cli, cluster):
     assert groups["agent"].hyperparams["gamma"] == result["best"]["settings"]["gamma"]
 
 
-@pytest.fixture(scope="module")
-def read_once():
-    return functools.cache(yaml_text.read_mapping)
-
-
 @pytest.mark.parametrize("algo", sorted(ALGORITHMS.keys() - {"random"}))
-def test_every_algorithm_has_a_valid_default_space(algo, read_once, monkeypatch):
-    monkeypatch.setattr(yaml_text, "read_mapping", read_once)  # Presets are slow to parse.
+def test_every_algorithm_has_a_valid_default_space(algo):
     env = "MPESpread-v0" if ALGORITHMS[algo].for_teams else "CartPole-v1"
     search = Search(Request([], {}), {"algo": algo, "env": env}, {})
     assert len(search.space) >= 2

@@ -1,4 +1,5 @@
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from hypothesis import example, given
@@ -110,3 +111,10 @@ def test_any_text_is_read_or_plainly_refused(pieces):
     with suppress(InputError):
         value = yaml_text.parse("".join(pieces), "text")
         assert len(repr(value)) < 10_000
+
+
+def test_the_quick_reader_reads_each_preset_as_the_careful_one_does():
+    files = sorted(Path(yaml_text.__file__).parent.glob("presets/*/*.yaml"))
+    assert files
+    for file in files:
+        assert repr(yaml_text.read_bundled(file)) == repr(yaml_text.read_mapping(file)), file

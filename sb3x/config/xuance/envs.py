@@ -4,14 +4,12 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from sb3x.config.env_names import PLACEHOLDER
 from sb3x.config.fields import spelled_as
 from sb3x.config.xuance.sheet import Sheet
 from sb3x.envs.simulators.ids import FOOTBALL_SCENARIOS
 from sb3x.envs.starcraft.maps import MAPS, SIMULATORS, playable_map
 from sb3x.errors import InputError, unknown
-
-PLACEHOLDER = "NewEnv_MAS"
-"""Stands where the user's own env belongs."""
 
 _PARTICLE_STEPS = 25
 _WAREHOUSE_STEPS = 500
