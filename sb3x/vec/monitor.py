@@ -5,21 +5,19 @@ from typing import Any, SupportsFloat
 import gymnasium as gym
 from stable_baselines3.common.monitor import Monitor
 
-from sb3x.envs.doom.env import DoomEnv
-
 _Step = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
 
 
 def monitored(env: gym.Env, **monitor_kwargs: Any) -> gym.Env:
     """`Monitor(env, ...)`. The learner's rewards pass through unchanged."""
-    if not isinstance(env.unwrapped, DoomEnv):
+    if not env.unwrapped.metadata.get("keeps_score"):
         return Monitor(env, **monitor_kwargs)
     swap = _ScoreAsReward(env, env.unwrapped)
     return _RewardRestored(Monitor(swap, **monitor_kwargs), swap)
 
 
 class _ScoreAsReward(gym.Wrapper):
-    def __init__(self, env: gym.Env, game: DoomEnv) -> None:
+    def __init__(self, env: gym.Env, game: Any) -> None:
         super().__init__(env)
         self._game = game
         self._counted = 0.0
