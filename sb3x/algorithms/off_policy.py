@@ -275,8 +275,8 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
             self.logger.record(f"train/{name}", mean)
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
 
-    def _on_host(self, values: th.Tensor) -> np.ndarray:
-        array = values.cpu().numpy()
+    def _on_host(self, values: th.Tensor | np.ndarray) -> np.ndarray:
+        array = values if isinstance(values, np.ndarray) else values.cpu().numpy()
         if not math.isfinite(array.sum()):
             raise self._nan_error()
         return array

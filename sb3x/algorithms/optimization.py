@@ -42,10 +42,10 @@ class Descent:
 
         With `slopes`, `loss` is any tensor on the way to the loss, and they are its gradient.
         """
-        groups = optimizer.param_groups
-        parameters = [p for group in groups for p in group["params"] if p.requires_grad]
-        for parameter in parameters:
+        parameters = [p for group in optimizer.param_groups for p in group["params"]]
+        for parameter in parameters:  # Frozen ones too, or their last gradient would move them.
             parameter.grad = None
+        parameters = [parameter for parameter in parameters if parameter.requires_grad]
         loss.backward(slopes, inputs=parameters)
         if max_norm is not None:
             clip_norm([p.grad for p in parameters if p.grad is not None], max_norm)

@@ -4,11 +4,10 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch as th
-from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtractor
 
 from sb3x.algorithms.optimization import Descent
 from sb3x.networks import direct
-from sb3x.networks.numpy_q_layers import NumpyQLayers
+from sb3x.networks.numpy_layers import NumpyLayers, only_flattens
 from sb3x.networks.numpy_training import FlatGradients, is_small_and_plain, one_blas_thread
 from sb3x.networks.q_policy import QNetwork
 
@@ -51,12 +50,10 @@ class _NumpyQRunner(QRunner):
     def __init__(self, policy: Any) -> None:
         super().__init__(policy)
         self._net = policy.q_net
-        self._online = NumpyQLayers(policy.q_net.q_net)
-        self._target = NumpyQLayers(policy.q_net_target.q_net)
+        self._online = NumpyLayers(policy.q_net.q_net)
+        self._target = NumpyLayers(policy.q_net_target.q_net)
         self._gradients = FlatGradients(policy.q_net.parameters())
         self._shape = (-1, int(policy.action_space.n), policy.q_net.head.size)
-        self._weight = next(policy.q_net.parameters())
-        self._address = self._weight.data_ptr()
         is_tiny = sum(weight.numel() for weight in policy.q_net.parameters()) < _TOO_FEW_TO_THREAD
         self._threads = nullcontext if is_tiny else one_blas_thread
 
@@ -64,8 +61,7 @@ class _NumpyQRunner(QRunner):
         return self._threads()
 
     def is_current(self) -> bool:
-        """False once the weights have moved away from the memory that numpy reads."""
-        return self._weight.data_ptr() == self._address
+        return self._gradients.is_current()
 
     def online(self, obs: Any, is_noisy: bool = True) -> th.Tensor:
         return self._run(self._online, obs, is_noisy)
@@ -81,7 +77,7 @@ class _NumpyQRunner(QRunner):
         self._gradients.publish(max_norm)
         descend.step(self._policy.optimizer)
 
-    def _run(self, layers: NumpyQLayers, obs: Any, is_noisy: bool) -> th.Tensor:
+    def _run(self, layers: NumpyLayers, obs: Any, is_noisy: bool) -> th.Tensor:
         features = direct.features(self._net, obs).numpy()
         return th.from_numpy(layers.forward(features, is_noisy).reshape(self._shape))
 
@@ -94,9 +90,8 @@ def runner_for(policy: Any) -> QRunner:
 def _is_plain_mlp(net: Any) -> bool:
     return (
         type(net) is QNetwork
-        and type(net.features_extractor) in (FlattenExtractor, CombinedExtractor)
-        and not list(net.features_extractor.parameters())
-        and NumpyQLayers.supports(net.q_net)
+        and only_flattens(net.features_extractor)
+        and NumpyLayers.supports(net.q_net)
         and is_small_and_plain(net)
     )
 

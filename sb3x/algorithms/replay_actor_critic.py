@@ -1,7 +1,8 @@
 """What SAC, TD3 and their relatives add to SB3's: two learning rates, and scheduled noise."""
 
+from contextlib import nullcontext
 from functools import reduce
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch as th
@@ -11,9 +12,11 @@ from stable_baselines3.common.preprocessing import get_action_dim
 from stable_baselines3.common.type_aliases import Schedule
 from stable_baselines3.common.utils import update_learning_rate
 
+from sb3x.algorithms.numpy_updates import NumpyUpdate
 from sb3x.algorithms.off_policy import ReplayLearner
 from sb3x.algorithms.optimization import Polyak
 from sb3x.errors import InputError, unknown
+from sb3x.networks.numpy_training import one_blas_thread
 
 _NOISES = {"normal": NormalActionNoise, "ornstein-uhlenbeck": OrnsteinUhlenbeckActionNoise}
 
@@ -75,6 +78,9 @@ class ContinuousActorCritic(ReplayActorCritic):
     :param noise_type: "normal" or "ornstein-uhlenbeck".
     """
 
+    numpy_update: ClassVar[type[NumpyUpdate]]
+    _in_numpy: Any = None
+
     def __init__(
         self,
         *args: Any,
@@ -95,6 +101,24 @@ class ContinuousActorCritic(ReplayActorCritic):
         super().__init__(*args, **kwargs)
         if noise_std is not None and self.action_noise is not None:
             raise InputError("Give noise_std or action_noise, but not both.")
+
+    def learn(self, *args: Any, **kwargs: Any) -> Self:
+        # For the training alone: at other times, users change policies in place.
+        self._in_numpy = self.numpy_update.of(self)
+        try:
+            with one_blas_thread() if self._in_numpy else nullcontext():
+                return super().learn(*args, **kwargs)
+        finally:
+            self._in_numpy = None
+
+    def _quick(self) -> Any:
+        """The numpy update, while it applies."""
+        if self._in_numpy is not None and not self._in_numpy.is_current():
+            self._in_numpy = self.numpy_update.of(self)
+        return self._in_numpy
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "_in_numpy"]
 
     def _setup_learn(self, *args: Any, **kwargs: Any) -> tuple[int, BaseCallback]:
         if self.noise_std is not None:  # Of size 1, so that the schedule can scale it.

@@ -9,6 +9,7 @@ import torch as th
 from stable_baselines3.common.distributions import SquashedDiagGaussianDistribution
 from stable_baselines3.sac.policies import LOG_STD_MAX, LOG_STD_MIN, Actor
 
+from sb3x.algorithms.numpy_updates import NumpySAC
 from sb3x.algorithms.off_policy import ReplayLearner, Stats
 from sb3x.algorithms.replay_actor_critic import ContinuousActorCritic, ReplayActorCritic, lowest
 from sb3x.buffers.replay import Transitions
@@ -72,12 +73,18 @@ class SoftUpdate(ReplayActorCritic, stable_baselines3.SAC, ReplayLearner):
             stats["ent_coef_loss"] = loss.detach()
         return stats
 
+    @th.no_grad()
     def _temperature(self) -> th.Tensor:
         return self.ent_coef_tensor if self.log_ent_coef is None else self.log_ent_coef.exp()
 
 
 class SAC(ContinuousActorCritic, SoftUpdate):
     """SB3's SAC, with the same arguments and mathematics. The temperature is `ent_coef`."""
+
+    numpy_update = NumpySAC
+
+    def _update(self, batch: Transitions) -> Stats:
+        return (self._quick() or super()._update)(batch)
 
     def _next_value(self, batch: Transitions, temperature: th.Tensor) -> th.Tensor:
         actions, log_prob = self._sample(batch.next_observations)
@@ -98,6 +105,8 @@ class SAC(ContinuousActorCritic, SoftUpdate):
         return float(self.target_entropy)
 
     def _act(self, obs: Any, masks: np.ndarray | None, deterministic: bool) -> np.ndarray:
+        if quick := self._quick():
+            return self._on_host(quick.act(obs, deterministic))
         if deterministic or (gaussian := self._gaussian(obs)) is None:
             return self._on_host(self.actor(obs, deterministic))
         mean, log_std = gaussian

@@ -7,6 +7,7 @@ import stable_baselines3
 import torch as th
 from stable_baselines3.td3.policies import Actor
 
+from sb3x.algorithms.numpy_updates import NumpyTD3
 from sb3x.algorithms.off_policy import ReplayLearner, Stats
 from sb3x.algorithms.optimization import Polyak
 from sb3x.algorithms.replay_actor_critic import ContinuousActorCritic, lowest
@@ -18,6 +19,8 @@ from sb3x.networks import direct
 
 class TD3(ContinuousActorCritic, stable_baselines3.TD3, ReplayLearner):
     """SB3's TD3, with the same arguments and mathematics."""
+
+    numpy_update = NumpyTD3
 
     def _setup_model(self) -> None:
         super()._setup_model()
@@ -39,6 +42,8 @@ class TD3(ContinuousActorCritic, stable_baselines3.TD3, ReplayLearner):
         self._record_means(updates)
 
     def _update(self, batch: Transitions, moves_actor: bool) -> Stats:
+        if quick := self._quick():
+            return quick(batch, moves_actor)
         obs = batch.observations
         taken = direct.critic_values(self.critic, obs, batch.actions)
         loss = critic_loss(taken, self._target(batch), batch.weights)
@@ -60,7 +65,10 @@ class TD3(ContinuousActorCritic, stable_baselines3.TD3, ReplayLearner):
         return td_target(batch.rewards, batch.bootstrap, lowest(next_values))
 
     def _act(self, obs: Any, masks: np.ndarray | None, deterministic: bool) -> np.ndarray:
-        return self._on_host(_actions_of(self.actor, obs))
+        quick = self._quick()
+        return self._on_host(
+            quick.act(obs, deterministic) if quick else _actions_of(self.actor, obs)
+        )
 
 
 def _actions_of(actor: Any, obs: Any) -> th.Tensor:

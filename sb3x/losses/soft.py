@@ -6,7 +6,8 @@ import torch as th
 
 from sb3x.losses.q_learning import weighted_mean
 
-_LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
+LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
+SQUASH_EPSILON = 1e-6  # SB3's.
 
 
 def squashed_gaussian(
@@ -14,8 +15,8 @@ def squashed_gaussian(
 ) -> tuple[th.Tensor, th.Tensor]:
     """`tanh(mean + std * noise)`, `[batch, dims]`, and its log-density, `[batch, 1]`."""
     actions = th.addcmul(mean, log_std.exp(), noise).tanh()
-    of_noise = noise.square().mul_(-0.5).sub_(_LOG_ROOT_TWO_PI)
-    log_slope = (1.0 + 1e-6 - actions * actions).log()  # SB3's epsilon.
+    of_noise = noise.square().mul_(-0.5).sub_(LOG_ROOT_TWO_PI)
+    log_slope = (1.0 + SQUASH_EPSILON - actions * actions).log()
     return actions, (of_noise - log_std - log_slope).sum(1, keepdim=True)
 
 

@@ -24,9 +24,14 @@ def small(cls, env="Pendulum-v1", policy="MlpPolicy", policy_kwargs=(), **option
     return cls(policy, env, policy_kwargs=policy_kwargs, device="cpu", **options)
 
 
-def twins(name, **options):
+in_each_way = pytest.mark.parametrize("in_numpy", [False, True], ids=["torch", "numpy"])
+
+
+def twins(name, in_numpy, **options):
     """Our model and SB3's, with the same weights and the same replay."""
     ours = small(getattr(sb3x, name), learning_starts=100, **options).learn(60)
+    if in_numpy:
+        ours._in_numpy = ours.numpy_update(ours)
     stock = small(getattr(stable_baselines3, name), learning_starts=100, **options).learn(1)
     stock.policy.load_state_dict(ours.policy.state_dict())
     stock.replay_buffer = ours.replay_buffer
@@ -37,18 +42,20 @@ def assert_same_weights(ours, stock):
     th.testing.assert_close(ours.policy.state_dict(), stock.policy.state_dict(), atol=1e-5, rtol=0)
 
 
+@in_each_way
 @pytest.mark.parametrize("name", ["TD3", "DDPG"])
-def test_a_deterministic_update_is_sb3s(name):
-    models = twins(name, n_steps=3)
+def test_a_deterministic_update_is_sb3s(name, in_numpy):
+    models = twins(name, in_numpy, n_steps=3)
     for model in models:
         model.set_random_seed(0)
         model.train(6, 16)
     assert_same_weights(*models)
 
 
+@in_each_way
 @pytest.mark.parametrize("ent_coef", ["auto_0.5", 0.2])
-def test_sacs_update_is_sb3s(ent_coef, monkeypatch):
-    models = ours, stock = twins("SAC", ent_coef=ent_coef, learning_rate=1e-2)
+def test_sacs_update_is_sb3s(ent_coef, in_numpy, monkeypatch):
+    models = ours, stock = twins("SAC", in_numpy, ent_coef=ent_coef, learning_rate=1e-2)
     # The two draw their noise in different orders, so give every draw the same.
     noise = th.linspace(-2, 2, 16)[:, None]
     monkeypatch.setattr(th, "randn_like", lambda _: noise.clone())

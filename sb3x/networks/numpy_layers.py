@@ -1,4 +1,4 @@
-"""The layers of a Q-network in numpy, forwards and backwards, on their own parameters' memory.
+"""Linear, noisy and dueling layers in numpy, forwards and backwards, on their parameters' memory.
 
 Arrays are `[batch, feature]`. `backward` goes with the latest `forward`, and writes the gradient of
 each parameter to `out[parameter]`. Tests hold the results to autograd's.
@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch as th
+from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtractor
 from torch import nn
 
 from sb3x.networks.numpy_mlp import ACTIVATIONS
@@ -16,11 +17,19 @@ from sb3x.networks.q_layers import Dueling, NoisyLinear, factor_noise
 
 Gradients = Mapping[Any, np.ndarray]
 
+# From this many multiplications on, a product gains from torch's threads.
+_WORTH_THREADS = 4_000_000
 
-class NumpyQLayers:
-    def __init__(self, layers: nn.Sequential) -> None:
+
+def only_flattens(extractor: nn.Module) -> bool:
+    is_stock = type(extractor) in (FlattenExtractor, CombinedExtractor)
+    return is_stock and not list(extractor.parameters())
+
+
+class NumpyLayers:
+    def __init__(self, layers: nn.Module) -> None:
         self._noisy: list[_Noisy] = []
-        self._root = self._twin(layers)
+        self._layers = self._twins(layers)
         self._ends = np.cumsum([0, *(layer.n_factors for layer in self._noisy)]).tolist()
 
     @staticmethod
@@ -31,40 +40,52 @@ class NumpyQLayers:
             for layer in layers.modules()
         )
 
-    def forward(self, inputs: np.ndarray, is_noisy: bool) -> np.ndarray:
+    def forward(self, inputs: np.ndarray, is_noisy: bool = False) -> np.ndarray:
         if self._noisy:
             noise = factor_noise(self._ends[-1], th.device("cpu")).numpy() if is_noisy else None
             for layer, start, end in zip(self._noisy, self._ends, self._ends[1:], strict=False):
                 layer.perturb(None if noise is None else noise[start:end])
-        return self._root.forward(inputs)
+        return _forward(self._layers, inputs)
 
-    def backward(self, gradient: np.ndarray, out: Gradients) -> None:
-        self._root.backward(gradient, out)
+    def backward(self, gradient: np.ndarray, out: Gradients, to_inputs: bool = False) -> Any:
+        """With `to_inputs`, it also gives the gradient by the inputs."""
+        if to_inputs or not self._layers or not isinstance(self._layers[0], _Linear):
+            return _backward(self._layers, gradient, out)
+        return self._layers[0].write_gradients(_backward(self._layers[1:], gradient, out), out)
 
-    def _twin(self, layer: Any) -> Any:
+    def by_inputs(self, gradient: np.ndarray) -> np.ndarray:
+        """The gradient by the inputs alone."""
+        return _backward(self._layers, gradient, None)
+
+    def _twins(self, layer: Any) -> list[Any]:
         if isinstance(layer, nn.Sequential):
-            return _Sequence([self._twin(part) for part in layer])
+            return [twin for part in layer for twin in self._twins(part)]
         if isinstance(layer, Dueling):
-            return _Dueling(self._twin(layer.value), self._twin(layer.advantage))
+            return [_Dueling(self._twins(layer.value), self._twins(layer.advantage))]
         if isinstance(layer, NoisyLinear):
             self._noisy.append(_Noisy(layer))
-            return self._noisy[-1]
-        return _Linear(layer) if isinstance(layer, nn.Linear) else _Activation(layer)
+            return self._noisy[-1:]
+        return [_Linear(layer) if isinstance(layer, nn.Linear) else _Activation(layer)]
 
 
-class _Sequence:
-    def __init__(self, layers: list[Any]) -> None:
-        self._layers = layers
+def _forward(layers: list[Any], inputs: np.ndarray) -> np.ndarray:
+    for layer in layers:
+        inputs = layer.forward(inputs)
+    return inputs
 
-    def forward(self, inputs: np.ndarray) -> np.ndarray:
-        for layer in self._layers:
-            inputs = layer.forward(inputs)
-        return inputs
 
-    def backward(self, gradient: np.ndarray, out: Gradients) -> np.ndarray:
-        for layer in reversed(self._layers):
-            gradient = layer.backward(gradient, out)
-        return gradient
+def _backward(layers: list[Any], gradient: np.ndarray, out: Gradients | None) -> np.ndarray:
+    for layer in reversed(layers):
+        gradient = layer.backward(gradient, out)
+    return gradient
+
+
+def _product(left: np.ndarray, right: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    """numpy's is the quicker on one thread, but its threads would fight torch's."""
+    if len(left) * right.size < _WORTH_THREADS or th.get_num_threads() == 1:
+        return left.dot(right, out=out)
+    room = None if out is None else th.from_numpy(out)
+    return th.mm(th.from_numpy(left), th.from_numpy(right), out=room).numpy()
 
 
 class _Activation:
@@ -77,7 +98,7 @@ class _Activation:
         self._outputs = self._activate(inputs)
         return self._outputs
 
-    def backward(self, gradient: np.ndarray, out: Gradients) -> np.ndarray:
+    def backward(self, gradient: np.ndarray, out: Gradients | None) -> np.ndarray:
         gradient *= self._slope(self._outputs)
         return gradient
 
@@ -89,14 +110,18 @@ class _Linear:
 
     def forward(self, inputs: np.ndarray) -> np.ndarray:
         self._inputs = inputs
-        outputs = inputs.dot(self._weight.T)
+        outputs = _product(inputs, self._weight.T)
         outputs += self._bias
         return outputs
 
-    def backward(self, gradient: np.ndarray, out: Gradients) -> np.ndarray:
-        gradient.T.dot(self._inputs, out=out[self._keys[0]])
+    def backward(self, gradient: np.ndarray, out: Gradients | None) -> np.ndarray:
+        if out is not None:
+            self.write_gradients(gradient, out)
+        return _product(gradient, self._weight)
+
+    def write_gradients(self, gradient: np.ndarray, out: Gradients) -> None:
+        _product(gradient.T, self._inputs, out[self._keys[0]])
         np.ones(len(gradient), gradient.dtype).dot(gradient, out=out[self._keys[1]])
-        return gradient.dot(self._weight)
 
 
 class _Noisy(_Linear):
@@ -119,26 +144,25 @@ class _Noisy(_Linear):
         self._weight += self._means[0]
         self._bias = self._stds[1] * of_output + self._means[1]
 
-    def backward(self, gradient: np.ndarray, out: Gradients) -> np.ndarray:
-        by_input = super().backward(gradient, out)
+    def write_gradients(self, gradient: np.ndarray, out: Gradients) -> None:
+        super().write_gradients(gradient, out)
         for mean, std, noise in zip(self._keys, self._std_keys, self._noises, strict=True):
             np.multiply(out[mean], noise, out=out[std])
-        return by_input
 
 
 class _Dueling:
-    def __init__(self, value: Any, advantage: Any) -> None:
+    def __init__(self, value: list[Any], advantage: list[Any]) -> None:
         self._value, self._advantage = value, advantage
 
     def forward(self, inputs: np.ndarray) -> np.ndarray:
-        value = self._value.forward(inputs)
-        advantages = self._advantage.forward(inputs).reshape(len(value), -1, value.shape[1])
+        value = _forward(self._value, inputs)
+        advantages = _forward(self._advantage, inputs).reshape(len(value), -1, value.shape[1])
         self._shape = advantages.shape
         advantages += (value - np.einsum("bas->bs", advantages) / self._shape[1])[:, None]
         return advantages
 
-    def backward(self, gradient: np.ndarray, out: Gradients) -> np.ndarray:
+    def backward(self, gradient: np.ndarray, out: Gradients | None) -> np.ndarray:
         gradient = gradient.reshape(self._shape)
         by_value = np.einsum("bas->bs", gradient)
         by_advantage = (gradient - by_value[:, None] / self._shape[1]).reshape(len(gradient), -1)
-        return self._value.backward(by_value, out) + self._advantage.backward(by_advantage, out)
+        return _backward(self._value, by_value, out) + _backward(self._advantage, by_advantage, out)

@@ -1,0 +1,100 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch as th
+from gymnasium import spaces
+from stable_baselines3.common.callbacks import BaseCallback
+from torch import nn
+
+import sb3x
+
+each_class = pytest.mark.parametrize("cls", [sb3x.SAC, sb3x.TD3])
+
+
+class Reach(gym.Env):
+    """Three action dimensions in a grid of doubles, and a Dict with a choice in it."""
+
+    observation_space = spaces.Dict(goal=spaces.Box(-1, 1, (3,), float), side=spaces.Discrete(2))
+    action_space = spaces.Box(-2, 2, (3, 1), float)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.goal = self.np_random.uniform(-1, 1, 3)
+        return {"goal": self.goal, "side": 0}, {}
+
+    def step(self, action):
+        distance = np.abs(action.ravel() - self.goal).sum()
+        return {"goal": self.goal, "side": 1}, -distance, bool(distance > 3), False, {}
+
+
+def small(cls, policy_kwargs=(), **options):
+    options = {"buffer_size": 100, "learning_starts": 10, "batch_size": 8, "seed": 0} | options
+    policy_kwargs = {"net_arch": [8, 8], **dict(policy_kwargs)}
+    return cls("MultiInputPolicy", Reach(), policy_kwargs=policy_kwargs, device="cpu", **options)
+
+
+class Midway(BaseCallback):
+    def __init__(self, act):
+        super().__init__()
+        self.act = act
+
+    def _on_step(self):
+        if self.num_timesteps == 15:
+            self.act(self.model)
+        return True
+
+
+@each_class
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"replay_buffer_kwargs": {"priority_alpha": 0.5}, "n_steps": 2},
+        {"policy_kwargs": {"net_arch": [], "n_critics": 1, "share_features_extractor": True}},
+        {"policy_kwargs": {"activation_fn": nn.Tanh, "n_critics": 3}},
+        {"policy_kwargs": {"optimizer_class": th.optim.SGD}, "learning_rate": 0.05},
+    ],
+    ids=["weights", "linear", "tanh", "sgd"],
+)
+def test_numpy_trains_as_autograd_does(cls, options, monkeypatch):
+    ways = []
+    quick = small(cls, **options).learn(20, Midway(lambda model: ways.append(model._in_numpy)))
+    monkeypatch.setattr(cls.numpy_update, "of", lambda _: None)
+    plain = small(cls, **options).learn(20, Midway(lambda model: ways.append(model._in_numpy)))
+    assert [way is not None for way in ways] == [True, False]
+    th.testing.assert_close(quick.policy.state_dict(), plain.policy.state_dict(), atol=1e-5, rtol=0)
+    assert quick.logger.name_to_value == pytest.approx(plain.logger.name_to_value, abs=1e-4)
+
+
+def test_a_clipped_deviation_gets_no_gradient():
+    model = small(sb3x.SAC)
+    model.actor.log_std.bias.data[0] = 50.0
+    before = model.actor.log_std.bias.detach().clone()
+    assert (model.learn(14).actor.log_std.bias != before).tolist() == [False, True, True]
+
+
+def test_wide_products_give_the_same_on_torchs_threads(monkeypatch):
+    alone = small(sb3x.TD3).learn(16)
+    monkeypatch.setattr("sb3x.networks.numpy_layers._WORTH_THREADS", 0)
+    monkeypatch.setattr(th, "get_num_threads", lambda: 2)
+    threaded = small(sb3x.TD3).learn(16)
+    th.testing.assert_close(threaded.policy.state_dict(), alone.policy.state_dict())
+
+
+@each_class
+def test_what_numpy_cannot_follow_is_left_to_torch(cls):
+    assert cls.numpy_update.of(small(cls, {"activation_fn": nn.GELU})) is None
+    hooked = small(cls)
+    hooked.critic.register_forward_hook(lambda *_: None)
+    assert cls.numpy_update.of(hooked) is None
+
+
+@each_class
+def test_a_layer_that_is_frozen_midway_stays_as_it_is(cls):
+    kept = []
+
+    def freeze(model):
+        weight = model.critic.q_networks[0][0].weight
+        kept.append(weight.requires_grad_(False).clone())
+
+    model = small(cls).learn(22, Midway(freeze))
+    assert th.equal(model.critic.q_networks[0][0].weight, kept[0])
