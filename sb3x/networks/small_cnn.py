@@ -77,7 +77,7 @@ class _PictureReader(nn.Module):
         self.head = nn.Sequential(nn.Linear(size, features), nn.LayerNorm(features), nn.ReLU())
 
     def forward(self, pictures: th.Tensor) -> th.Tensor:
-        band = pictures[:, :, self._rows]
+        band = pictures[:, :, self._rows].float()
         # Dim, low-contrast scenes are learnt far sooner once their brightness is standardised.
         band = nn.functional.layer_norm(band, band.shape[1:])
         maps = self.convolutions(band.contiguous(memory_format=th.channels_last))

@@ -28,6 +28,11 @@ def test_brightness_and_contrast_do_not_matter(pictures):
     th.testing.assert_close(network(pictures / 2 + 0.3), network(pictures), atol=1e-2, rtol=0)
 
 
+def test_bytes_give_what_their_floats_give(pictures):
+    network, as_bytes = SmallCNN(SCREEN, rows=(0.25, 0.5)), (pictures * 255).byte()
+    assert th.equal(network(as_bytes), network(as_bytes.float()))
+
+
 def test_the_other_parts_of_a_dict_are_appended(pictures):
     network = SmallCNN(spaces.Dict(screen=SCREEN, variables=spaces.Box(0, 9, (3,))), 16)
     variables = th.rand(5, 3)
