@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numpy as np
 import torch as th
 from stable_baselines3.common.utils import get_parameters_by_name
 from torch import nn
@@ -102,6 +103,7 @@ class _FusedAdamStep:
         self._optimizer = optimizer
         self._group = optimizer.param_groups[0]
         self._state: dict[str, list[th.Tensor]] = {}
+        self._counts: list[np.ndarray] = []
 
     def __call__(self) -> None:
         group, parameters = self._group, self._group["params"]
@@ -110,8 +112,9 @@ class _FusedAdamStep:
             self._optimizer.step()  # It creates the state, and skips unused parameters.
             return
         state = self._state
+        for count in self._counts:
+            count += 1  # In place. torch takes several times as long.
         with th.no_grad():
-            th._foreach_add_(state["step"], 1)
             th._fused_adam_(
                 parameters,
                 gradients,
@@ -134,6 +137,7 @@ class _FusedAdamStep:
             if all(states):
                 complete: list[Any] = states
                 self._state = {name: [state[name] for state in complete] for name in complete[0]}
+                self._counts = [count.numpy() for count in self._state["step"]]
         return bool(self._state)
 
 

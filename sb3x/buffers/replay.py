@@ -182,14 +182,17 @@ class ReplayBuffer(buffers.ReplayBuffer):
 
     def _returns(self, slots: np.ndarray, env: VecNormalize | None) -> tuple[np.ndarray, ...]:
         """The discounted rewards, the discount on what follows them, and the last slot in them."""
-        rewards = self._normalize_reward(self._rewards[slots], env)
-        discounts = np.full(len(slots), self.gamma, np.float32)
-        for _ in range(self.n_steps - 1):
-            goes_on = self._has_sequel[slots]
-            slots = (slots + goes_on * self.n_envs) % self._n_slots
-            rewards += goes_on * discounts * self._normalize_reward(self._rewards[slots], env)
-            np.multiply(discounts, self.gamma, out=discounts, where=goes_on)
-        return rewards, discounts, slots
+        if self.n_steps == 1:
+            rewards = self._normalize_reward(self._rewards[slots], env)
+            return rewards, np.full(len(slots), self.gamma, np.float32), slots
+        steps = np.arange(self.n_steps + 1)
+        chains = (slots + self.n_envs * steps[:-1, None]) % self._n_slots
+        counts = np.ones(chains.shape, bool)
+        np.logical_and.accumulate(self._has_sequel[chains[:-1]], out=counts[1:])
+        powers, lengths = (self.gamma**steps).astype(np.float32), counts.sum(0)
+        rewards = np.where(counts, self._normalize_reward(self._rewards[chains], env), 0)
+        last = (slots + self.n_envs * (lengths - 1)) % self._n_slots
+        return powers[:-1].dot(rewards), powers[lengths], last
 
     def _weights(self, slots: np.ndarray) -> np.ndarray | None:
         weights = None
