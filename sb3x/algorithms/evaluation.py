@@ -22,6 +22,7 @@ from sb3x.vec.mask_reader import MaskReader
 from sb3x.vec.monitor import monitored
 from sb3x.wrappers.action_layout import ActionLayout
 from sb3x.wrappers.adapt import flatten_spaces
+from sb3x.wrappers.stack import has_flag
 from sb3x.wrappers.zero_based import action_start
 
 StepCallback = Callable[[dict[str, Any], dict[str, Any]], None]
@@ -160,6 +161,6 @@ class _Player:
 def _as_vec_env(env: GymEnv, flatten: bool = True) -> VecEnv:
     if not isinstance(env, gym.Env):
         return env
-    if env.unwrapped.metadata.get("keeps_score") and not is_wrapped(env, Monitor):
+    if has_flag(env, "keeps_score") and not is_wrapped(env, Monitor):
         env = monitored(env)  # For the game's own returns, whatever its reward_scale.
     return vectorize(flatten_spaces(env) if flatten else env, flatten=False)

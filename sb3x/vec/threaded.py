@@ -8,16 +8,15 @@ from functools import partial
 
 import gymnasium as gym
 
-from sb3x.envs.doom.env import DoomEnv
-from sb3x.envs.simulators.driving import DrivingEnv
 from sb3x.vec.local import LocalVecEnv
+from sb3x.wrappers.stack import has_flag
 
 
 def default_vec_env(env_fns: list[Callable[[], gym.Env]]) -> LocalVecEnv:
-    """Threads for Doom and MetaDrive, under any wrappers. Other envs take turns."""
+    """Threads for envs with engines, as Doom and MetaDrive have. Other envs take turns."""
     with ExitStack() as on_failure:
         envs = [on_failure.enter_context(closing(env_fn())) for env_fn in env_fns]
-        has_engines = all(isinstance(env.unwrapped, DoomEnv | DrivingEnv) for env in envs)
+        has_engines = all(has_flag(env, "has_engine") for env in envs)
         venv_class = ThreadedVecEnv if has_engines and len(envs) > 1 else LocalVecEnv
         venv = venv_class([partial(lambda made: made, env) for env in envs])
         on_failure.pop_all()

@@ -36,6 +36,15 @@ def defines(layer: Any, name: str) -> bool:
     return inspect.getattr_static(layer, name, None) is not None
 
 
+def has_flag(env: Any, flag: str) -> bool:
+    """Whether the innermost env of an env or a VecEnv sets `flag` in its metadata.
+
+    `has_engine`: a step waits for another process, so threads pay.
+    `keeps_score`: its `score` is the return to report, whatever is done to the rewards.
+    """
+    return bool((getattr(env.unwrapped, "metadata", None) or {}).get(flag))
+
+
 def is_bookkeeper(layer: gym.Env) -> bool:
     return f"{type(layer).__module__}.{type(layer).__name__}" in _BOOKKEEPERS
 

@@ -85,7 +85,8 @@ class DoomEnv(gym.Env, EzPickle):
         self._frame_skip = positive_int("frame_skip", frame_skip)
         self._max_pool = true_or_false("max_pool", max_pool)
         self._stack = Stack(frame_stack)
-        self.metadata = {**self.metadata, "render_fps": _TICS_PER_SECOND / frame_skip}
+        fps = _TICS_PER_SECOND / frame_skip
+        self.metadata = {**DoomEnv.metadata, **self.metadata, "render_fps": fps}
 
         path = find_scenario(scenario)
         self._is_grey = true_or_false("grayscale", grayscale)

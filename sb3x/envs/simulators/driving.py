@@ -28,7 +28,7 @@ class DrivingEnv(gym.Env, EzPickle):
         config: MetaDrive's other settings, such as `map` and `traffic_density`.
     """
 
-    metadata: dict[str, Any] = {"render_modes": []}  # noqa: RUF012
+    metadata: dict[str, Any] = {"render_modes": [], "has_engine": True}  # noqa: RUF012
 
     def __init__(
         self, horizon: int | None = 1000, render_mode: str | None = None, **config: Any
