@@ -1,25 +1,21 @@
-"""How fast Doom envs step, and what the Doom presets reach.
+"""How fast Doom envs step, beside ViZDoom's own wrapper in the quicker of SB3's VecEnvs.
 
-python benchmarks/doom.py speed [--repeats N]
-python benchmarks/doom.py learning [ppo/DoomBasic-v0 ...] [--seeds 0 1 2]
+python benchmarks/doom.py [--repeats N] [--seconds S] [--n-envs N]
 """
 
 import argparse
-import json
 import statistics
 import tempfile
 import time
 from contextlib import ExitStack, chdir, closing
-from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from learning import SEEDS, print_header, print_row, sb3x, train
+from common import print_header, print_row, with_range
 
-N_ENVS, FRAME_SKIP, SECONDS_PER_RUN = 4, 4, 3.0
+FRAME_SKIP = 4
 OFFICIAL_IDS = {"DoomBasic-v0": "VizdoomBasic-v1", "DoomDefendCenter-v0": "VizdoomDefendCenter-v1"}
-CASES = ("ppo/DoomBasic-v0", "ppo/DoomDefendCenter-v0", "rainbow/DoomBasic-v0")
 
 
 def official_env(env_id: str, is_tuned: bool) -> gym.Env:
@@ -42,19 +38,19 @@ def official_env(env_id: str, is_tuned: bool) -> gym.Env:
     return gym.wrappers.TransformObservation(env, shrink, frame)
 
 
-def steps_per_second(venv: Any, seed: int) -> float:
+def steps_per_second(venv: Any, seed: int, seconds: float) -> float:
     """Under random actions, resets included."""
     rng = np.random.default_rng(seed)
     venv.seed(seed)
-    assert venv.reset().shape == (N_ENVS, 4, 84, 84)
+    assert venv.reset().shape == (venv.num_envs, 4, 84, 84)
     steps, start = 0, time.perf_counter()
-    while (seconds := time.perf_counter() - start) < SECONDS_PER_RUN:
-        venv.step(rng.integers(venv.action_space.n, size=N_ENVS))
-        steps += N_ENVS
-    return steps / seconds
+    while (elapsed := time.perf_counter() - start) < seconds:
+        venv.step(rng.integers(venv.action_space.n, size=venv.num_envs))
+        steps += venv.num_envs
+    return steps / elapsed
 
 
-def speed(repeats: int) -> None:
+def speed(repeats: int, seconds: float, n_envs: int) -> None:
     from stable_baselines3.common.env_util import make_vec_env as stock_make_vec_env
     from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecFrameStack
 
@@ -65,52 +61,35 @@ def speed(repeats: int) -> None:
         for is_tuned in False, True:
             options = {"env_kwargs": {"env_id": official_id, "is_tuned": is_tuned}}
             with ExitStack() as opened:
-                venvs = {"sb3x": opened.enter_context(closing(make_vec_env(env_id, N_ENVS)))}
+                venvs = {"sb3x": opened.enter_context(closing(make_vec_env(env_id, n_envs)))}
                 for kind in DummyVecEnv, SubprocVecEnv:
-                    venv = stock_make_vec_env(official_env, N_ENVS, vec_env_cls=kind, **options)
+                    venv = stock_make_vec_env(official_env, n_envs, vec_env_cls=kind, **options)
                     stacked = VecFrameStack(venv, 4, channels_order="first")
                     venvs[kind.__name__] = opened.enter_context(closing(stacked))
                 rates: dict[str, list[float]] = {name: [] for name in venvs}
                 for seed in range(repeats):  # In turns, so that a busy machine slows all alike.
                     for name, venv in venvs.items():
-                        rates[name].append(steps_per_second(venv, seed))
+                        rates[name].append(steps_per_second(venv, seed, seconds))
             ours = rates.pop("sb3x")
             better = max(rates, key=lambda name: statistics.median(rates[name]))
-            ratios = np.divide(ours, rates[better])
             print_row(
                 env_id,
                 f"{'set to 160x120 grey' if is_tuned else 'as it comes'}, in {better}",
                 f"{statistics.median(rates[better]):,.0f}",
                 f"{statistics.median(ours):,.0f}",
-                f"{np.median(ratios):.1f}x ({ratios.min():.1f} to {ratios.max():.1f})",
+                with_range(np.divide(ours, rates[better]).tolist(), "x", digits=1),
             )
-
-
-def learning(cases: list[str], seeds: list[int]) -> None:
-    print_header("Case", "Seed", "Steps", "Training seconds", "Mean return over 100 new episodes")
-    for case in cases:
-        algo, env = case.split("/")
-        for seed in seeds:
-            result = train(run := Path(f"{algo}-{env}-{seed}"), algo, env, seed)
-            test = sb3x("evaluate", run, "--episodes", 100, "--seed", 100 * (seed + 1), "--json")
-            cost = f"{result['timesteps']:,}", round(result["train_seconds"])
-            print_row(case, seed, *cost, f"{json.loads(test)['mean_return']:.1f}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("speed").add_argument("--repeats", type=int, default=5)
-    runs = commands.add_parser("learning")
-    runs.add_argument("cases", nargs="*", default=CASES, help="ALGO/ENV")
-    runs.add_argument("--seeds", type=int, nargs="+", default=SEEDS)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=1.5, help="of each run")
+    parser.add_argument("--n-envs", type=int, default=4)
     args = parser.parse_args()
     # The official wrapper's engines write to the working directory.
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        if args.command == "speed":
-            speed(args.repeats)
-        else:
-            learning(args.cases, args.seeds)
+        speed(args.repeats, args.seconds, args.n_envs)
 
 
 if __name__ == "__main__":
