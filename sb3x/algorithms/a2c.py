@@ -1,6 +1,5 @@
 """A2C, the synchronous form of A3C (Mnih et al. 2016, arXiv:1602.01783)."""
 
-import inspect
 from typing import Any, ClassVar
 
 import stable_baselines3
@@ -9,7 +8,8 @@ from stable_baselines3.common.buffers import RolloutBuffer
 from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv, Schedule
 
-from sb3x.algorithms.on_policy import MaskedOnPolicy
+from sb3x.algorithms.on_policy import MaskedOnPolicy, stock_arguments
+from sb3x.buffers.rollout import shuffled
 from sb3x.errors import InputError
 from sb3x.losses.policy_gradient import AdvantageObjective
 from sb3x.networks.per_asset import PerAssetPolicy
@@ -20,6 +20,7 @@ class A2C(MaskedOnPolicy, stable_baselines3.A2C):
 
     :param n_epochs: passes over each rollout. Nothing corrects for the policy's drift during them.
     :param batch_size: steps in each gradient step; by default the whole rollout.
+    :param cuda_graph: on a GPU, replay each gradient step as a CUDA graph.
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
@@ -55,17 +56,15 @@ class A2C(MaskedOnPolicy, stable_baselines3.A2C):
         *,
         n_epochs: int = 1,
         batch_size: int | None = None,
+        cuda_graph: bool = False,
     ) -> None:
-        given = locals()
         if n_epochs < 1 or (batch_size is not None and batch_size < 1):
             raise InputError("n_epochs and batch_size must be at least 1.")
-        self.n_epochs, self.batch_size = n_epochs, batch_size
-        stock_names = inspect.signature(stable_baselines3.A2C).parameters
-        super().__init__(**{name: given[name] for name in stock_names if name in given})
+        self.n_epochs, self.batch_size, self.cuda_graph = n_epochs, batch_size, cuda_graph
+        super().__init__(**stock_arguments(stable_baselines3.A2C, locals()))
 
     def train(self) -> None:
         objective = AdvantageObjective(self.ent_coef, self.vf_coef, self.normalize_advantage)
-        for _ in range(self.n_epochs):
-            for batch in self.rollout_buffer.get(self.batch_size):
-                terms = self._take_one_step(objective, batch)
+        epoch = shuffled(self.rollout_buffer, self.batch_size)
+        terms = self._take_steps(objective, (b for _ in range(self.n_epochs) for b in epoch()))
         self._record(value_loss=terms.value_loss, explained_variance=self._explained_variance())

@@ -4,7 +4,8 @@ The policies stay stock objects, so weights and zips pass both ways between sb3x
 Only the way that they are called differs.
 """
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from stable_baselines3.common.distributions import BernoulliDistribution
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.type_aliases import PyTorchObs
 
+from sb3x.algorithms.optimization import clip_norm
 from sb3x.errors import MaskError
 from sb3x.losses.policy_gradient import Objective, Terms
 from sb3x.networks.distributions import ChoiceGrid, MaskedChoices
@@ -25,6 +27,13 @@ class ActorCritic:
 
     def __init__(self, policy: Any) -> None:
         self.policy = policy
+
+    # A new one is made for each update, and must find the CUDA graphs of those before it.
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and other.policy is self.policy
+
+    def __hash__(self) -> int:
+        return hash(self.policy)
 
     def threads(self) -> AbstractContextManager[Any]:
         """The thread settings to run an update under."""
@@ -47,13 +56,14 @@ class ActorCritic:
 
     def backpropagate(self, objective: Objective, batch: Any, max_norm: float) -> Terms:
         """Set the parameters' gradients from a rollout minibatch, clipped to a total norm."""
-        values, log_prob, entropy = self._evaluate(batch)
+        with unchecked_distributions():
+            values, log_prob, entropy = self._evaluate(batch)
         if entropy is None:  # No closed form, so it is estimated from the samples.
             entropy = -log_prob
         terms = objective.loss(values.flatten(), log_prob, entropy, batch)
         self.policy.optimizer.zero_grad()
         terms.loss.backward()
-        th.nn.utils.clip_grad_norm_(self.policy.parameters(), max_norm)
+        clip_norm([p.grad for p in self.policy.parameters() if p.grad is not None], max_norm)
         return Terms(*(term.detach() for term in terms))
 
     def predict(
@@ -148,6 +158,17 @@ def latent_and_values(policy: Any, obs: PyTorchObs) -> tuple[th.Tensor, th.Tenso
         latent_pi = policy.mlp_extractor.forward_actor(features[0])
         latent_vf = policy.mlp_extractor.forward_critic(features[1])
     return latent_pi, policy.value_net(latent_vf)
+
+
+@contextmanager
+def unchecked_distributions() -> Iterator[None]:
+    """torch's checks read values back from a GPU. A NaN still shows in the loss."""
+    validates = th.distributions.Distribution._validate_args
+    th.distributions.Distribution.set_default_validate_args(False)
+    try:
+        yield
+    finally:
+        th.distributions.Distribution.set_default_validate_args(validates)
 
 
 def masks_of(batch: Any) -> th.Tensor | None:

@@ -1,13 +1,14 @@
 """The rollout loop and `predict` of sb3x's on-policy algorithms."""
 
+import inspect
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import torch as th
 from gymnasium import spaces
-from sb3_contrib.common.maskable.buffers import MaskableDictRolloutBuffer, MaskableRolloutBuffer
-from stable_baselines3.common.buffers import DictRolloutBuffer, RolloutBuffer
+from stable_baselines3.common.buffers import RolloutBuffer
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.type_aliases import PyTorchObs
@@ -17,23 +18,32 @@ from stable_baselines3.common.vec_env import VecEnv
 from sb3x.algorithms.actor_critic import ActorCritic
 from sb3x.algorithms.dispatch import actor_critic_for, torch_actor_critic_for
 from sb3x.algorithms.finite import require_finite_loss
+from sb3x.algorithms.graphs import make_descent
 from sb3x.algorithms.masked import MaskedAlgorithm
-from sb3x.algorithms.optimization import quick_step
-from sb3x.errors import MaskError
+from sb3x.algorithms.optimization import Descent
+from sb3x.buffers.rollout import add_step, with_room_for_masks
 from sb3x.losses.policy_gradient import Objective, Terms
 from sb3x.wrappers.zero_based import action_start
 
 # Actions, values, log-probabilities, and more arguments for the buffer's `add`.
 Acted = tuple[np.ndarray, th.Tensor, th.Tensor, dict[str, Any]]
 
-_MASKED_BUFFERS: dict[type, Any] = {
-    RolloutBuffer: MaskableRolloutBuffer,
-    DictRolloutBuffer: MaskableDictRolloutBuffer,
-}
+
+def stock_arguments(stock_class: type, given: dict[str, Any]) -> dict[str, Any]:
+    """Those of a constructor's `locals()` that the stock class takes."""
+    names = inspect.signature(stock_class).parameters
+    return {name: given[name] for name in names if name in given}
 
 
 class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
     """Collects rollouts with the env's masks, if it has any. List it before the stock class."""
+
+    def _setup_model(self) -> None:
+        super()._setup_model()
+        self._descend = make_descent(self.device, self.cuda_graph)
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "_descend"]
 
     def collect_rollouts(
         self,
@@ -48,8 +58,9 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
         assert self._last_episode_starts is not None
         reader = self._mask_reader(env) if use_masking else None
         self.trained_with_masks = reader is not None and reader.has_masks
-        if self.trained_with_masks:
-            rollout_buffer = self._with_room_for_masks(rollout_buffer)
+        # Whether an env has masks may show only at its first reset, after the buffer is made.
+        if self.trained_with_masks and not hasattr(rollout_buffer, "action_masks"):
+            rollout_buffer = self.rollout_buffer = with_room_for_masks(rollout_buffer)
         actor_critic = self._actor_critic()
         start = action_start(self.action_space)
         self.policy.set_training_mode(False)
@@ -84,7 +95,8 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
             self._update_info_buffer(infos, dones)
 
             self._bootstrap_timeouts(rewards, dones, infos)
-            rollout_buffer.add(
+            add_step(
+                rollout_buffer,
                 self._last_obs,
                 actions,
                 rewards,
@@ -115,19 +127,37 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
         return *actor_critic.act(obs, masks), {} if masks is None else {"action_masks": masks}
 
     @th.no_grad()
-    def _next_values(self, obs: PyTorchObs, envs: slice) -> th.Tensor:
+    def _next_values(self, obs: PyTorchObs, envs: slice | list[int]) -> th.Tensor:
         """The values of the observations that the last step led to in `envs`."""
         return self.policy.predict_values(obs)
 
-    def _take_one_step(self, objective: Objective, batch: Any) -> Terms:
-        """A whole update that is one gradient step, as those of A2C and REINFORCE are."""
+    def _begin_update(self) -> ActorCritic:
         self.policy.set_training_mode(True)
         self._update_learning_rate(self.policy.optimizer)
-        actor_critic = self._actor_critic()
+        if type(self._descend) is Descent:  # Anew, since users change optimizers in place.
+            self._descend = Descent()
+        return self._actor_critic()
+
+    def _take_step(self, actor_critic: ActorCritic, objective: Objective, batch: Any) -> Terms:
+        # A graph reads floats anew at each replay only if it is given them one by one.
+        settings = type(objective), vars(objective), self.max_grad_norm
+        return self._descend.run(self._update, actor_critic, batch, *settings)
+
+    def _update(
+        self, actor_critic: ActorCritic, batch: Any, kind: Any, settings: Any, max_norm: float
+    ) -> Terms:
+        terms = actor_critic.backpropagate(kind(**settings), batch, max_norm)
+        self._descend.step(self.policy.optimizer)
+        return terms
+
+    def _take_steps(self, objective: Objective, batches: Iterable[Any]) -> Terms:
+        """The whole update of A2C or REINFORCE. Returns the terms of its last step."""
+        actor_critic = self._begin_update()
         with actor_critic.threads():
-            terms = actor_critic.backpropagate(objective, batch, self.max_grad_norm).on_host()
-        quick_step(self.policy.optimizer)()
-        self._n_updates += 1
+            for batch in batches:
+                terms = self._take_step(actor_critic, objective, batch)
+                self._n_updates += 1
+        terms = terms.on_host()
         self._record_update(policy_loss=terms.policy_loss, entropy_loss=-terms.entropy)
         return terms
 
@@ -147,26 +177,6 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
         buffer = self.rollout_buffer
         return explained_variance(buffer.values.ravel(), buffer.returns.ravel())
 
-    def _with_room_for_masks(self, buffer: RolloutBuffer) -> RolloutBuffer:
-        """Whether an env has masks may show only at its first reset, after the buffer is made."""
-        if hasattr(buffer, "action_masks"):
-            return buffer
-        if type(buffer) not in _MASKED_BUFFERS:
-            raise MaskError(
-                f"The env has action masks, but {type(buffer).__name__} cannot store them. "
-                "Derive it from sb3-contrib's MaskableRolloutBuffer."
-            )
-        self.rollout_buffer = _MASKED_BUFFERS[type(buffer)](
-            buffer.buffer_size,
-            buffer.observation_space,
-            buffer.action_space,
-            buffer.device,
-            buffer.gae_lambda,
-            buffer.gamma,
-            buffer.n_envs,
-        )
-        return self.rollout_buffer
-
     def _env_actions(self, actions: np.ndarray, start: np.ndarray | None) -> np.ndarray:
         space = self.action_space
         if not isinstance(space, spaces.Box):
@@ -179,9 +189,20 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
         self, rewards: np.ndarray, dones: np.ndarray, infos: list[dict[str, Any]]
     ) -> None:
         """Add the value of what would have followed to the reward of each episode cut short."""
-        for index in dones.nonzero()[0]:
-            last_obs = infos[index].get("terminal_observation")
-            if last_obs is not None and infos[index].get("TimeLimit.truncated"):
-                obs, _ = self.policy.obs_to_tensor(last_obs)
-                value = self._next_values(obs, slice(index, index + 1))
-                rewards[index] += self.gamma * value.item()
+        last_obs = {
+            env: infos[env]["terminal_observation"]
+            for env in dones.nonzero()[0].tolist()
+            if infos[env].get("TimeLimit.truncated")
+            and infos[env].get("terminal_observation") is not None
+        }
+        if last_obs:
+            envs = list(last_obs)
+            obs, _ = self.policy.obs_to_tensor(_stacked(list(last_obs.values())))
+            values = self._next_values(obs, envs).numpy(force=True).ravel()
+            rewards[envs] = rewards[envs] + self.gamma * values
+
+
+def _stacked(observations: list[Any]) -> Any:
+    if isinstance(observations[0], dict):
+        return {key: np.array([obs[key] for obs in observations]) for key in observations[0]}
+    return np.array(observations)

@@ -117,8 +117,7 @@ class PG(MaskedOnPolicy):
         batch = self._backlog.take(at_least=max(size // 2, 1))
         if batch is not None:
             objective = ReinforceObjective(self.ent_coef, self.normalize_advantage)
-            for _ in range(self.n_epochs):
-                self._take_one_step(objective, batch)
+            self._take_steps(objective, [batch] * self.n_epochs)
             self._record(batch_size=len(batch.returns))
 
     def learn(

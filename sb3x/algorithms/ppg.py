@@ -10,9 +10,10 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback, Schedule
 from torch import nn
 
-from sb3x.algorithms.actor_critic import ChoiceHead, latent_and_values
+from sb3x.algorithms.actor_critic import ChoiceHead, latent_and_values, unchecked_distributions
 from sb3x.algorithms.dispatch import torch_actor_critic_for
-from sb3x.algorithms.optimization import quick_step
+from sb3x.algorithms.on_policy import stock_arguments
+from sb3x.algorithms.optimization import clip_norm, quick_step
 from sb3x.algorithms.ppo import PPO
 from sb3x.buffers.phase import PhaseBuffer
 from sb3x.buffers.steps import Steps
@@ -30,6 +31,7 @@ class PPG(PPO):
     :param n_aux_epochs: An auxiliary phase's passes over all of those rollouts.
     :param aux_batch_size: Its minibatch size; by default `batch_size`.
     :param beta_clone: The weight of its KL term.
+    :param cuda_graph: On a GPU, replay each step of the policy phase as a CUDA graph.
     """
 
     def __init__(
@@ -64,39 +66,15 @@ class PPG(PPO):
         aux_batch_size: int | None = None,
         beta_clone: float = 1.0,
         _init_setup_model: bool = True,
+        *,
+        cuda_graph: bool = False,
     ) -> None:
         self.n_policy_iterations = n_policy_iterations
         self.n_aux_epochs = n_aux_epochs
         self.aux_batch_size = aux_batch_size
         self.beta_clone = beta_clone
-        super().__init__(
-            policy,
-            env,
-            learning_rate=learning_rate,
-            n_steps=n_steps,
-            batch_size=batch_size,
-            n_epochs=n_epochs,
-            gamma=gamma,
-            gae_lambda=gae_lambda,
-            clip_range=clip_range,
-            clip_range_vf=clip_range_vf,
-            normalize_advantage=normalize_advantage,
-            ent_coef=ent_coef,
-            vf_coef=vf_coef,
-            max_grad_norm=max_grad_norm,
-            use_sde=use_sde,
-            sde_sample_freq=sde_sample_freq,
-            rollout_buffer_class=rollout_buffer_class,
-            rollout_buffer_kwargs=rollout_buffer_kwargs,
-            target_kl=target_kl,
-            stats_window_size=stats_window_size,
-            tensorboard_log=tensorboard_log,
-            policy_kwargs={"share_features_extractor": False, **(policy_kwargs or {})},
-            verbose=verbose,
-            seed=seed,
-            device=device,
-            _init_setup_model=_init_setup_model,
-        )
+        policy_kwargs = {"share_features_extractor": False, **(policy_kwargs or {})}
+        super().__init__(**stock_arguments(PPO, locals()))
 
     def _setup_model(self) -> None:
         if min(self.n_policy_iterations, self.n_aux_epochs) < 1:
@@ -125,7 +103,8 @@ class PPG(PPO):
         super().train()
         self._phase_buffer.add(self.rollout_buffer)
         if self._phase_buffer.is_full:
-            self._train_auxiliary()
+            with unchecked_distributions():
+                self._train_auxiliary()
 
     def _train_auxiliary(self) -> None:
         buffer, head = self._phase_buffer, self._choice_head()
@@ -146,7 +125,7 @@ class PPG(PPO):
                 terms = auxiliary_loss(actor_values, values, batch.returns, kl, *settings)
                 self.aux_optimizer.zero_grad()
                 terms.loss.backward()
-                nn.utils.clip_grad_norm_(parameters, self.max_grad_norm)
+                clip_norm([p.grad for p in parameters if p.grad is not None], self.max_grad_norm)
                 step()
                 epoch.append(th.stack(terms).detach())
         means = AuxiliaryTerms(*th.stack(epoch).mean(dim=0))

@@ -1,16 +1,20 @@
 """PPO (Schulman et al. 2017, arXiv:1707.06347), with masks (Huang and Ontañón 2020, 2006.14171)."""
 
-from collections.abc import Iterable
 from typing import Any, ClassVar
 
 import numpy as np
 import sb3_contrib
 import stable_baselines3
-from stable_baselines3.common.policies import BasePolicy
+import torch as th
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from stable_baselines3.common.buffers import RolloutBuffer
+from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
+from stable_baselines3.common.type_aliases import GymEnv, Schedule
 
-from sb3x.algorithms.on_policy import MaskedOnPolicy
-from sb3x.algorithms.optimization import quick_step
-from sb3x.errors import notify
+from sb3x.algorithms.actor_critic import ActorCritic
+from sb3x.algorithms.on_policy import MaskedOnPolicy, stock_arguments
+from sb3x.buffers.rollout import Epoch, shuffled
+from sb3x.errors import InputError, notify
 from sb3x.losses.policy_gradient import Terms
 from sb3x.losses.ppo import ClippedObjective, approximate_kl, clip_fraction
 from sb3x.networks.per_asset import MaskablePerAssetPolicy, PerAssetPolicy
@@ -26,31 +30,34 @@ class ClippedUpdate(MaskedOnPolicy):
     normalize_advantage: bool
     target_kl: float | None
 
-    def train(self) -> None:
-        self.policy.set_training_mode(True)
-        self._update_learning_rate(self.policy.optimizer)
-        objective = self._objective()
-        actor_critic = self._actor_critic()
-        step = quick_step(self.policy.optimizer)
+    def _setup_model(self) -> None:
+        if self.cuda_graph and self.target_kl is not None:
+            raise InputError(
+                "cuda_graph cannot be used with target_kl, which decides on the host whether to "
+                "take each step."
+            )
+        super()._setup_model()
 
+    def train(self) -> None:
+        actor_critic, objective = self._begin_update(), self._objective()
+        epoch = self._minibatches()
         epochs: list[list[Terms]] = []
         has_moved_too_far = False
         with actor_critic.threads():
             while len(epochs) < self.n_epochs and not has_moved_too_far:
                 epochs.append([])
-                for batch in self._minibatches():
-                    terms = actor_critic.backpropagate(objective, batch, self.max_grad_norm)
+                for batch in epoch():
+                    terms, has_moved_too_far = self._try_step(actor_critic, objective, batch)
                     epochs[-1].append(terms)
-                    if has_moved_too_far := self._exceeds_target_kl(terms):
+                    if has_moved_too_far:
                         break
-                    step()
         self._n_updates += len(epochs)
         if has_moved_too_far and self.verbose >= 1:
             print(f"Stopped early in epoch {len(epochs)}: the KL passed 1.5 * target_kl.")
         self._record_epochs(epochs, objective)
 
-    def _minibatches(self) -> Iterable[Any]:
-        return self.rollout_buffer.get(self.batch_size)
+    def _minibatches(self) -> Epoch:
+        return shuffled(self.rollout_buffer, self.batch_size)
 
     def _objective(self) -> ClippedObjective:
         progress = self._current_progress_remaining
@@ -62,10 +69,17 @@ class ClippedUpdate(MaskedOnPolicy):
             self.normalize_advantage,
         )
 
-    def _exceeds_target_kl(self, terms: Terms) -> bool:
+    def _try_step(
+        self, actor_critic: ActorCritic, objective: ClippedObjective, batch: Any
+    ) -> tuple[Terms, bool]:
+        """The terms, and whether `target_kl` kept the step from being taken."""
         if self.target_kl is None:
-            return False
-        return approximate_kl(terms.on_host().log_ratio) > 1.5 * self.target_kl
+            return self._take_step(actor_critic, objective, batch), False
+        terms = actor_critic.backpropagate(objective, batch, self.max_grad_norm).on_host()
+        if approximate_kl(terms.log_ratio) > 1.5 * self.target_kl:
+            return terms, True
+        self._descend.step(self.policy.optimizer)
+        return terms, False
 
     def _record_epochs(self, epochs: list[list[Terms]], objective: ClippedObjective) -> None:
         """Log what SB3 logs. Doing it afterwards spares a GPU from waiting in each minibatch."""
@@ -89,21 +103,93 @@ class ClippedUpdate(MaskedOnPolicy):
 
 
 class PPO(ClippedUpdate, stable_baselines3.PPO):
-    """SB3's PPO, with the same arguments and mathematics. It uses masks if the env has them."""
+    """SB3's PPO, with the same arguments and mathematics. It uses masks if the env has them.
+
+    :param cuda_graph: on a GPU, replay each gradient step as a CUDA graph.
+    """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
         **stable_baselines3.PPO.policy_aliases,
         "PerAssetPolicy": PerAssetPolicy,
     }
 
+    def __init__(
+        self,
+        policy: str | type[ActorCriticPolicy],
+        env: GymEnv | str,
+        learning_rate: float | Schedule = 3e-4,
+        n_steps: int = 2048,
+        batch_size: int = 64,
+        n_epochs: int = 10,
+        gamma: float = 0.99,
+        gae_lambda: float = 0.95,
+        clip_range: float | Schedule = 0.2,
+        clip_range_vf: float | Schedule | None = None,
+        normalize_advantage: bool = True,
+        ent_coef: float = 0.0,
+        vf_coef: float = 0.5,
+        max_grad_norm: float = 0.5,
+        use_sde: bool = False,
+        sde_sample_freq: int = -1,
+        rollout_buffer_class: type[RolloutBuffer] | None = None,
+        rollout_buffer_kwargs: dict[str, Any] | None = None,
+        target_kl: float | None = None,
+        stats_window_size: int = 100,
+        tensorboard_log: str | None = None,
+        policy_kwargs: dict[str, Any] | None = None,
+        verbose: int = 0,
+        seed: int | None = None,
+        device: th.device | str = "auto",
+        _init_setup_model: bool = True,
+        *,
+        cuda_graph: bool = False,
+    ) -> None:
+        self.cuda_graph = cuda_graph
+        super().__init__(**stock_arguments(stable_baselines3.PPO, locals()))
+
 
 class MaskablePPO(ClippedUpdate, sb3_contrib.MaskablePPO):
-    """sb3-contrib's MaskablePPO, with the same arguments and mathematics."""
+    """sb3-contrib's MaskablePPO, with the same arguments and mathematics.
+
+    :param cuda_graph: on a GPU, replay each gradient step as a CUDA graph.
+    """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
         **sb3_contrib.MaskablePPO.policy_aliases,
         "PerAssetPolicy": MaskablePerAssetPolicy,
     }
+
+    def __init__(
+        self,
+        policy: str | type[MaskableActorCriticPolicy],
+        env: GymEnv | str,
+        learning_rate: float | Schedule = 3e-4,
+        n_steps: int = 2048,
+        batch_size: int | None = 64,
+        n_epochs: int = 10,
+        gamma: float = 0.99,
+        gae_lambda: float = 0.95,
+        clip_range: float | Schedule = 0.2,
+        clip_range_vf: float | Schedule | None = None,
+        normalize_advantage: bool = True,
+        ent_coef: float = 0.0,
+        vf_coef: float = 0.5,
+        max_grad_norm: float = 0.5,
+        rollout_buffer_class: type[RolloutBuffer] | None = None,
+        rollout_buffer_kwargs: dict[str, Any] | None = None,
+        target_kl: float | None = None,
+        stats_window_size: int = 100,
+        tensorboard_log: str | None = None,
+        policy_kwargs: dict[str, Any] | None = None,
+        verbose: int = 0,
+        seed: int | None = None,
+        device: th.device | str = "auto",
+        _init_setup_model: bool = True,
+        *,
+        cuda_graph: bool = False,
+    ) -> None:
+        self.cuda_graph = cuda_graph
+        super().__init__(**stock_arguments(sb3_contrib.MaskablePPO, locals()))
 
     def _setup_model(self) -> None:
         super()._setup_model()

@@ -1,6 +1,5 @@
 """PPO on a recurrent policy, with masks."""
 
-from collections.abc import Iterable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,6 +14,7 @@ from sb3x.algorithms.on_policy import Acted
 from sb3x.algorithms.ppo import ClippedUpdate
 from sb3x.algorithms.recurrent_actor_critic import RecurrentActorCritic, SequenceActorCritic
 from sb3x.buffers.recurrent import DictSequenceBuffer, SequenceBuffer
+from sb3x.buffers.rollout import Epoch
 from sb3x.networks.recurrent import MultiInputRecurrentPolicy, RecurrentCnnPolicy, RecurrentPolicy
 
 
@@ -60,7 +60,7 @@ class RecurrentPPO(ClippedUpdate, sb3_contrib.RecurrentPPO):
         else:  # Its own methods expect the stock minibatches, with their padding.
             sb3_contrib.RecurrentPPO.train(self)
 
-    def _minibatches(self) -> Iterable[Any]:
+    def _minibatches(self) -> Epoch:
         return self.rollout_buffer.sequences(self.batch_size)
 
     def _actor_critic(self) -> RecurrentActorCritic:
@@ -76,7 +76,7 @@ class RecurrentPPO(ClippedUpdate, sb3_contrib.RecurrentPPO):
         return actions, values, log_probs, {"action_masks": masks, "lstm_states": states}
 
     @th.no_grad()
-    def _next_values(self, obs: PyTorchObs, envs: slice) -> th.Tensor:
+    def _next_values(self, obs: PyTorchObs, envs: slice | list[int]) -> th.Tensor:
         # No state is reset: the value after an episode's end is either not used, or a timeout's.
         state = tuple(part[:, envs].contiguous() for part in self._last_lstm_states.vf)
         return self.policy.predict_values(obs, state, state[0].new_zeros(state[0].shape[1]))

@@ -6,7 +6,7 @@ import numpy as np
 import torch as th
 from stable_baselines3.common.buffers import RolloutBuffer
 
-from sb3x.buffers.steps import Columns, Steps, policy_inputs
+from sb3x.buffers.steps import Columns, Steps, on_device, policy_inputs, rollout_columns
 
 
 class PhaseBuffer:
@@ -31,8 +31,9 @@ class PhaseBuffer:
         return float(returns.mean()), float(returns.std())
 
     def add(self, rollout: RolloutBuffer) -> None:
-        """Copy a rollout that has been trained on, which has flattened it. A full one restarts."""
-        new = policy_inputs(rollout) | {"returns": rollout.returns.ravel()}
+        """Copy a rollout. A full buffer restarts."""
+        columns = rollout_columns(rollout)
+        new = {name: columns[name] for name in (*policy_inputs(rollout), "returns")}
         size = rollout.returns.size
         if new.keys() != self._columns.keys():  # At first, or when an env with masks comes.
             self._n_added = 0
@@ -45,8 +46,8 @@ class PhaseBuffer:
             self._columns[name][slot * size : (slot + 1) * size] = part
         self._n_added = slot + 1
 
-    def batches(self, order: np.ndarray, batch_size: int) -> Iterator[tuple[np.ndarray, Steps]]:
+    def batches(self, order: np.ndarray, batch_size: int) -> Iterator[tuple[th.Tensor, Steps]]:
         """The rows in `order`, a minibatch at a time, each with its steps."""
         for start in range(0, len(order), batch_size):
             rows = order[start : start + batch_size]
-            yield rows, Steps.of(self._columns, rows, self._device)
+            yield on_device(rows, self._device), Steps.of(self._columns, self._device, rows)

@@ -9,7 +9,8 @@ from sb3_contrib.common.recurrent.buffers import RecurrentDictRolloutBuffer, Rec
 from sb3_contrib.common.recurrent.type_aliases import RNNStates
 from stable_baselines3.common.buffers import RolloutBuffer
 
-from sb3x.buffers.steps import Steps, policy_inputs
+from sb3x.buffers.rollout import Epoch
+from sb3x.buffers.steps import Steps, on_device, rollout_columns
 
 
 class Sequences(NamedTuple):
@@ -41,21 +42,19 @@ class _Sequenced(RolloutBuffer):
             self.action_masks[self.pos] = action_masks
         super().add(*args, **kwargs)
 
-    def sequences(self, batch_size: int | None) -> Iterator[Steps]:
+    def sequences(self, batch_size: int | None) -> Epoch:
         """The stock minibatches: consecutive steps, env after env, from a random place on."""
         size = self.buffer_size * self.n_envs
-        order = np.roll(np.arange(size), -np.random.randint(size))
-        columns = policy_inputs(self) | {
-            "actions": self.actions,
-            "old_values": self.values,
-            "old_log_prob": self.log_probs,
-            "advantages": self.advantages,
-            "returns": self.returns,
-        }
-        for start in range(0, size, batch_size or size):
-            envs, times = np.divmod(order[start:][:batch_size], self.buffer_size)
-            batch = Steps.of(columns, (times, envs), self.device)
-            yield batch._replace(sequences=self._split(times, envs))
+        steps = Steps.of(rollout_columns(self), self.device)
+
+        def epoch() -> Iterator[Steps]:
+            order = np.roll(np.arange(size), -np.random.randint(size))
+            for start in range(0, size, batch_size or size):
+                envs, times = np.divmod(order[start:][:batch_size], self.buffer_size)
+                batch = steps.take(on_device(times * self.n_envs + envs, self.device))
+                yield batch._replace(sequences=self._split(times, envs))
+
+        return epoch
 
     def _split(self, times: np.ndarray, envs: np.ndarray) -> Sequences:
         is_reset = self.episode_starts[times, envs] > 0
@@ -66,13 +65,14 @@ class _Sequenced(RolloutBuffer):
 
         def first(states: np.ndarray) -> th.Tensor:
             kept = states[times[firsts], :, envs[firsts]] * ~is_reset[firsts, None, None]
-            return self.to_torch(kept, copy=False).transpose(0, 1).contiguous()
+            return on_device(kept, self.device).transpose(0, 1).contiguous()
 
         states = RNNStates(
             (first(self.hidden_states_pi), first(self.cell_states_pi)),
             (first(self.hidden_states_vf), first(self.cell_states_vf)),
         )
-        return Sequences(self.to_torch(ages), self.to_torch(columns), int(ages.max()) + 1, states)
+        places = on_device(np.stack([ages, columns]), self.device)
+        return Sequences(places[0], places[1], int(ages.max()) + 1, states)
 
 
 class SequenceBuffer(_Sequenced, RecurrentRolloutBuffer):

@@ -52,7 +52,7 @@ class ReturnBacklog:
         is_waiting &= ~is_ready
         n_spent = len(ends) - np.count_nonzero(np.logical_or.accumulate(is_waiting.any(axis=1)))
         self._columns = {name: column[n_spent:] for name, column in self._columns.items()}
-        return Steps.of(columns, is_ready, self._device)
+        return Steps.of(columns, self._device, is_ready)
 
     def _returns(self, rewards: np.ndarray, ends: np.ndarray) -> np.ndarray:
         returns = rewards.copy()

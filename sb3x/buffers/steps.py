@@ -1,4 +1,4 @@
-"""Steps that outlive their rollout, as named arrays of equal length."""
+"""A rollout's steps as named arrays of equal length, and as batches of tensors."""
 
 from typing import Any, NamedTuple
 
@@ -24,16 +24,24 @@ class Steps(NamedTuple):
     """How the rows join up in time, for a recurrent policy."""
 
     @classmethod
-    def of(cls, columns: Columns, rows: Any, device: th.device) -> "Steps":
+    def of(cls, columns: Columns, device: th.device, rows: Any = slice(None)) -> "Steps":
         fields: dict[str, Any] = {}
         for name, column in columns.items():
-            tensor = th.as_tensor(column[rows], device=device)
+            tensor = on_device(column[rows], device)
             if isinstance(name, tuple):
                 fields.setdefault(name[0], {})[name[1]] = tensor
             else:
                 fields[name] = tensor
         fields["actions"] = fields["actions"].float() if "actions" in fields else None
         return cls(**fields)
+
+    def take(self, rows: th.Tensor) -> "Steps":
+        return Steps(*[_take(field, rows) for field in self])
+
+
+def on_device(array: np.ndarray, device: th.device) -> th.Tensor:
+    """On the CPU it shares the array's memory. The host does not wait for a GPU."""
+    return th.from_numpy(array).to(device, non_blocking=True)
 
 
 def policy_inputs(rollout: RolloutBuffer) -> Columns:
@@ -43,3 +51,22 @@ def policy_inputs(rollout: RolloutBuffer) -> Columns:
     if isinstance(observations, dict):
         return columns | {("observations", key): part for key, part in observations.items()}
     return columns | {"observations": observations}
+
+
+def rollout_columns(rollout: RolloutBuffer) -> Columns:
+    """All that an update reads. Rows are `time * n_envs + env`, unless `get` has flattened it."""
+    vectors = policy_inputs(rollout) | {"actions": rollout.actions}
+    if not rollout.generator_ready:
+        vectors = {name: part.reshape(-1, *part.shape[2:]) for name, part in vectors.items()}
+    return vectors | {
+        "old_values": rollout.values.ravel(),
+        "old_log_prob": rollout.log_probs.ravel(),
+        "advantages": rollout.advantages.ravel(),
+        "returns": rollout.returns.ravel(),
+    }
+
+
+def _take(field: Any, rows: th.Tensor) -> Any:
+    if isinstance(field, dict):
+        return {key: part.index_select(0, rows) for key, part in field.items()}
+    return None if field is None else field.index_select(0, rows)

@@ -20,7 +20,8 @@ class Simulator(Protocol):
     A lone env's simulator has no such axis: its totals are then scalars, on which numpy is
     much quicker than on arrays of one.
 
-    Two members are optional. `reset_many(lanes, rngs)` stands in for a `reset` of each, and
+    Three members are optional. `reset_many(lanes, rngs)` stands in for a `reset` of each, and
+    `infos()` for the `info` of every lane.
     `forbids_actions = False` says that every mask is all True, which spares the audit.
     """
 
@@ -98,6 +99,12 @@ def reset_lanes(
     else:
         for lane, rng in zip(lanes, rngs, strict=True):
             simulator.reset(lane, rng)
+
+
+def all_infos(simulator: Simulator, n_lanes: int) -> list[dict[str, Any]]:
+    if infos := getattr(simulator, "infos", None):
+        return infos()
+    return [simulator.info(lane) for lane in range(n_lanes)]
 
 
 def copy_of_lane(observations: Any, lane: int) -> Any:

@@ -1,7 +1,6 @@
 """Action distributions with hand-derived gradients, to go with `NumpyMlp`.
 
-Net outputs are `[output, batch]` and actions `[action dimension, batch]`. Noise comes from
-torch, so that its seed governs sampling here too.
+Net outputs are `[output, batch]` and actions `[action dimension, batch]`.
 """
 
 import math
@@ -14,22 +13,28 @@ from sb3x.networks.distributions import ILLEGAL_LOGIT, LEAST_UNIFORM
 
 
 class NumpyChoiceGrid:
-    """Arranges flat logits as `[choice, option, batch]`, padding the shorter choices."""
+    """Arranges flat logits as `[option, choice, batch]`, padding the shorter choices.
+
+    Options come first so that a reduction over them runs along few, long rows.
+    """
 
     def __init__(self, sizes: Sequence[int]) -> None:
-        self.options = np.arange(max(sizes))[:, None]
-        self._is_real = self.options[:, 0] < np.array(sizes)[:, None]
-        self._is_padded = min(sizes) < max(sizes)
+        counts, options = np.array(sizes), np.arange(max(sizes))[:, None]
+        is_real = options < counts
+        self.options = options[..., None].astype(np.float32)
+        self._padding = None if is_real.all() else ~is_real
+        self._rows = (counts.cumsum() - counts + options) * is_real
+        self._places = np.arange(is_real.size).reshape(is_real.shape).T[is_real.T]
 
     def arrange(self, flat: np.ndarray) -> np.ndarray:
-        if not self._is_padded:
-            return flat.reshape(*self._is_real.shape, -1)
-        grid = np.full((*self._is_real.shape, flat.shape[1]), ILLEGAL_LOGIT, flat.dtype)
-        grid[self._is_real] = flat
+        """A new array."""
+        grid = flat.take(self._rows, axis=0)
+        if self._padding is not None:
+            grid[self._padding] = ILLEGAL_LOGIT
         return grid
 
     def flatten(self, grid: np.ndarray) -> np.ndarray:
-        return grid[self._is_real] if self._is_padded else grid.reshape(-1, grid.shape[2])
+        return grid.reshape(-1, grid.shape[2]).take(self._places, axis=0)
 
 
 class NumpyChoices:
@@ -37,18 +42,18 @@ class NumpyChoices:
 
     def __init__(self, grid: NumpyChoiceGrid, logits: np.ndarray, masks: np.ndarray | None) -> None:
         if masks is not None:
-            logits = logits + (np.float32(1.0) - masks.T) * ILLEGAL_LOGIT
+            logits = logits + ((np.float32(1.0) - masks) * ILLEGAL_LOGIT).T
         self._grid = grid
-        logits = grid.arrange(logits)
-        logits = logits - np.maximum.reduce(logits, axis=1, keepdims=True)
-        weights = np.exp(logits)
-        totals = np.add.reduce(weights, axis=1, keepdims=True)
-        self._probs = weights / totals
-        self._log_probs = logits - np.log(totals)
+        self._log_probs = logits = grid.arrange(logits)
+        logits -= np.maximum.reduce(logits)
+        self._probs = np.exp(logits)
+        totals = np.add.reduce(self._probs)
+        self._probs /= totals
+        logits -= np.log(totals)
 
-    def sample(self) -> np.ndarray:
-        uniform = np.maximum(th.rand(self._probs.shape).numpy(), LEAST_UNIFORM)
-        return (self._probs / np.log(uniform)).argmin(axis=1)  # The Gumbel-max trick.
+    def sample(self, rng: np.random.Generator) -> np.ndarray:
+        uniform = np.maximum(rng.random(self._probs.shape, np.float32), LEAST_UNIFORM)
+        return (self._probs / np.log(uniform)).argmin(axis=0)  # The Gumbel-max trick.
 
     def log_prob(self, actions: np.ndarray) -> np.ndarray:
         return _sum_over_options(self._log_probs * self._one_hot(actions))
@@ -60,14 +65,15 @@ class NumpyChoices:
         self, actions: np.ndarray, by_log_prob: np.ndarray, by_entropy: float
     ) -> np.ndarray:
         """The gradient at the logits, from those at `log_prob(actions)` and `entropy()`."""
-        gradient = (self._one_hot(actions) - self._probs) * by_log_prob
+        gradient = self._one_hot(actions) - self._probs
+        gradient *= by_log_prob
         if by_entropy:
             p_log_p = self._probs * self._log_probs
-            gradient += (self._probs * p_log_p.sum(axis=1, keepdims=True) - p_log_p) * by_entropy
+            gradient += (self._probs * np.add.reduce(p_log_p) - p_log_p) * by_entropy
         return self._grid.flatten(gradient)
 
     def _one_hot(self, actions: np.ndarray) -> np.ndarray:
-        return actions[:, None] == self._grid.options
+        return actions.astype(np.float32, copy=False) == self._grid.options
 
 
 class NumpyGaussian:

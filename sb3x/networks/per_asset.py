@@ -15,6 +15,7 @@ from stable_baselines3.common.type_aliases import Schedule
 from torch import nn
 
 from sb3x.errors import InputError
+from sb3x.networks.actor_only import renew_optimizer
 
 
 class AssetTowers(nn.Module):
@@ -63,14 +64,14 @@ class AssetHead(nn.Module):
         self.shared = nn.Linear(width, per_asset)
         self.own_bias = nn.Parameter(th.zeros(n_assets, per_asset))
         self.overall = nn.Linear(width, 1) if before or after else None
-        self._is_overall_first = bool(before)
+        self.is_overall_first = bool(before)
 
     def forward(self, latent: th.Tensor) -> th.Tensor:
         outputs = (self.shared(latent) + self.own_bias).flatten(1)
         if self.overall is None:
             return outputs
         overall = self.overall(latent.mean(dim=1))
-        return th.cat([overall, outputs] if self._is_overall_first else [outputs, overall], dim=1)
+        return th.cat([overall, outputs] if self.is_overall_first else [outputs, overall], dim=1)
 
 
 class _PerAsset:
@@ -105,9 +106,7 @@ class _PerAsset:
             for net, gain in ((towers, 2**0.5), (self.action_net, 0.01), (self.value_net, 1.0)):
                 for module in net.modules():
                     self.init_weights(module, gain)
-        self.optimizer = self.optimizer_class(
-            self.parameters(), lr=lr_schedule(1), **self.optimizer_kwargs
-        )
+        renew_optimizer(self, lr_schedule)
 
 
 class PerAssetPolicy(_PerAsset, ActorCriticPolicy):

@@ -13,7 +13,7 @@ from stable_baselines3.common.vec_env.base_vec_env import (
     VecEnvStepReturn,
 )
 
-from sb3x.envs.batched import BatchedEnv, copy_of_lane, reset_lanes
+from sb3x.envs.batched import BatchedEnv, all_infos, copy_of_lane, reset_lanes
 from sb3x.vec.base import MaskedVecEnv
 from sb3x.wrappers.mask_source import FINAL_MASK_KEY
 from sb3x.wrappers.stack import env_name
@@ -52,7 +52,7 @@ class BatchedVecEnv(MaskedVecEnv):
         observations = self._simulator.observe()
         self._returns += rewards
         self._lengths += 1
-        infos = [self._simulator.info(lane) for lane in range(self.num_envs)]
+        infos = all_infos(self._simulator, self.num_envs)
         for info, is_timeout in zip(infos, (truncated & ~terminated).tolist(), strict=True):
             info["TimeLimit.truncated"] = is_timeout
         dones = terminated | truncated

@@ -71,7 +71,7 @@ class MaskLayout:
     def require_legal_action(self, masks: np.ndarray, owner: str) -> None:
         """Raise unless each choice in each row of `masks` has a legal option."""
         is_open = np.logical_or.reduceat(masks, self.offsets, axis=1)
-        if is_open.all():
+        if np.count_nonzero(is_open) == is_open.size:  # Quicker than `all`, on so few.
             return
         row, choice = np.argwhere(~is_open)[0]
         copy = f" (env {row} of {len(masks)})" if len(masks) > 1 else ""
@@ -84,8 +84,11 @@ class MaskLayout:
     def count_illegal(self, actions: Any, masks: np.ndarray) -> int:
         """How many of the envs' actions break their mask or lie outside the space."""
         options = np.asarray(actions, dtype=np.int64).reshape(len(masks), -1) - self.start
-        inside = (options >= 0) & (options < self.sizes)
-        legal = masks[np.arange(len(masks))[:, None], options * inside + self.offsets] & inside
+        rows = np.arange(0, masks.size, self.width)[:, None]
+        legal = masks.take(options + self.offsets + rows, mode="clip")
+        legal &= (options >= 0) & (options < self.sizes)
+        if np.count_nonzero(legal) == legal.size:
+            return 0
         return len(masks) - int(np.count_nonzero(legal.all(axis=1)))
 
     def _fits(self, shape: tuple[int, ...]) -> bool:

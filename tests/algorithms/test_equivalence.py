@@ -42,10 +42,24 @@ def nets(**policy_kwargs):
 
 
 ELU = nets(activation_fn=th.nn.ELU)
+PER_ASSET = {"policy": "PerAssetPolicy"}
 CLIPS = {"clip_range_vf": 0.1, "ent_coef": 0.05, "clip_range": lambda _: 0.02}
 CASES = {
     "portfolio": (sb3x.MaskablePPO, "Portfolio-v0", NUMPY, {"ent_coef": 0.01}),
-    "per asset": (sb3x.MaskablePPO, "Portfolio-v0", TORCH, {"policy": "PerAssetPolicy"}),
+    "per asset": (sb3x.MaskablePPO, "Portfolio-v0", NUMPY, PER_ASSET | {"ent_coef": 0.01}),
+    "per asset, autograd": (sb3x.MaskablePPO, "Portfolio-v0", TORCH, PER_ASSET | ELU),
+    "per asset, one order": (
+        sb3x.MaskablePPO,
+        "PortfolioDiscrete-v0",
+        NUMPY,
+        PER_ASSET | nets(net_arch={"pi": [32, 4]}),
+    ),
+    "per asset, weights": (
+        sb3x.PPO,
+        "PortfolioContinuous-v0",
+        GAUSSIAN,
+        PER_ASSET | nets(net_arch={"vf": [8]}, activation_fn=th.nn.Tanh),
+    ),
     "uneven": (sb3x.MaskablePPO, FlatGates, NUMPY, CLIPS),
     "uneven, autograd": (sb3x.MaskablePPO, FlatGates, TORCH, CLIPS | ELU),
     "binary, masked": (sb3x.MaskablePPO, partial(FlatGates, spaces.MultiBinary(3)), NUMPY, {}),
@@ -160,9 +174,10 @@ def test_the_interface_is_the_stock_one(algorithm):
     assert issubclass(algorithm, STOCK[algorithm])
     for method in ("__init__", "learn", "save"):
         ours, stock = (inspect.signature(getattr(c, method)) for c in (algorithm, STOCK[algorithm]))
-        parameters = ours.parameters.values()
-    shared = [p for p in parameters if p.kind is not p.KEYWORD_ONLY or p.name in stock.parameters]
-    assert shared == list(stock.parameters.values())
+        added = {p.name for p in ours.parameters.values() if p.kind is p.KEYWORD_ONLY}
+        added -= stock.parameters.keys()
+        shared = [p for p in ours.parameters.values() if p.name not in added]
+        assert shared == list(stock.parameters.values())
 
 
 @pytest.mark.parametrize("case", ["uneven", "discrete", "continuous", "binary", "dict", "a2c"])

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch as th
@@ -47,17 +49,16 @@ def test_samples_follow_the_masked_probabilities():
     logits = th.tensor([1.0, 1e12, 3.0, 1.0, 4.0]).log().repeat(20_000, 1)
     masks = th.tensor([True, False, True, True, True]).repeat(20_000, 1)
     in_torch, in_numpy = twins([3, 2], logits, masks)
-    for first, second in (in_torch.sample().numpy().T, in_numpy.sample()):
+    for first, second in (in_torch.sample().numpy().T, in_numpy.sample(np.random.default_rng(0))):
         assert np.bincount(first) / 20_000 == pytest.approx([0.25, 0, 0.75], abs=0.01)
         assert np.bincount(second) / 20_000 == pytest.approx([0.2, 0.8], abs=0.01)
         assert 1 not in first
 
 
 def test_the_least_noise_cannot_pick_a_masked_option(monkeypatch):
-    monkeypatch.setattr(th, "rand", th.zeros)
     monkeypatch.setattr(th, "rand_like", th.zeros_like)
-    for choices in twins([2], th.zeros(1, 2), th.tensor([[False, True]])):
-        assert choices.sample().item() == 1
+    in_torch, in_numpy = twins([2], th.zeros(1, 2), th.tensor([[False, True]]))
+    assert in_torch.sample().item() == in_numpy.sample(SimpleNamespace(random=np.zeros)).item() == 1
 
 
 def test_gaussian_samples_have_its_mean_and_spread():

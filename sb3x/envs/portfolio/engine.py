@@ -65,7 +65,7 @@ class Engine(ABC):
 
     def step(self, actions: np.ndarray) -> tuple[Any, Any, Any]:
         rules, day = self.rules, self.day + 1
-        held = self.held * self.market.growth[day].T
+        held = self.held * self.market.growth.take(day, axis=0).T
         cash = self.cash
         if rules.cash_rate:
             cash = cash * (1.0 + rules.cash_rate) ** self.market.years[day]
@@ -130,7 +130,7 @@ class Engine(ABC):
         return held, (budget - bought) * (1.0 + fee_rate), (sold + bought) * fee_rate
 
     def observe(self, lane: Lane = ()) -> np.ndarray:
-        features = self.market.features[self.day[lane]]
+        features = self.market.features.take(self.day[lane], axis=0)
         n_features = features.shape[-1]
         observation = np.empty((*features.shape[:-1], n_features + len(self.held) + 1), np.float32)
         observation[..., :n_features] = features
@@ -144,6 +144,11 @@ class Engine(ABC):
             "wealth": float(self.wealth[lane]),
             "fees": float(self.fees[lane]),
         }
+
+    def infos(self) -> list[dict[str, Any]]:
+        dates = self.market.dates
+        lanes = zip(self.day.tolist(), self.wealth.tolist(), self.fees.tolist(), strict=True)
+        return [{"date": dates[day], "wealth": wealth, "fees": fees} for day, wealth, fees in lanes]
 
     def wealth_so_far(self, lane: Lane) -> np.ndarray:
         """At the start of the lane's episode, and after each of its steps."""

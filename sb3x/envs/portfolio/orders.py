@@ -24,6 +24,7 @@ class LotOrders(Engine):
         self._is_legal_current = False
         self._positions = np.arange(self.held.size).reshape(self.held.T.shape)
         self._illegal_actions = 0
+        self._dust = rules.dust
         # By choice: the change in weight, and the weight below which the position is closed.
         self._changes = np.array([-rules.lot_size, 0.0, rules.lot_size])
         self._floors = np.array([rules.dust, 0.0, 0.0])
@@ -45,7 +46,7 @@ class LotOrders(Engine):
             if self.rules.groups:
                 room = np.minimum(room, self.rules.groups.room(self.held))
             self._legal[..., SELL] = (self.held > self._zeros).T
-            self._legal[..., BUY] = (room >= self.rules.dust).T
+            self._legal[..., BUY] = (room >= self._dust).T
             if self.market.has_gaps:
                 self._legal[~self.market.has_price[self.day]] = _HOLD_ONLY
             self._is_legal_current = True

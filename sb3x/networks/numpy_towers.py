@@ -1,0 +1,122 @@
+"""A policy's actor and critic in numpy, laid out as in `numpy_mlp`."""
+
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.torch_layers import MlpExtractor
+from torch import nn
+
+from sb3x.networks.actor_only import NoCritic
+from sb3x.networks.numpy_mlp import Gradients, NumpyLinear, NumpyMlp
+from sb3x.networks.per_asset import AssetHead, AssetTowers
+
+
+class MlpTowers:
+    """The twin of the nets of SB3's `MlpPolicy`, or of one with `NoCritic`."""
+
+    def __init__(self, policy: Any) -> None:
+        self._actor, *self._critics = map(NumpyMlp, self._modules(policy))
+
+    @staticmethod
+    def _modules(policy: Any) -> list[list[nn.Module]]:
+        hidden = policy.mlp_extractor
+        actor = [*hidden.policy_net, policy.action_net]
+        critic = [*hidden.value_net, policy.value_net]
+        return [actor] if type(policy.value_net) is NoCritic else [actor, critic]
+
+    @classmethod
+    def n_parameters(cls, policy: Any) -> int | None:
+        """How many of the policy's tensors this would train, or None if it cannot run it."""
+        if type(policy.mlp_extractor) is not MlpExtractor:
+            return None
+        return _n_parameters(cls._modules(policy))
+
+    def forward(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The actor's `[output, batch]`, and the values."""
+        outputs = self._actor.forward(features)
+        if not self._critics:
+            return outputs, np.zeros(features.shape[1], np.float32)
+        return outputs, self._critics[0].forward(features)[0]
+
+    def backward(self, by_output: np.ndarray, by_value: np.ndarray, out: Gradients) -> None:
+        self._actor.backward(by_output, out)
+        for critic in self._critics:
+            critic.backward(by_value[None], out)
+
+
+class PerAssetTowers:
+    """The twin of `PerAssetPolicy`'s nets. Inside, arrays are `[feature, asset * batch]`.
+
+    A linear layer on a mean over assets is the mean of that layer's outputs, which are fewer.
+    """
+
+    def __init__(self, policy: Any) -> None:
+        towers, self._head = policy.mlp_extractor, policy.action_net
+        self._n_assets = towers.n_assets
+        self._actor = NumpyMlp(list(towers.actor))
+        self._critic = NumpyMlp([*towers.critic, policy.value_net])
+        self._shared = NumpyLinear(self._head.shared)
+        self._overall = self._head.overall and NumpyLinear(self._head.overall)
+        self._own_bias = self._head.own_bias.detach().numpy()[..., None]
+
+    @staticmethod
+    def n_parameters(policy: Any) -> int | None:
+        towers, head = policy.mlp_extractor, policy.action_net
+        if type(towers) is not AssetTowers or type(head) is not AssetHead:
+            return None
+        actors = [*towers.actor, head.shared], [head.overall] if head.overall else []
+        count = _n_parameters([*actors, [*towers.critic, policy.value_net]])
+        return count and count + 1  # With `own_bias`.
+
+    def forward(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        inputs, size = self._by_asset(features), features.shape[1]
+        latent = self._actor.forward(inputs)
+        shared = self._shared.forward(latent).reshape(-1, self._n_assets, size)
+        outputs = np.add(shared.swapaxes(0, 1), self._own_bias, order="C").reshape(-1, size)
+        if self._overall:
+            parts = self._mean(self._overall.forward(latent))[None], outputs
+            outputs = np.concatenate(parts if self._head.is_overall_first else parts[::-1])
+        return outputs, self._mean(self._critic.forward(inputs))
+
+    def backward(self, by_output: np.ndarray, by_value: np.ndarray, out: Gradients) -> None:
+        if self._overall:
+            row = 0 if self._head.is_overall_first else -1
+            by_overall, by_output = self._spread(by_output[row]), np.delete(by_output, row, axis=0)
+        by_asset = by_output.reshape(self._n_assets, -1, len(by_value))
+        by_asset.sum(axis=2, out=out[self._head.own_bias])
+        by_shared = by_asset.swapaxes(0, 1).reshape(by_asset.shape[1], -1)
+        self._shared.backward(by_shared, out)
+        by_latent = self._shared.by_input(by_shared)
+        if self._overall:
+            self._overall.backward(by_overall, out)
+            by_latent += self._overall.by_input(by_overall)
+        self._actor.backward(by_latent, out)
+        self._critic.backward(self._spread(by_value), out)
+
+    def _by_asset(self, features: np.ndarray) -> np.ndarray:
+        n_assets, size = self._n_assets, features.shape[1]
+        inputs = np.empty(((len(features) - 1) // n_assets + 1, n_assets, size), np.float32)
+        inputs[:-1] = features[:-1].reshape(-1, n_assets, size)
+        inputs[-1] = features[-1]
+        np.arcsinh(inputs[-2] * n_assets, out=inputs[-2])
+        return inputs.reshape(len(inputs), -1)
+
+    def _mean(self, row: np.ndarray) -> np.ndarray:
+        return np.add.reduce(row.reshape(self._n_assets, -1)) / self._n_assets
+
+    def _spread(self, by_mean: np.ndarray) -> np.ndarray:
+        """The gradient at what `_mean` was given."""
+        return np.tile(by_mean / self._n_assets, (1, self._n_assets))
+
+
+def towers_class(policy: Any) -> type[MlpTowers | PerAssetTowers] | None:
+    """The one that covers all of the policy's weights but `log_std`, if any does."""
+    wanted = len(list(policy.parameters())) - hasattr(policy, "log_std")
+    kinds: tuple[type[MlpTowers | PerAssetTowers], ...] = MlpTowers, PerAssetTowers
+    return next((kind for kind in kinds if kind.n_parameters(policy) == wanted), None)
+
+
+def _n_parameters(towers: list[list[nn.Module]]) -> int | None:
+    if not all(map(NumpyMlp.supports, towers)):
+        return None
+    return sum(2 * len(modules[::2]) for modules in towers)
