@@ -8,9 +8,11 @@ from typing import Any
 import torch as th
 from gymnasium import spaces
 from stable_baselines3.common.policies import ContinuousCritic
-from stable_baselines3.common.torch_layers import FlattenExtractor
+from stable_baselines3.common.torch_layers import FlattenExtractor, NatureCNN
 from torch import nn
 from torch.nn import functional as F
+
+from sb3x.networks.small_cnn import SmallCNN
 
 
 def is_plain(module: nn.Module, kind: type) -> bool:
@@ -41,6 +43,10 @@ def features(model: Any, obs: Any) -> th.Tensor:
     is_vector = type(model.observation_space) is spaces.Box and obs.ndim == 2
     if is_vector and is_plain(extractor, FlattenExtractor):
         return obs.float()
+    if is_plain(extractor, SmallCNN) and isinstance(obs, th.Tensor) and not model.normalize_images:
+        return extractor(obs)  # It makes floats of only the rows that it reads.
+    if is_plain(extractor, NatureCNN) and obs.is_cpu and th.is_grad_enabled():
+        obs = obs.contiguous(memory_format=th.channels_last)  # For a quicker backward pass.
     return model.extract_features(obs, extractor)
 
 
