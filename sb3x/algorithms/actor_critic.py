@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import torch as th
 from gymnasium import spaces
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.distributions import BernoulliDistribution
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.type_aliases import PyTorchObs
@@ -18,8 +19,11 @@ from stable_baselines3.common.type_aliases import PyTorchObs
 from sb3x.algorithms.optimization import clip_norm
 from sb3x.errors import MaskError
 from sb3x.losses.policy_gradient import Objective, Terms
+from sb3x.networks import direct
 from sb3x.networks.distributions import ChoiceGrid, MaskedChoices
 from sb3x.wrappers.layout import MaskLayout
+
+_FEED_FORWARD = (ActorCriticPolicy, MaskableActorCriticPolicy)
 
 
 class ActorCritic:
@@ -151,13 +155,25 @@ class ChoiceActorCritic(ActorCritic):
 
 def latent_and_values(policy: Any, obs: PyTorchObs) -> tuple[th.Tensor, th.Tensor]:
     """The last hidden layer of the actor, and the critic's output."""
-    features = policy.extract_features(obs)
     if policy.share_features_extractor:
+        is_stock = inherits(policy, ("extract_features",))
+        features = direct.features(policy, obs) if is_stock else policy.extract_features(obs)
         latent_pi, latent_vf = policy.mlp_extractor(features)
     else:
+        features = policy.extract_features(obs)
         latent_pi = policy.mlp_extractor.forward_actor(features[0])
         latent_vf = policy.mlp_extractor.forward_critic(features[1])
     return latent_pi, policy.value_net(latent_vf)
+
+
+def inherits(
+    policy: Any, methods: tuple[str, ...], stocks: tuple[type, ...] = _FEED_FORWARD
+) -> bool:
+    """Whether the policy has all these methods as one of the stock classes has them."""
+    return vars(policy).keys().isdisjoint(methods) and any(
+        all(getattr(type(policy), name, None) is getattr(stock, name) for name in methods)
+        for stock in stocks
+    )
 
 
 @contextmanager

@@ -2,16 +2,14 @@
 
 from typing import Any
 
-from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from stable_baselines3.common.distributions import BernoulliDistribution, DiagGaussianDistribution
-from stable_baselines3.common.policies import ActorCriticPolicy
 
-from sb3x.algorithms.actor_critic import ActorCritic, ChoiceActorCritic
+from sb3x.algorithms.actor_critic import ActorCritic, ChoiceActorCritic, inherits
 from sb3x.algorithms.numpy_actor_critic import (
-    NumpyActorCritic,
     NumpyChoiceActorCritic,
     NumpyGaussianActorCritic,
+    numpy_towers_for,
 )
 from sb3x.wrappers.layout import MaskLayout
 
@@ -24,18 +22,16 @@ _ACTION_METHODS = (
     "_predict",
     "predict",
 )
-_FEED_FORWARD = (ActorCriticPolicy, MaskableActorCriticPolicy)
 
 
 def actor_critic_for(policy: Any) -> ActorCritic:
     """For a rollout or an update. Choose anew for each, since users change policies in place."""
-    has_stock_features = _inherits(policy, ("extract_features",))
-    if _chooses_like_stock(policy) and has_stock_features and NumpyActorCritic.supports(policy):
+    if _chooses_like_stock(policy) and (towers := numpy_towers_for(policy)):
         layout = MaskLayout.of(policy.action_space)
         if type(policy.action_dist) is DiagGaussianDistribution:
-            return NumpyGaussianActorCritic(policy)
+            return NumpyGaussianActorCritic(policy, towers)
         if layout is not None and not isinstance(policy.action_dist, BernoulliDistribution):
-            return NumpyChoiceActorCritic(policy, layout)
+            return NumpyChoiceActorCritic(policy, towers, layout)
     return torch_actor_critic_for(policy)
 
 
@@ -50,22 +46,13 @@ def torch_actor_critic_for(policy: Any) -> ActorCritic:
 def recurs_like_stock(policy: Any) -> bool:
     """Whether `RecurrentActorCritic` gives this recurrent policy's own results."""
     methods = (*_ACTION_METHODS, "_process_sequence", "predict_values")
-    is_stock = _inherits(policy, methods, (RecurrentActorCriticPolicy,))
+    is_stock = inherits(policy, methods, (RecurrentActorCriticPolicy,))
     return is_stock and _has_stock_distribution(policy)
 
 
 def _chooses_like_stock(policy: Any) -> bool:
-    return _inherits(policy, _ACTION_METHODS) and _has_stock_distribution(policy)
+    return inherits(policy, _ACTION_METHODS) and _has_stock_distribution(policy)
 
 
 def _has_stock_distribution(policy: Any) -> bool:
     return type(policy.action_dist).__module__.startswith(("stable_baselines3.", "sb3_contrib."))
-
-
-def _inherits(
-    policy: Any, methods: tuple[str, ...], stocks: tuple[type, ...] = _FEED_FORWARD
-) -> bool:
-    return vars(policy).keys().isdisjoint(methods) and any(
-        all(getattr(type(policy), name, None) is getattr(stock, name) for name in methods)
-        for stock in stocks
-    )

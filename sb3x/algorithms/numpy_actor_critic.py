@@ -9,38 +9,37 @@ import numpy as np
 import torch as th
 from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtractor
 
-from sb3x.algorithms.actor_critic import ActorCritic, masks_of
+from sb3x.algorithms.actor_critic import ActorCritic, inherits, masks_of
 from sb3x.losses.policy_gradient import Objective, Terms
 from sb3x.networks.numpy_distributions import NumpyChoiceGrid, NumpyChoices, NumpyGaussian
-from sb3x.networks.numpy_towers import towers_class
+from sb3x.networks.numpy_towers import Towers, towers_of
 from sb3x.networks.numpy_training import FlatGradients, is_small_and_plain, one_blas_thread
 from sb3x.vec.observations import is_vector
 from sb3x.wrappers.layout import MaskLayout
 
 
+def numpy_towers_for(policy: Any) -> Towers | None:
+    """None unless the policy is small MLPs and nothing more: no hook, nothing frozen."""
+    is_plain = (
+        inherits(policy, ("extract_features",))
+        and type(policy.features_extractor) in (FlattenExtractor, CombinedExtractor)
+        and is_small_and_plain(policy)
+    )
+    return towers_of(policy) if is_plain else None
+
+
 class NumpyActorCritic(ActorCritic):
     """Reads the policy's parameters in place, and writes their `grad`."""
 
-    def __init__(self, policy: Any) -> None:
+    def __init__(self, policy: Any, towers: Towers) -> None:
         super().__init__(policy)
-        kind = towers_class(policy)
-        assert kind is not None
-        self._towers = kind(policy)
+        self._towers = towers
         self._action_shape = (-1, *policy.action_space.shape)
         self._has_plain_observations = is_vector(policy.observation_space)
 
     @cached_property
     def _gradients(self) -> FlatGradients:
         return FlatGradients(self.policy.parameters())
-
-    @staticmethod
-    def supports(policy: Any) -> bool:
-        """Whether the policy is small MLPs and nothing more: no hook, nothing frozen."""
-        return (
-            type(policy.features_extractor) in (FlattenExtractor, CombinedExtractor)
-            and is_small_and_plain(policy)
-            and towers_class(policy) is not None
-        )
 
     @abstractmethod
     def _sample(self, distribution: Any) -> np.ndarray: ...
@@ -86,8 +85,8 @@ class NumpyActorCritic(ActorCritic):
 
 
 class NumpyChoiceActorCritic(NumpyActorCritic):
-    def __init__(self, policy: Any, layout: MaskLayout) -> None:
-        super().__init__(policy)
+    def __init__(self, policy: Any, towers: Towers, layout: MaskLayout) -> None:
+        super().__init__(policy, towers)
         self._grid = NumpyChoiceGrid(layout.sizes.tolist())
 
     @cached_property

@@ -198,7 +198,7 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
         if last_obs:
             envs = list(last_obs)
             obs, _ = self.policy.obs_to_tensor(_stacked(list(last_obs.values())))
-            values = self._next_values(obs, envs).numpy(force=True).ravel()
+            values = self._next_values(obs, envs).cpu().numpy().ravel()
             rewards[envs] = rewards[envs] + self.gamma * values
 
 

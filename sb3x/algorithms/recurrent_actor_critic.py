@@ -11,10 +11,12 @@ import numpy as np
 import torch as th
 from sb3_contrib.common.recurrent.type_aliases import RNNStates
 from stable_baselines3.common.type_aliases import PyTorchObs
+from torch import nn
 
 from sb3x.algorithms.actor_critic import ActorCritic, ChoiceHead
 from sb3x.buffers.steps import Steps
 from sb3x.errors import MaskError
+from sb3x.networks.direct import is_plain
 from sb3x.networks.recurrent import State
 from sb3x.wrappers.layout import MaskLayout
 
@@ -120,6 +122,14 @@ class SequenceActorCritic(RecurrentActorCritic):
 
 
 def _one_step(core: Any, inputs: th.Tensor, state: State) -> tuple[th.Tensor, State]:
+    if (
+        is_plain(core, nn.LSTM)
+        and core.num_layers == 1
+        and not (core.bidirectional or core.proj_size)
+    ):
+        # On a CPU, the layer's set-up for a sequence costs more than one step does.
+        hidden, cell = th.lstm_cell(inputs, (state[0][0], state[1][0]), *core.all_weights[0])
+        return hidden, (hidden[None], cell[None])
     outputs, state = core(inputs[None], state)
     return outputs[0], state
 

@@ -61,7 +61,7 @@ class RecurrentPPO(ClippedUpdate, sb3_contrib.RecurrentPPO):
             sb3_contrib.RecurrentPPO.train(self)
 
     def _minibatches(self) -> Epoch:
-        return self.rollout_buffer.sequences(self.batch_size)
+        return lambda: self.rollout_buffer.sequences(self.batch_size)
 
     def _actor_critic(self) -> RecurrentActorCritic:
         is_stock = recurs_like_stock(self.policy)

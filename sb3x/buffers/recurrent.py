@@ -9,7 +9,6 @@ from sb3_contrib.common.recurrent.buffers import RecurrentDictRolloutBuffer, Rec
 from sb3_contrib.common.recurrent.type_aliases import RNNStates
 from stable_baselines3.common.buffers import RolloutBuffer
 
-from sb3x.buffers.rollout import Epoch
 from sb3x.buffers.steps import Steps, on_device, rollout_columns
 
 
@@ -42,19 +41,15 @@ class _Sequenced(RolloutBuffer):
             self.action_masks[self.pos] = action_masks
         super().add(*args, **kwargs)
 
-    def sequences(self, batch_size: int | None) -> Epoch:
+    def sequences(self, batch_size: int | None) -> Iterator[Steps]:
         """The stock minibatches: consecutive steps, env after env, from a random place on."""
         size = self.buffer_size * self.n_envs
         steps = Steps.of(rollout_columns(self), self.device)
-
-        def epoch() -> Iterator[Steps]:
-            order = np.roll(np.arange(size), -np.random.randint(size))
-            for start in range(0, size, batch_size or size):
-                envs, times = np.divmod(order[start:][:batch_size], self.buffer_size)
-                batch = steps.take(on_device(times * self.n_envs + envs, self.device))
-                yield batch._replace(sequences=self._split(times, envs))
-
-        return epoch
+        order = np.roll(np.arange(size), -np.random.randint(size))
+        for start in range(0, size, batch_size or size):
+            envs, times = np.divmod(order[start:][:batch_size], self.buffer_size)
+            batch = steps.take(on_device(times * self.n_envs + envs, self.device))
+            yield batch._replace(sequences=self._split(times, envs))
 
     def _split(self, times: np.ndarray, envs: np.ndarray) -> Sequences:
         is_reset = self.episode_starts[times, envs] > 0

@@ -61,8 +61,8 @@ def add_step(
     buffer.actions[now] = actions.reshape(-1, buffer.action_dim)
     buffer.rewards[now] = rewards
     buffer.episode_starts[now] = starts
-    buffer.values[now] = values.numpy(force=True).ravel()
-    buffer.log_probs[now] = log_probs.numpy(force=True)
+    buffer.values[now] = values.cpu().numpy().ravel()
+    buffer.log_probs[now] = log_probs.cpu().numpy()
     if extra:
         buffer.action_masks[now] = extra["action_masks"]
     buffer.pos += 1

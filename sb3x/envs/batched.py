@@ -20,9 +20,12 @@ class Simulator(Protocol):
     A lone env's simulator has no such axis: its totals are then scalars, on which numpy is
     much quicker than on arrays of one.
 
-    Three members are optional. `reset_many(lanes, rngs)` stands in for a `reset` of each, and
-    `infos()` for the `info` of every lane.
-    `forbids_actions = False` says that every mask is all True, which spares the audit.
+    These members are optional, and save time:
+
+    - `reset_many(lanes, rngs)` stands in for a `reset` of each, and `infos()` for every `info`.
+    - `forbids_actions = False` says that every mask is all True, which spares the audit.
+    - `n_illegal` is how many lanes broke their masks in the last step. Having it takes the place
+      of the audit, and promises that every mask leaves a legal action.
     """
 
     def reset(self, lane: Lane, rng: np.random.Generator) -> None:

@@ -109,11 +109,16 @@ class PerAssetTowers:
         return np.tile(by_mean / self._n_assets, (1, self._n_assets))
 
 
-def towers_class(policy: Any) -> type[MlpTowers | PerAssetTowers] | None:
-    """The one that covers all of the policy's weights but `log_std`, if any does."""
+Towers = MlpTowers | PerAssetTowers
+
+
+def towers_of(policy: Any) -> Towers | None:
+    """The twin that covers all of the policy's weights but `log_std`, if there is one."""
     wanted = len(list(policy.parameters())) - hasattr(policy, "log_std")
-    kinds: tuple[type[MlpTowers | PerAssetTowers], ...] = MlpTowers, PerAssetTowers
-    return next((kind for kind in kinds if kind.n_parameters(policy) == wanted), None)
+    for kind in (MlpTowers, PerAssetTowers):
+        if kind.n_parameters(policy) == wanted:
+            return kind(policy)
+    return None
 
 
 def _n_parameters(towers: list[list[nn.Module]]) -> int | None:

@@ -73,9 +73,10 @@ class MaskedVecEnv(VecEnv):
             return
         masks = self.action_masks() if self._offered_masks is None else self._offered_masks
         self._offered_masks = None
-        if masks is None:
-            return
-        count = self._audited.count_illegal(actions, masks)
+        if masks is not None:
+            self._count_illegal(self._audited.count_illegal(actions, masks))
+
+    def _count_illegal(self, count: int) -> None:
         is_first = count and not self.illegal_actions
         self.illegal_actions += count
         if is_first:

@@ -27,7 +27,9 @@ class BatchedVecEnv(MaskedVecEnv):
         self._simulator = self.envs[0].simulator
         super().__init__(n_envs, env.observation_space, env.action_space)
         self._setup_masks(env_name(env))
-        self._needs_audit = getattr(self._simulator, "forbids_actions", True)
+        self._is_self_checked = hasattr(self._simulator, "n_illegal")
+        forbids_actions = getattr(self._simulator, "forbids_actions", True)
+        self._needs_audit = forbids_actions and not self._is_self_checked
         self.metadata = env.metadata
         self._returns = np.zeros(n_envs)
         self._lengths = np.zeros(n_envs, dtype=int)
@@ -42,6 +44,9 @@ class BatchedVecEnv(MaskedVecEnv):
         self._offered_masks = None
         return self._simulator.observe()
 
+    def action_masks(self) -> np.ndarray | None:
+        return self._read_masks() if self._is_self_checked else super().action_masks()
+
     def step_async(self, actions: np.ndarray) -> None:
         if self._needs_audit:
             self._audit(actions)
@@ -49,6 +54,8 @@ class BatchedVecEnv(MaskedVecEnv):
 
     def step_wait(self) -> VecEnvStepReturn:
         rewards, terminated, truncated = self._simulator.step(self._actions)
+        if self._is_self_checked:
+            self._count_illegal(self._simulator.n_illegal)
         observations = self._simulator.observe()
         self._returns += rewards
         self._lengths += 1

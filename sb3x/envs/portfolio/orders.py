@@ -23,7 +23,7 @@ class LotOrders(Engine):
         self._legal = np.ones((*batch_shape, len(market.assets), 3), dtype=bool)
         self._is_legal_current = False
         self._positions = np.arange(self.held.size).reshape(self.held.T.shape)
-        self._illegal_actions = 0
+        self.n_illegal = self._careless_steps = 0
         self._dust = rules.dust
         # By choice: the change in weight, and the weight below which the position is closed.
         self._changes = np.array([-rules.lot_size, 0.0, rules.lot_size])
@@ -68,7 +68,9 @@ class LotOrders(Engine):
             raise self._outside(actions) from None
         is_legal = self._legal_choices().take(entries)
         self._is_legal_current = False
+        self.n_illegal = 0
         if np.count_nonzero(is_legal) < is_legal.size:
+            self.n_illegal = int(np.count_nonzero(~is_legal.all(axis=-1)))
             choices = np.where(is_legal, choices, HOLD)
             self._note_illegal_action()
         targets = held + self._changes[choices.T]
@@ -76,8 +78,8 @@ class LotOrders(Engine):
         return targets
 
     def _note_illegal_action(self) -> None:
-        self._illegal_actions += 1
-        if self._illegal_actions == CARELESS_STEPS:
+        self._careless_steps += 1
+        if self._careless_steps == CARELESS_STEPS:
             notify(
                 "The portfolio env keeps getting illegal actions, and treats them as holds. "
                 f"The agent ignores its action masks. {USE_MASKS}"
