@@ -47,7 +47,7 @@ class Chains:
         """Add a step of every env. Where it ended an episode, `present` begins the next."""
         slots = self._append(reached, age=self.columns["age"][self.latest] + 1)
         self._write(self.latest, {**step, "successor": slots})
-        if dones.any():
+        if np.count_nonzero(dones):
             slots[dones] = self._append({key: part[dones] for key, part in present.items()}, age=0)
         self.latest = slots
 
@@ -77,10 +77,10 @@ class Chains:
             found = np.append(found, slots[self.columns["successor"][slots] != _NONE])
         return found[:count]
 
-    def starts(self, every: int | None = None) -> np.ndarray:
-        """The slots that begin an episode, or lie a multiple of `every` steps into one."""
+    def starts(self) -> np.ndarray:
+        """The slots that begin an episode."""
         age, successor = (self.columns[key][: len(self)] for key in ("age", "successor"))
-        return np.flatnonzero((age % every == 0 if every else age == 0) & (successor != _NONE))
+        return np.flatnonzero((age == 0) & (successor != _NONE))
 
     def _append(self, frames: Mapping[str, np.ndarray], age: int | np.ndarray) -> np.ndarray:
         count = len(next(iter(frames.values())))
@@ -102,6 +102,26 @@ class Chains:
         for key, old in self.columns.items():
             self.columns[key] = _zeros(size, old)
             self.columns[key][: len(old)] = old
+
+
+class StartIndex:
+    """Where a ring's sequences start. It reads only what was written since it was last asked."""
+
+    def __init__(self) -> None:
+        self._source: tuple[Columns, int] | None = None
+
+    def of(self, chains: Chains, every: int) -> np.ndarray:
+        """The slots that begin an episode, or lie a multiple of `every` steps into one."""
+        columns = chains.columns
+        if not (self._source and self._source[0] is columns and self._source[1] == every):
+            self._source, self._is_start = (columns, every), np.zeros(chains.capacity, bool)
+            self._n_read, self._open = 0, chains.latest
+        written = np.arange(max(self._n_read, chains.n_written - chains.capacity), chains.n_written)
+        slots = np.append(self._open, written % chains.capacity)
+        has_step = columns["successor"][slots] != _NONE
+        self._is_start[slots] = has_step & (columns["age"][slots] % every == 0)
+        self._n_read, self._open = chains.n_written, chains.latest
+        return np.flatnonzero(self._is_start[: len(chains)])
 
 
 def _zeros(size: int, like: np.ndarray) -> np.ndarray:

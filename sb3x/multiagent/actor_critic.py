@@ -12,7 +12,7 @@ from sb3x.multiagent.batch import Batch
 from sb3x.multiagent.replay import TeamReplayLearner, next_only
 from sb3x.networks.team.actors import CategoricalActor
 from sb3x.networks.team.critics import Critic, View
-from sb3x.networks.team.frames import Frames, one_hot, others
+from sb3x.networks.team.frames import Frames, one_hot
 from sb3x.networks.team.policy import TeamPolicy
 
 
@@ -59,18 +59,18 @@ class TeamActorCritic(TeamReplayLearner):
             return batch.actions
         return one_hot(batch.actions, self.policy.actor_plan.n_actions)
 
-    def _action_inputs(self, frames: Frames, own: th.Tensor, of_others: th.Tensor) -> th.Tensor:
+    def _action_inputs(
+        self, frames: Frames, own: th.Tensor, of_others: th.Tensor
+    ) -> list[th.Tensor]:
         """Each agent's action from `own`, and for a central critic the rest from `of_others`."""
         counts = frames.action_mask & frames.alive[..., None]
-        if self.critic_input == "own":
-            return own * counts
-        return th.cat([own * counts, others(of_others * counts)], -1)
+        return [own * counts] if self.critic_input == "own" else [own * counts, of_others * counts]
 
     def _next_q(self, batch: Batch, actions: th.Tensor) -> th.Tensor:
         """The lowest of the target critics' values."""
         inputs = self._action_inputs(batch.next, actions, actions)
         values = [
-            critic.values(next_only(critic, batch, self.policy), batch.next, inputs)
+            critic.values(next_only(critic, batch, self.policy), batch.next, *inputs)
             for critic in self.policy.critic_target
         ]
         return th.cat(values, -1).amin(-1)
@@ -79,7 +79,7 @@ class TeamActorCritic(TeamReplayLearner):
         goals, taken = self._goals(batch), self._taken(batch)
         target, inputs = goals.target(next_values), self._action_inputs(batch.now, taken, taken)
         losses = [
-            td_loss(c.values(c(batch.now)[0], batch.now, inputs)[..., 0], target, goals.weights)
+            td_loss(c.values(c(batch.now)[0], batch.now, *inputs)[..., 0], target, goals.weights)
             for c in self.policy.critic
         ]
         return th.stack(losses).sum()
@@ -90,5 +90,5 @@ class TeamActorCritic(TeamReplayLearner):
         for critic in list(self.policy.critic)[:n_critics]:
             with th.no_grad():
                 features, _ = critic(batch.now)
-            values.append(critic.values(features, batch.now, inputs))
+            values.append(critic.values(features, batch.now, *inputs))
         return th.cat(values, -1).amin(-1)

@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Self
 
 import gymnasium as gym
 import numpy as np
-import torch as th
 from gymnasium import spaces
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.policies import BasePolicy
@@ -29,11 +28,18 @@ def roster_of(venv: VecEnv) -> Roster | None:
     return venv.get_attr("roster", 0)[0] if has_one else None
 
 
+def _keep_freed_memory() -> None:
+    """Spares each update the page faults of taking its temporaries from the system anew.
+
+    glibc keeps up to twice the largest block below 32 MB that was ever freed (`man mallopt`).
+    """
+    np.empty(31 * 2**20, np.uint8)
+
+
 class TeamAlgorithm(MaskedAlgorithm):
     """It reads masks from the observation, so SB3's own evaluation takes no illegal action."""
 
     takes_boxes: ClassVar[bool] = False
-    logs_by_episode = True
 
     policy: ActingPolicy
     observation_space: spaces.Dict
@@ -84,6 +90,7 @@ class TeamAlgorithm(MaskedAlgorithm):
         self._update_current_progress_remaining(self.num_timesteps, max(total_timesteps, 1))
         self._begin(self._last_obs, was_reset)
         callback.on_training_start(locals(), globals())
+        _keep_freed_memory()
         logged_at = self._episode_num
         while self.num_timesteps < total_timesteps and self._collect(self.env, callback):
             self._update()
@@ -105,8 +112,8 @@ class TeamAlgorithm(MaskedAlgorithm):
             self._record(Outcome(new_obs, rewards, dones, infos, self._vec_normalize_env))
             self._last_obs, self._last_episode_starts = new_obs, dones
             self._update_current_progress_remaining(self.num_timesteps, self._total_timesteps)
-            if dones.any():
-                self._episode_num += int(dones.sum())
+            if n_ended := int(np.count_nonzero(dones)):
+                self._episode_num += n_ended
                 self._update_info_buffer(infos, dones)
             callback.update_locals(locals())
             if not callback.on_step():
@@ -185,6 +192,3 @@ class TeamAlgorithm(MaskedAlgorithm):
         if not isinstance(env, gym.Env | VecEnv) and hasattr(env, "possible_agents"):
             env = TeamEnv(env)
         return MaskedAlgorithm._wrap_env(env, verbose, monitor_wrapper)
-
-    def _tensor(self, array: np.ndarray) -> th.Tensor:
-        return th.from_numpy(array).to(self.device)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch as th
@@ -52,14 +52,20 @@ class Batch:
         arrays["filled"] = (slots[:, 1:] != slots[:, :-1]).astype(np.float32)
         if normalizer is not None:
             _normalize(arrays, normalizer, rows)
-        tensors = {key: th.as_tensor(part, device=device) for key, part in arrays.items()}
+        arrays["obs"][~arrays["alive"]] = 0
+        tensors = {key: on_device(part, device) for key, part in arrays.items()}
         return cls(
-            Frames.of(*(tensors[key] for key in Frames._fields)),
+            Frames(*(tensors[key] for key in Frames._fields)),
             tensors["actions"],
             tensors["rewards"],
             tensors["terminated"][..., None],
             tensors["filled"][..., None],
         )
+
+    @property
+    def parts(self) -> tuple[Any, ...]:
+        """The constructor's arguments."""
+        return self.frames, self.actions, self.rewards, self.terminated, self.filled
 
     @cached_property
     def now(self) -> Frames:
@@ -80,6 +86,11 @@ class Batch:
         if team_reward:
             return Goals(self.rewards.mean(-1, keepdim=True), discounts, self.filled)
         return Goals(self.rewards, discounts * self.next.alive, self.acting)
+
+
+def on_device(array: np.ndarray, device: th.device) -> th.Tensor:
+    """The host does not wait for a GPU to finish its earlier work."""
+    return th.from_numpy(array).to(device, non_blocking=device.type == "cuda")
 
 
 def _normalize(arrays: Columns, normalizer: VecNormalize, rows: Rows) -> None:

@@ -8,10 +8,11 @@ from torch import nn
 from torch.nn import functional
 
 from sb3x.multiagent.batch import Batch
+from sb3x.multiagent.epsilon import EpsilonLearner
 from sb3x.multiagent.learner import Stats
 from sb3x.multiagent.rollout import Lessons, TeamRolloutLearner
 from sb3x.networks.team.critics import CentralView, Critic
-from sb3x.networks.team.frames import Frames, mean_of_others, one_hot, others, picked
+from sb3x.networks.team.frames import Blueprint, Frames, mean_of_others, one_hot, picked
 from sb3x.networks.team.policy import TeamPolicy
 
 _DIFFERENCE_SCALE = 0.3  # Actions differ less than states do.
@@ -43,13 +44,16 @@ class CounterfactualLearner(TeamRolloutLearner):
         )
 
     @abstractmethod
-    def _of_others(self, actions: th.Tensor, alive: th.Tensor) -> th.Tensor:
-        """What each agent's critic knows of the others' one-hot actions."""
+    def _n_action_inputs(self, plan: Blueprint) -> int:
+        """How many numbers tell each agent's critic what the others did."""
+
+    @abstractmethod
+    def _critic_outputs(self, features: th.Tensor, frames: Frames, taken: th.Tensor) -> th.Tensor:
+        """Given everyone's one-hot actions."""
 
     def _make_critic(self, policy: TeamPolicy) -> Critic:
         plan = policy.critic_plan
-        example = self._of_others(th.zeros(plan.n_agents, plan.n_actions), th.ones(plan.n_agents))
-        critic = Critic(plan, self.critic_input, example.shape[-1], 1 + plan.n_actions)
+        critic = Critic(plan, self.critic_input, self._n_action_inputs(plan), 1 + plan.n_actions)
         # An actor would follow whatever differences between actions the critic began with.
         for parameter in critic.head.layers[-1].parameters():
             nn.init.zeros_(parameter)
@@ -57,7 +61,7 @@ class CounterfactualLearner(TeamRolloutLearner):
 
     def _q_values(self, features: th.Tensor, frames: Frames, actions: th.Tensor) -> th.Tensor:
         taken = one_hot(actions, self.policy.actor_plan.n_actions)
-        outputs = self.policy.critic.values(features, frames, self._of_others(taken, frames.alive))
+        outputs = self._critic_outputs(features, frames, taken)
         # One output is common to all actions, so that its errors cancel in an advantage.
         return outputs[..., :1] + _DIFFERENCE_SCALE * outputs[..., 1:]
 
@@ -97,10 +101,10 @@ class CounterfactualLearner(TeamRolloutLearner):
 
     def _expected(self, q_values: th.Tensor, outputs: th.Tensor, frames: Frames) -> th.Tensor:
         actor: Any = self.policy.actor
-        return (actor.log_probs(outputs, frames, self._exploration()).exp() * q_values).sum(-1)
+        return (actor.log_probs(outputs, frames, self._uniform_share()).exp() * q_values).sum(-1)
 
 
-class COMA(CounterfactualLearner):
+class COMA(EpsilonLearner, CounterfactualLearner):
     """Counterfactual multi-agent policy gradients (Foerster et al. 2018, arXiv:1705.08926).
 
     Its policy is the paper's bounded softmax: epsilon of it is the uniform choice.
@@ -112,23 +116,23 @@ class COMA(CounterfactualLearner):
         self,
         *args: Any,
         critic_input: CentralView = "state",
-        exploration_fraction: float = 0.1,
         exploration_initial_eps: float = 0.5,
         exploration_final_eps: float = 0.02,
         **kwargs: Any,
     ) -> None:
         self.critic_input = self._central(critic_input)
-        self.exploration_fraction = exploration_fraction
-        self.exploration_initial_eps = exploration_initial_eps
-        self.exploration_final_eps = exploration_final_eps
-        super().__init__(*args, **kwargs)
+        super().__init__(
+            *args,
+            exploration_initial_eps=exploration_initial_eps,
+            exploration_final_eps=exploration_final_eps,
+            **kwargs,
+        )
 
-    def _exploration(self) -> float:
-        start, end = self.exploration_initial_eps, self.exploration_final_eps
-        return self._epsilon(start, end, self.exploration_fraction)
+    def _n_action_inputs(self, plan: Blueprint) -> int:
+        return plan.n_agents * plan.n_actions
 
-    def _of_others(self, actions: th.Tensor, alive: th.Tensor) -> th.Tensor:
-        return others(actions * alive[..., None])
+    def _critic_outputs(self, features: th.Tensor, frames: Frames, taken: th.Tensor) -> th.Tensor:
+        return self.policy.critic.values(features, frames, actions=taken * frames.alive[..., None])
 
 
 class MFAC(CounterfactualLearner):
@@ -141,5 +145,8 @@ class MFAC(CounterfactualLearner):
         self.team_reward = team_reward
         super().__init__(*args, **kwargs)
 
-    def _of_others(self, actions: th.Tensor, alive: th.Tensor) -> th.Tensor:
-        return mean_of_others(actions, alive)
+    def _n_action_inputs(self, plan: Blueprint) -> int:
+        return plan.n_actions
+
+    def _critic_outputs(self, features: th.Tensor, frames: Frames, taken: th.Tensor) -> th.Tensor:
+        return self.policy.critic.values(features, frames, mean_of_others(taken, frames.alive))

@@ -9,7 +9,7 @@ from sb3x.errors import unknown
 from sb3x.multiagent.q_learning import TeamQLearner
 from sb3x.networks.team.frames import Frames
 from sb3x.networks.team.graph import Graph, GraphActor
-from sb3x.networks.team.layers import team_mlp
+from sb3x.networks.team.layers import TeamMlp
 from sb3x.networks.team.policy import TeamPolicy
 
 
@@ -52,7 +52,7 @@ class DCG(TeamQLearner):
             self.message_passes,
             self.normalize_messages,
         )
-        policy.critic = team_mlp(plan.state_size, width, 1) if width else nn.Identity()
+        policy.critic = TeamMlp(plan.state_size, width, 1) if width else nn.Identity()
 
     def _q(
         self, actor: Any, critic: Any, outputs: th.Tensor, frames: Frames, actions: th.Tensor

@@ -22,8 +22,6 @@ class IDDPG(TeamActorCritic):
     :param action_penalty: on the squares of the actor's outputs, which keeps tanh from saturating
     """
 
-    policy_delay = 1
-
     def __init__(
         self,
         *args: Any,
@@ -44,15 +42,15 @@ class IDDPG(TeamActorCritic):
         if not self.policy.is_continuous:
             return 0.0  # Drawing from the softmax explores.
         final = self.noise_std if self.noise_std_final is None else self.noise_std_final
-        return self._epsilon(self.noise_std, final, fraction=1.0)
+        return self._annealed(self.noise_std, final)
 
-    def _learn_from(self, batch: Batch) -> Stats:
+    def _learn_from(self, batch: Batch, moves_actor: bool) -> Stats:
         policy = self.policy
         with th.no_grad():
             next_values = self._next_q(batch, self._next_actions(batch))
         stats = {"critic_loss": self._critic_loss(batch, next_values)}
         self._descend(policy.critic_optimizer, stats["critic_loss"], self.max_grad_norm)
-        if self._n_updates % self.policy_delay == 0:
+        if moves_actor:
             stats["actor_loss"] = self._actor_loss(batch)
             self._descend(policy.optimizer, stats["actor_loss"], self.max_grad_norm)
         return stats
@@ -99,9 +97,6 @@ class MATD3(MADDPG):
         self.target_policy_noise = target_policy_noise
         self.target_noise_clip = target_noise_clip
         super().__init__(*args, **kwargs)
-
-    def _targets_are_due(self) -> bool:
-        return self._n_updates % (self.policy_delay * self.target_update_interval) == 0
 
     def _next_actions(self, batch: Batch) -> th.Tensor:
         actions = super()._next_actions(batch)

@@ -11,21 +11,19 @@ from stable_baselines3.common.type_aliases import Schedule
 from stable_baselines3.common.utils import FloatSchedule, update_learning_rate
 
 from sb3x.algorithms.finite import require_finite_loss
-from sb3x.algorithms.optimization import Descent
+from sb3x.algorithms.graphs import make_descent
 from sb3x.buffers.chains import Chains
 from sb3x.errors import unknown
 from sb3x.multiagent.base import TeamAlgorithm
-from sb3x.multiagent.batch import Batch, Goals
+from sb3x.multiagent.batch import Batch, Goals, on_device
 from sb3x.multiagent.outcome import Outcome, Rows, frames_of
 from sb3x.networks.team.actors import Memory
 from sb3x.networks.team.critics import CentralView
-from sb3x.networks.team.frames import Frames
 from sb3x.networks.team.policy import AGENT_KEYS, TeamPolicy
+from sb3x.networks.team.runners import Runner, Seen, runner_of
 
 Stats = dict[str, Any]
 """Numbers or scalar tensors to log under `train/`."""
-
-_NO_STATE = th.empty(0)
 
 
 class TeamLearner(TeamAlgorithm):
@@ -34,6 +32,7 @@ class TeamLearner(TeamAlgorithm):
     :param final_lr_fraction: learning rates fall in a line to this share of their value
     :param recurrent: whether each agent has a GRU
     :param share_parameters: whether all agents use one network
+    :param cuda_graph: whether a GPU replays each gradient step as a CUDA graph
     :param policy_kwargs: those of `TeamPolicy`
     """
 
@@ -44,6 +43,7 @@ class TeamLearner(TeamAlgorithm):
     team_reward = True
     critic_learning_rate: float | Schedule | None = None
 
+    _runner: Runner
     _stores_raw: ClassVar[bool] = False
     _rows: Rows = slice(None)
     _log_prefix = "train/"
@@ -59,6 +59,7 @@ class TeamLearner(TeamAlgorithm):
         max_grad_norm: float | None = 10.0,
         recurrent: bool = False,
         share_parameters: bool = True,
+        cuda_graph: bool = False,
         stats_window_size: int = 100,
         tensorboard_log: str | None = None,
         policy_kwargs: dict[str, Any] | None = None,
@@ -84,6 +85,7 @@ class TeamLearner(TeamAlgorithm):
         self.max_grad_norm = max_grad_norm
         self.recurrent = recurrent
         self.share_parameters = share_parameters
+        self.cuda_graph = cuda_graph
         if _init_setup_model:
             self._setup_model()
 
@@ -116,7 +118,7 @@ class TeamLearner(TeamAlgorithm):
         self._build(policy)
         self.policy = policy.to(self.device)
         self._make_optimizers(policy)
-        self._descend = Descent()
+        self._descend = make_descent(self.device, self.cuda_graph)
         self._forget()
 
     def _forget(self) -> None:
@@ -125,6 +127,7 @@ class TeamLearner(TeamAlgorithm):
         self._n_collected = self._n_ended = 0
 
     def _begin(self, observation: Mapping[str, np.ndarray], was_reset: bool) -> None:
+        self._runner = runner_of(self.policy, self.n_envs)
         if was_reset or not len(self._chains):
             if self._stores_raw and self._vec_normalize_env is not None:
                 observation = self._vec_normalize_env.get_original_obs()  # type: ignore[assignment]
@@ -132,25 +135,16 @@ class TeamLearner(TeamAlgorithm):
             self._memory = self.policy.initial_memory(self.n_envs)
 
     def _act(self, observation: Mapping[str, np.ndarray]) -> np.ndarray:
-        # As `Frames.of`, but in numpy, which is quicker on arrays this small.
-        obs, action_mask, alive = (observation[key][:, None, self._rows] for key in AGENT_KEYS)
-        alive, tensor = alive > 0, self._tensor
-        obs = (obs * alive[..., None]).astype(np.float32, copy=False)
-        frames = Frames(tensor(obs), tensor(action_mask > 0), tensor(alive), _NO_STATE)
+        if self._runner.is_stale():
+            self._runner = runner_of(self.policy, self.n_envs)
         try:
-            with th.inference_mode():
-                actions = self._explore(frames)
+            self._actions = self._explore([observation[key][:, self._rows] for key in AGENT_KEYS])
         except FloatingPointError:
             raise self._nan_error() from None
-        self._actions = actions.cpu().numpy()
-        return (
-            self.policy.for_env(actions).cpu().numpy()
-            if self.policy.is_continuous
-            else self._actions
-        )
+        return self._runner.for_env(self._actions)
 
-    def _explore(self, frames: Frames) -> th.Tensor:
-        actions, self._memory = self.policy.actor.step(frames, self._memory, self._exploration())
+    def _explore(self, seen: Seen) -> np.ndarray:
+        actions, self._memory = self._runner.step(seen, self._memory, self._exploration())
         return actions
 
     def _record(self, outcome: Outcome) -> None:
@@ -158,7 +152,7 @@ class TeamLearner(TeamAlgorithm):
         self._n_collected += 1
         if n_ended := int(np.count_nonzero(outcome.dones)):
             self._n_ended += n_ended
-            goes_on = self._tensor(~outcome.dones)[:, None, None]
+            goes_on = on_device(~outcome.dones, self.device)[:, None, None]
             self._memory = tuple(part * goes_on for part in self._memory)
 
     @staticmethod
@@ -173,7 +167,8 @@ class TeamLearner(TeamAlgorithm):
     def _progress(self) -> float:
         return min(1 - self._current_progress_remaining, 1.0)
 
-    def _epsilon(self, start: float, end: float, fraction: float) -> float:
+    def _annealed(self, start: float, end: float, fraction: float = 1.0) -> float:
+        """On a line from `start` to `end`, over that share of the run."""
         return start + (end - start) * (min(self._progress() / fraction, 1.0) if fraction else 1.0)
 
     def _set_learning_rates(self) -> None:
@@ -202,4 +197,5 @@ class TeamLearner(TeamAlgorithm):
         return [*super()._running_state(), "_chains", "_memory", "_n_collected", "_n_ended"]
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_chains", "_memory", "_actions", "_descend"]
+        own = ["_chains", "_memory", "_actions", "_descend", "_runner"]
+        return [*super()._excluded_save_params(), *own]

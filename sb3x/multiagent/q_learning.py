@@ -7,6 +7,7 @@ from torch import nn
 
 from sb3x.losses.team import lambda_returns, td_loss
 from sb3x.multiagent.batch import Batch
+from sb3x.multiagent.epsilon import EpsilonLearner
 from sb3x.multiagent.learner import Stats
 from sb3x.multiagent.replay import TeamReplayLearner, next_only, now_and_next
 from sb3x.networks.team.actors import Actor
@@ -15,37 +16,18 @@ from sb3x.networks.team.mixers import MonotonicMixer, SumMixer
 from sb3x.networks.team.policy import TeamPolicy
 
 
-class TeamQLearner(TeamReplayLearner):
+class TeamQLearner(EpsilonLearner, TeamReplayLearner):
     """
     :param double: whether the online network chooses the target's actions
     :param td_lambda: above 0, a recurrent learner's targets are Peng's Q(lambda) returns
-    :param exploration_fraction: the share of the run over which epsilon falls
     """
 
     def __init__(
-        self,
-        *args: Any,
-        double: bool = True,
-        td_lambda: float = 0.0,
-        exploration_fraction: float = 0.1,
-        exploration_initial_eps: float = 1.0,
-        exploration_final_eps: float = 0.05,
-        **kwargs: Any,
+        self, *args: Any, double: bool = True, td_lambda: float = 0.0, **kwargs: Any
     ) -> None:
         self.double = double
         self.td_lambda = td_lambda
-        self.exploration_fraction = exploration_fraction
-        self.exploration_initial_eps = exploration_initial_eps
-        self.exploration_final_eps = exploration_final_eps
         super().__init__(*args, **kwargs)
-
-    @property
-    def exploration_rate(self) -> float:
-        start, end = self.exploration_initial_eps, self.exploration_final_eps
-        return self._epsilon(start, end, self.exploration_fraction)
-
-    def _exploration(self) -> float:
-        return self.exploration_rate
 
     def _prepare_to_predict(self) -> None:
         self.policy.exploration = self.exploration_rate  # As in SB3's DQN.
@@ -53,10 +35,13 @@ class TeamQLearner(TeamReplayLearner):
     def _make_optimizers(self, policy: TeamPolicy) -> None:
         policy.optimizer = policy.make_optimizer(policy.actor, policy.critic)
 
-    def _learn_from(self, batch: Batch) -> Stats:
+    def _learn_from(self, batch: Batch, moves_actor: bool) -> Stats:
         loss = self._loss(batch)
         self._descend(self.policy.optimizer, loss, self.max_grad_norm)
-        return {"loss": loss, "exploration_rate": self.exploration_rate}
+        return {"loss": loss}
+
+    def _log(self, stats: Stats) -> None:
+        super()._log(stats | {"exploration_rate": self.exploration_rate})
 
     def _loss(self, batch: Batch) -> th.Tensor:
         policy = self.policy

@@ -11,7 +11,7 @@ from sb3x.multiagent.q_learning import TeamQLearner
 from sb3x.multiagent.replay import now_and_next
 from sb3x.networks.team.actors import FeatureActor
 from sb3x.networks.team.frames import Blueprint, Frames, one_hot, picked
-from sb3x.networks.team.layers import Mlp, team_mlp
+from sb3x.networks.team.layers import Mlp, TeamMlp
 from sb3x.networks.team.policy import TeamPolicy
 
 _OWN_SCALE = 0.1
@@ -28,9 +28,9 @@ class JointCritic(nn.Module):
         super().__init__()
         self._n_actions = plan.n_actions
         self.encoder = Mlp(plan.style, n_features + plan.n_actions, [size])
-        self.q_head = team_mlp(plan.state_size + size, size, size, 1)
-        self.v_head = team_mlp(plan.state_size + n_features, size, 1)
-        self.common_head = team_mlp(plan.state_size + n_features, size, size, 1)
+        self.q_head = TeamMlp(plan.state_size + size, size, size, 1)
+        self.v_head = TeamMlp(plan.state_size + n_features, size, 1)
+        self.common_head = TeamMlp(plan.state_size + n_features, size, size, 1)
 
     def common(self, features: th.Tensor, frames: Frames) -> th.Tensor:
         return self.common_head(_pooled(features, frames))

@@ -1,6 +1,7 @@
 """The replay loop: collect a little, then take gradient steps on old steps or episodes."""
 
 import io
+import math
 from abc import abstractmethod
 from pathlib import Path
 from typing import Any
@@ -11,13 +12,13 @@ from stable_baselines3.common.save_util import load_from_pkl, save_to_pkl
 from torch import nn
 
 from sb3x.algorithms.optimization import Polyak
-from sb3x.buffers.chains import Chains
+from sb3x.buffers.chains import Chains, StartIndex
 from sb3x.errors import InputError
 from sb3x.multiagent.batch import Batch
 from sb3x.multiagent.learner import Stats, TeamLearner
 from sb3x.networks.team.actors import uniform_actions
-from sb3x.networks.team.frames import Frames
 from sb3x.networks.team.policy import TeamPolicy
+from sb3x.networks.team.runners import Seen
 
 _STEPS_IN_A_BATCH = 256
 _EPISODES_IN_A_BATCH = 32
@@ -33,6 +34,7 @@ class TeamReplayLearner(TeamLearner):
     :param target_update_interval: in gradient steps
     """
 
+    policy_delay = 1
     _stores_raw = True
 
     def __init__(
@@ -59,8 +61,8 @@ class TeamReplayLearner(TeamLearner):
         super().__init__(*args, **kwargs)
 
     @abstractmethod
-    def _learn_from(self, batch: Batch) -> Stats:
-        """One gradient step."""
+    def _learn_from(self, batch: Batch, moves_actor: bool) -> Stats:
+        """One gradient step, fit for `Descent.run`. Only `policy_delay` holds an actor back."""
 
     def _setup_model(self) -> None:
         given = self.train_freq
@@ -68,6 +70,7 @@ class TeamReplayLearner(TeamLearner):
         if self.train_freq[0] < 1 or self.train_freq[1:] not in (("step",), ("episode",)):
             raise InputError(f'train_freq must be a count or (count, "episode"), not {given}.')
         super()._setup_model()
+        self._starts = StartIndex()
         policy = self.policy
         policy.add_targets()
         self._move_targets = Polyak(
@@ -92,10 +95,13 @@ class TeamReplayLearner(TeamLearner):
     def _capacity(self) -> int:
         return self.buffer_size
 
-    def _explore(self, frames: Frames) -> th.Tensor:
-        actions = super()._explore(frames)  # Even while warming up, to keep the memory going.
+    def _explore(self, seen: Seen) -> np.ndarray:
+        actions = super()._explore(seen)  # Even while warming up, to keep the memory going.
         if self.num_timesteps < self.learning_starts:
-            return uniform_actions(frames.action_mask[:, 0], self.policy.is_continuous)
+            _, action_mask, _ = seen
+            return uniform_actions(
+                th.from_numpy(action_mask > 0), self.policy.is_continuous
+            ).numpy()
         return actions
 
     def _is_due(self) -> bool:
@@ -116,28 +122,36 @@ class TeamReplayLearner(TeamLearner):
         stats: Stats = {}
         for _ in range(gradient_steps):
             self._n_updates += 1
-            stats |= self._learn_from(self._sample())
-            if self._targets_are_due():
+            moves_actor = self._n_updates % self.policy_delay == 0
+            stats |= self._descend.run(self._learn_from_parts, self._sample().parts, moves_actor)
+            if self._n_updates % (self.policy_delay * self.target_update_interval) == 0:
                 self._move_targets(self.tau)
         self._log(stats)
 
-    def _targets_are_due(self) -> bool:
-        return self._n_updates % self.target_update_interval == 0
+    def _learn_from_parts(self, parts: tuple[Any, ...], moves_actor: bool) -> Stats:
+        return self._learn_from(Batch(*parts), moves_actor)
 
     def _sample(self) -> Batch:
         chains = self._chains
         if self.recurrent:
-            count = self.batch_size or _EPISODES_IN_A_BATCH
-            starts = chains.starts(self.sequence_length)
-            # A small buffer may have lost the start of every episode that it holds.
-            starts = np.random.choice(starts, count) if len(starts) else chains.sample_steps(count)
+            slots = self._sample_sequences(self.batch_size or _EPISODES_IN_A_BATCH)
         else:
-            starts = chains.sample_steps(self.batch_size or _STEPS_IN_A_BATCH)
-        slots = chains.follow(starts, self.sequence_length if self.recurrent else 1)
+            slots = chains.follow(chains.sample_steps(self.batch_size or _STEPS_IN_A_BATCH), 1)
         return Batch.of(chains, slots, self.device, self._vec_normalize_env, self._rows)
 
+    def _sample_sequences(self, count: int) -> np.ndarray:
+        chains, starts = self._chains, self._starts.of(self._chains, self.sequence_length)
+        # A small buffer may have lost the start of every episode that it holds.
+        starts = np.random.choice(starts, count) if len(starts) else chains.sample_steps(count)
+        slots = chains.follow(starts, self.sequence_length)
+        if not self.cuda_graph:
+            return slots
+        n_steps = slots.shape[1] - 1  # Each length needs its own graph, so there must be few.
+        padded = min(2 ** math.ceil(math.log2(n_steps)), self.sequence_length)
+        return np.pad(slots, ((0, 0), (0, padded - n_steps)), "edge")
+
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_move_targets"]
+        return [*super()._excluded_save_params(), "_move_targets", "_starts"]
 
 
 def now_and_next(network: nn.Module, batch: Batch) -> tuple[th.Tensor, th.Tensor]:

@@ -9,8 +9,9 @@ import torch as th
 from stable_baselines3.common.type_aliases import Schedule
 from stable_baselines3.common.utils import FloatSchedule
 
+from sb3x.errors import InputError
 from sb3x.losses.team import lambda_returns, masked_mean, policy_loss, standardized, value_loss
-from sb3x.multiagent.batch import Batch
+from sb3x.multiagent.batch import Batch, on_device
 from sb3x.multiagent.learner import Stats, TeamLearner
 from sb3x.networks.team.actors import CategoricalActor, GaussianActor
 from sb3x.networks.team.critics import Critic, ValueScale, View
@@ -32,7 +33,7 @@ class Lessons(NamedTuple):
     actor_hidden: th.Tensor | None
     critic_hidden: th.Tensor | None
 
-    def at(self, *index: th.Tensor | None) -> Self:
+    def at(self, *index: th.Tensor) -> Self:
         parts: Any = [None if part is None else part[index] for part in self[1:]]
         return type(self)(self.frames.at(*index), *parts)
 
@@ -80,6 +81,14 @@ class TeamRolloutLearner(TeamLearner):
         self.ent_coef = ent_coef
         self.vf_coef = vf_coef
         super().__init__(*args, **kwargs)
+
+    def _setup_model(self) -> None:
+        if self.cuda_graph and self.recurrent:
+            raise InputError(
+                f"A recurrent {type(self).__name__} cannot use cuda_graph: its sequences differ in "
+                "number and length from one rollout to the next."
+            )
+        super()._setup_model()
 
     def _build(self, policy: TeamPolicy) -> None:
         plan, gain = policy.actor_plan, policy.ortho_gain
@@ -161,7 +170,7 @@ class TeamRolloutLearner(TeamLearner):
         lessons = Lessons(
             batch.now,
             batch.actions,
-            actor.judge(outputs[:, :-1], batch.now, batch.actions, self._exploration())[0],
+            actor.judge(outputs[:, :-1], batch.now, batch.actions, self._uniform_share())[0],
             returns - baselines[:, :-1],
             values,
             scale.standardize(returns),
@@ -170,8 +179,11 @@ class TeamRolloutLearner(TeamLearner):
             actor_hidden,
             critic_hidden,
         )
+        if self.recurrent:
+            return lessons
         # Without a memory, each step is a sequence of its own.
-        return lessons if self.recurrent else lessons.at(batch.filled[..., 0] > 0, None)
+        sequences, times = on_device(np.array(np.diff(slots).nonzero()), self.device)
+        return lessons.at(sequences[:, None], times[:, None])
 
     def _hidden_before(self, n_sequences: int) -> Any:
         if not self.recurrent:
@@ -183,8 +195,9 @@ class TeamRolloutLearner(TeamLearner):
         """Keep the GRUs' states before each env's present frame, for the next rollout."""
         lengths = np.count_nonzero(np.diff(slots), axis=1)
         envs, sequences = np.nonzero(self._chains.latest[:, None] == slots[:, -1])
+        places = on_device(np.array([envs, sequences, lengths[sequences] - 1]), self.device)
         self._first_hidden = th.stack([self._memory[0], th.zeros_like(self._memory[0])])
-        self._first_hidden[1, envs] = critic_states[sequences, lengths[sequences] - 1]
+        self._first_hidden[1, places[0]] = critic_states[places[1], places[2]]
 
     def _minibatches(self, lessons: Lessons, n_epochs: int) -> Iterator[Lessons]:
         n_steps, n_sequences = self.n_steps * self.n_envs, len(lessons.actions)
@@ -193,35 +206,45 @@ class TeamRolloutLearner(TeamLearner):
             if count == 1:
                 yield lessons
             else:
-                order = self._tensor(np.random.permutation(n_sequences))
+                order = on_device(np.random.permutation(n_sequences), self.device)
                 yield from map(lessons.at, order.tensor_split(count))
 
     def _train_actor(self, lessons: Lessons) -> Stats:
+        clip_range = self._scheduled(self.clip_range)
+        return self._descend.run(self._actor_step, lessons, clip_range, self._uniform_share())
+
+    def _train_critic(self, lessons: Lessons) -> Stats:
+        return self._descend.run(self._critic_step, lessons, self._scheduled(self.clip_range_vf))
+
+    def _actor_step(self, lessons: Lessons, clip_range: float | None, level: float | None) -> Stats:
         actor: Any = self.policy.actor
         frames, actions, weights = lessons.frames, lessons.actions, lessons.actor_weights
         outputs, _ = actor(frames, lessons.actor_hidden)
-        log_prob, entropies = actor.judge(outputs, frames, actions, self._exploration())
+        log_prob, entropies = actor.judge(outputs, frames, actions, level)
         advantages = lessons.advantages
         if self.normalize_advantage:
             advantages = standardized(advantages, weights)
-        clip_range = self._scheduled(self.clip_range)
         loss = policy_loss(log_prob, lessons.log_prob, advantages, weights, clip_range)
         entropy = masked_mean(entropies, weights)
         self._descend(self.policy.optimizer, loss - self.ent_coef * entropy, self.max_grad_norm)
         return {"policy_loss": loss, "entropy": entropy}
 
-    def _train_critic(self, lessons: Lessons) -> Stats:
+    def _critic_step(self, lessons: Lessons, clip_range: float | None) -> Stats:
         features, _ = self.policy.critic(lessons.frames, lessons.critic_hidden)
         loss = value_loss(
             self._values(features, lessons.frames, lessons.actions),
             lessons.values,
             lessons.returns,
             lessons.critic_weights,
-            self._scheduled(self.clip_range_vf),
+            clip_range,
             self.huber_delta,
         )
         self._descend(self.policy.critic_optimizer, self.vf_coef * loss, self.max_grad_norm)
         return {"value_loss": loss}
+
+    def _uniform_share(self) -> float | None:
+        """Of the policy's choices. None for 0, since a graph cannot branch on a number."""
+        return self._exploration() or None
 
     def _scheduled(self, setting: float | Schedule | None) -> float | None:
         return None if setting is None else FloatSchedule(setting)(1 - self._progress())

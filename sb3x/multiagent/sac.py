@@ -54,7 +54,7 @@ class ISAC(TeamActorCritic):
             # The actor holds it, so that the actor's optimizer tunes it.
             policy.actor.log_ent_coef = nn.Parameter(th.full((policy.actor_plan.n_agents,), start))
 
-    def _learn_from(self, batch: Batch) -> Stats:
+    def _learn_from(self, batch: Batch, moves_actor: bool) -> Stats:
         policy = self.policy
         actor: Any = policy.actor
         is_tuned = isinstance(self.ent_coef, str)

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sb3x.buffers.chains import Chains
+from sb3x.buffers.chains import Chains, StartIndex
 
 N_ENVS = 3
 histories = st.lists(
@@ -10,7 +10,7 @@ histories = st.lists(
 )
 
 
-def filled(capacity, history):
+def filled(capacity, history, after_each=lambda _: None):
     """A frame is `[env, episode, age]`, and a step records the frame that it was taken from."""
     chains, frames = Chains(capacity, N_ENVS), np.c_[np.arange(N_ENVS), np.zeros((N_ENVS, 2), int)]
     chains.begin({"frame": frames})
@@ -19,6 +19,7 @@ def filled(capacity, history):
         present = np.where(dones[:, None], (frames + np.array([0, 1, 0])) * [1, 1, 0], reached)
         chains.extend({"from": frames}, {"frame": reached}, dones, {"frame": present})
         frames = present
+        after_each(chains)
     return chains, frames
 
 
@@ -37,9 +38,23 @@ def test_a_sequence_stays_in_its_episode_however_often_the_ring_turns(capacity, 
 @given(histories, st.integers(1, 4))
 def test_the_pieces_of_the_episodes_hold_every_step_once(history, length):
     chains, _ = filled(200, history)
-    slots = chains.follow(chains.starts(length), length)
+    slots = chains.follow(StartIndex().of(chains, length), length)
     taken_from = slots[:, :-1][slots[:, 1:] != slots[:, :-1]]
     assert len(taken_from) == len(set(taken_from)) == N_ENVS * len(history)
+
+
+@given(st.integers(1, 60), histories, st.integers(1, 4), st.randoms())
+def test_the_index_of_starts_keeps_up_however_seldom_it_is_asked(capacity, history, every, random):
+    index = StartIndex()
+
+    def check(chains):
+        if random.random() < 0.4:
+            age, successor = (chains.columns[key][: len(chains)] for key in ("age", "successor"))
+            expected = np.flatnonzero((age % every == 0) & (successor >= 0))
+            np.testing.assert_array_equal(index.of(chains, every), expected)
+
+    for ring in (history, history[::-1]):
+        filled(capacity, ring, check)
 
 
 @given(st.integers(1, 60), histories)

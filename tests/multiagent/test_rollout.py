@@ -62,7 +62,7 @@ def test_mappo_with_one_agent_gives_ppos_loss_and_weights():
         our_layer.load_state_dict(their_layer.state_dict(), strict=False)
 
     taken = []
-    ppo.learn(80, lambda step, _: taken.append(th.tensor(step["actions"])[:, None]) or True)
+    ppo.learn(80, lambda step, _: taken.append(step["actions"][:, None]) or True)
     mappo._explore = lambda _: taken.pop(0)
     mappo.learn(80)
 

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from torch.distributions import Normal, TanhTransform, TransformedDistribution
 
 from sb3x.networks.team.actors import CategoricalActor, GaussianActor, SquashedActor
+from sb3x.networks.team.critics import Critic
 from sb3x.networks.team.frames import Blueprint, Frames, mean_of_others, others
 from sb3x.networks.team.graph import Factors, GraphActor, edges_of, max_plus
 from sb3x.networks.team.layers import AgentLinear, Gru, Style
@@ -20,7 +21,7 @@ seeds = st.integers(0, 10_000)
 def random_frames():
     shape = (6, 2, N_AGENTS)
     mask = (th.rand(*shape, N_ACTIONS) < 0.6) | (th.arange(N_ACTIONS) == 1)
-    return Frames.of(th.randn(*shape, 2), mask, th.ones(shape), 3 * th.randn(6, 2, 5))
+    return Frames(th.randn(*shape, 2), mask, th.ones(shape, dtype=bool), 3 * th.randn(6, 2, 5))
 
 
 @given(seeds)
@@ -61,7 +62,7 @@ def test_shared_payoffs_have_their_rank_and_do_not_depend_on_the_agents_order():
 
 
 @pytest.mark.parametrize("is_shared", [True, False])
-def test_the_gru_is_torchs(is_shared):
+def test_the_gru_and_its_gradients_are_torchs(is_shared):
     th.manual_seed(0)
     ours, theirs = Gru(Style(N_AGENTS, is_shared), 2, 5), th.nn.GRU(2, 5, batch_first=True)
     layers = {"ih": ours.of_input, "hh": ours.of_hidden}
@@ -72,8 +73,13 @@ def test_the_gru_is_torchs(is_shared):
     }
     theirs.load_state_dict({name: part if is_shared else part[1] for name, part in weights.items()})
     inputs, hidden = th.randn(4, 7, N_AGENTS, 2), th.randn(4, N_AGENTS, 5)
+    sources, slopes = [inputs.requires_grad_(), hidden.requires_grad_()], th.randn(4, 7, 5)
     expected, _ = theirs(inputs[:, :, 1], hidden[None, :, 1].contiguous())
-    th.testing.assert_close(ours(inputs, hidden)[:, :, 1], expected)
+    with th.no_grad():
+        th.testing.assert_close(ours(inputs, hidden)[:, :, 1], expected)
+    found = th.autograd.grad(ours(inputs, hidden)[:, :, 1], [*sources, *weights.values()], slopes)
+    wanted = th.autograd.grad(expected, [*sources, *map(theirs.get_parameter, weights)], slopes)
+    th.testing.assert_close([*found[:2], *(g if is_shared else g[1] for g in found[2:])], wanted)
 
 
 @pytest.mark.parametrize("is_shared", [True, False])
@@ -84,6 +90,23 @@ def test_a_common_input_is_as_if_each_agent_had_it(is_shared):
     weight = th.cat([layer.weight, layer.common], -1)
     expected = th.cat([own[:, 2], common], -1) @ (weight if is_shared else weight[2]).T
     th.testing.assert_close(layer(own, common)[:, 2], expected + layer.bias[2])
+
+
+def test_a_large_teams_critic_reads_the_others_actions_as_a_small_ones_does(monkeypatch):
+    th.manual_seed(0)
+    monkeypatch.setattr("sb3x.networks.team.critics._MANY_ACTIONS", 0)
+    critic, frames = Critic(PLAN, "state", (1 + N_AGENTS) * N_ACTIONS), random_frames()
+    own, taken = th.randn(2, 6, 2, N_AGENTS, N_ACTIONS)
+    expected = critic.values(frames.obs, frames, th.cat([own, others(taken)], -1))
+    th.testing.assert_close(critic.values(frames.obs, frames, own, taken), expected)
+
+
+def test_a_layer_on_pairs_is_the_layer_on_their_joined_values():
+    th.manual_seed(0)
+    layer, each = AgentLinear(Style(N_AGENTS), 4, 3), th.randn(5, N_AGENTS, 2)
+    first, second = edges_of("cycle", N_AGENTS)
+    expected = layer(th.cat([each[:, first], each[:, second]], -1))
+    th.testing.assert_close(layer.on_pairs(each, first, second), expected)
 
 
 def test_what_an_agent_is_told_of_the_others():

@@ -12,6 +12,7 @@ Memory = tuple[th.Tensor, ...]
 """What acting carries from step to step. Each is `[batch, agent, ...]`, and starts as zeros."""
 
 ILLEGAL = -1e9  # Finite, so that a probability of 0 times its logarithm is 0.
+LEAST_DRAW = 1e-20  # Of a uniform draw whose logarithm is taken.
 _LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 _LOG_STD_RANGE = (-10.0, 2.0)
 
@@ -21,7 +22,7 @@ def legal_only(values: th.Tensor, action_mask: th.Tensor) -> th.Tensor:
 
 
 def gumbel_noise(like: th.Tensor) -> th.Tensor:
-    return -(-th.rand_like(like).clamp_(min=1e-20).log_()).log_()
+    return -(-th.rand_like(like).clamp_(min=LEAST_DRAW).log_()).log_()
 
 
 def uniform_actions(
@@ -31,10 +32,11 @@ def uniform_actions(
     return 2 * draws - 1 if is_continuous else legal_only(draws, action_mask).argmax(-1)
 
 
-def epsilon_greedy(best: th.Tensor, action_mask: th.Tensor, epsilon: float) -> th.Tensor:
+def epsilon_greedy(scores: th.Tensor, action_mask: th.Tensor, epsilon: float) -> th.Tensor:
     """Each agent tosses its own coin."""
-    explores = th.rand(best.shape, device=best.device) < epsilon
-    return th.where(explores, uniform_actions(action_mask), best)
+    explores = th.rand(*scores.shape[:-1], 1, device=scores.device) < epsilon
+    draws = th.rand(scores.shape, device=scores.device)
+    return legal_only(th.where(explores, draws, scores), action_mask).argmax(-1)
 
 
 class Actor(nn.Module):
@@ -63,10 +65,7 @@ class Actor(nn.Module):
         return legal_only(outputs, frames.action_mask).argmax(-1)
 
     def explore(self, outputs: th.Tensor, frames: Frames, level: float) -> th.Tensor:
-        """`epsilon_greedy` over `best`, in half the operations."""
-        explores = th.rand(*outputs.shape[:-1], 1, device=outputs.device) < level
-        draws = th.rand(outputs.shape, device=outputs.device)
-        return legal_only(th.where(explores, draws, outputs), frames.action_mask).argmax(-1)
+        return epsilon_greedy(outputs, frames.action_mask, level)
 
     def memory_sizes(self) -> tuple[int, ...]:
         return (self.plan.gru_size,) if self.plan.gru_size else ()
@@ -75,7 +74,7 @@ class Actor(nn.Module):
         """Act on frames of one time step: greedily, or exploring at `level`."""
         outputs, states = self(frames, memory[0] if self.plan.gru_size else None)
         outputs = self._with_memory(outputs, memory)
-        if outputs.is_cpu and not th.compiler.is_compiling() and math.isnan(outputs.sum()):
+        if not th.compiler.is_compiling() and math.isnan(outputs.sum()):
             raise FloatingPointError  # A choice by NaN would ignore the mask.
         actions = (
             self.best(outputs, frames) if level is None else self.explore(outputs, frames, level)
@@ -100,7 +99,8 @@ class FeatureActor(Actor):
         return super().best(self.head(outputs), frames)
 
     def explore(self, outputs: th.Tensor, frames: Frames, level: float) -> th.Tensor:
-        return epsilon_greedy(self.best(outputs, frames), frames.action_mask, level)
+        best = one_hot(self.best(outputs, frames), self.plan.n_actions)
+        return epsilon_greedy(best, frames.action_mask, level)
 
 
 class MeanFieldActor(Actor):
@@ -148,20 +148,22 @@ class CategoricalActor(Actor):
     """A softmax over the legal choices, mixed with `level` of the uniform choice."""
 
     def explore(self, outputs: th.Tensor, frames: Frames, level: float) -> th.Tensor:
-        drawn = self.best(outputs + gumbel_noise(outputs), frames)
-        return epsilon_greedy(drawn, frames.action_mask, level) if level else drawn
+        drawn = outputs + gumbel_noise(outputs)
+        return super().explore(drawn, frames, level) if level else self.best(drawn, frames)
 
-    def log_probs(self, outputs: th.Tensor, frames: Frames, level: float = 0.0) -> th.Tensor:
+    def log_probs(
+        self, outputs: th.Tensor, frames: Frames, level: float | None = None
+    ) -> th.Tensor:
         mask = frames.action_mask
         # Over a short last axis, torch's softmax is several times slower than over the first.
         log_probs = legal_only(outputs, mask).movedim(-1, 0).log_softmax(0).movedim(0, -1)
-        if not level:
+        if level is None:
             return log_probs
         mixed = (1 - level) * log_probs.exp() + level / mask.sum(-1, keepdim=True)
         return legal_only(mixed.log(), mask)
 
     def judge(
-        self, outputs: th.Tensor, frames: Frames, actions: th.Tensor, level: float
+        self, outputs: th.Tensor, frames: Frames, actions: th.Tensor, level: float | None
     ) -> tuple[th.Tensor, th.Tensor]:
         """The log-probability of each action, and the entropy."""
         log_probs = self.log_probs(outputs, frames, level)
@@ -190,7 +192,7 @@ class GaussianActor(Actor):
         return th.addcmul(outputs, self.log_std.exp(), th.randn_like(outputs))
 
     def judge(
-        self, outputs: th.Tensor, frames: Frames, actions: th.Tensor, level: float
+        self, outputs: th.Tensor, frames: Frames, actions: th.Tensor, level: float | None
     ) -> tuple[th.Tensor, th.Tensor]:
         log_scale = (self.log_std + _LOG_ROOT_TWO_PI) * frames.action_mask
         squares = ((actions - outputs) / self.log_std.exp()).square() * frames.action_mask

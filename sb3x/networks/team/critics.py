@@ -6,12 +6,14 @@ import torch as th
 from torch import nn
 
 from sb3x.losses.team import masked_mean
-from sb3x.networks.team.frames import Blueprint, Frames
+from sb3x.networks.team.frames import Blueprint, Frames, others
 from sb3x.networks.team.layers import Mlp
 
 CentralView = Literal["state", "observations"]
 View = Literal["own", CentralView]
 """What a critic sees beside its own agent's observation: nothing, the state, or everyone's."""
+
+_MANY_ACTIONS = 64  # Of a whole team. With fewer, `others` and one product are quicker.
 
 
 class Critic(nn.Module):
@@ -23,6 +25,7 @@ class Critic(nn.Module):
     def __init__(self, plan: Blueprint, view: View, n_extra: int = 0, n_out: int = 1) -> None:
         super().__init__()
         self._view = view
+        self._sums_others = plan.style.is_shared and plan.n_agents * plan.n_actions >= _MANY_ACTIONS
         sizes = {"own": 0, "state": plan.state_size, "observations": plan.n_agents * plan.obs_size}
         self.encoder = plan.encoder(sizes[view]) if plan.gru_size else None
         if self.encoder:
@@ -40,10 +43,21 @@ class Critic(nn.Module):
         return self.encoder(frames.obs, hidden, self._common(frames))
 
     def values(
-        self, features: th.Tensor, frames: Frames, extra: th.Tensor | None = None
+        self,
+        features: th.Tensor,
+        frames: Frames,
+        extra: th.Tensor | None = None,
+        actions: th.Tensor | None = None,
     ) -> th.Tensor:
-        own = features if extra is None else th.cat([features, extra], -1)
-        return self.head(own, None if self.encoder else self._common(frames))
+        """Each agent reads its own row of `extra`, and all the other agents' rows of `actions`."""
+        parts = [features] if extra is None else [features, extra]
+        common = None if self.encoder else self._common(frames)
+        if actions is not None and not self._sums_others:
+            parts, actions = [*parts, others(actions)], None
+        own = th.cat(parts, -1) if len(parts) > 1 else features
+        if actions is None:
+            return self.head(own, common)
+        return self.head.finish(self.head.layers[0].with_others(own, common, actions))
 
     def _common(self, frames: Frames) -> th.Tensor | None:
         if self._view == "own":

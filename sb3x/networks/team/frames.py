@@ -18,12 +18,14 @@ class Frames(NamedTuple):
     """Empty when only the actors are to read it."""
 
     @classmethod
-    def of(cls, obs: th.Tensor, action_mask: th.Tensor, alive: th.Tensor, state: th.Tensor) -> Self:
+    def of_step(cls, obs: th.Tensor, action_mask: th.Tensor, alive: th.Tensor) -> Self:
+        """One time step, without the state, which no actor may read."""
         # VecNormalize shifts and scales flags too, but leaves only the true ones above 0.
-        is_alive = alive > 0
-        return cls(th.where(is_alive[..., None], obs, 0.0), action_mask > 0, is_alive, state)
+        is_alive = alive[:, None] > 0
+        seen = th.where(is_alive[..., None], obs[:, None], 0.0)
+        return cls(seen, action_mask[:, None] > 0, is_alive, obs[:, :1, :0])
 
-    def at(self, *index: slice | th.Tensor | None) -> Self:
+    def at(self, *index: slice | th.Tensor) -> Self:
         return type(self)(*(part[index] for part in self))
 
     def during(self, start: int | None, stop: int | None = None) -> Self:

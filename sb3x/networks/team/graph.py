@@ -51,28 +51,30 @@ def max_plus(
 
     On a tree it is the best of all, given as many passes as the longest path has edges.
     """
-    utilities, payoffs = legal_only(factors.utilities, action_mask), factors.payoffs
-    best = utilities.argmax(-1)
-    if payoffs is None:
-        return best
+    legal = legal_only(factors.utilities, action_mask)
+    if factors.payoffs is None:
+        return legal.argmax(-1)
+    # With the batch last, every maximum and sum runs along memory.
+    utilities = legal.movedim((-2, -1), (0, 1)).contiguous()
+    payoffs = factors.payoffs.movedim((-3, -2, -1), (0, 1, 2)).contiguous()
     first, second = factors.edges
-    into_first, into_second = one_hot(factors.edges, utilities.shape[-2]).mT
-    best_value, beliefs = factors.value(best), utilities
-    forward = backward = th.zeros_like(payoffs[..., 0])
+    into_first, into_second = one_hot(factors.edges, len(utilities)).mT
+    beliefs = [utilities]
+    forward = backward = th.zeros_like(payoffs[:, 0])
     for _ in range(n_passes):
-        of_first = beliefs.index_select(-2, first) - backward
-        of_second = beliefs.index_select(-2, second) - forward
-        forward = (of_first[..., None] + payoffs).amax(-2)
-        backward = (of_second[..., None, :] + payoffs).amax(-1)
+        of_first = beliefs[-1].index_select(0, first) - backward
+        of_second = beliefs[-1].index_select(0, second) - forward
+        forward = (of_first.unsqueeze(2) + payoffs).amax(1)
+        backward = (of_second.unsqueeze(1) + payoffs).amax(2)
         if normalize:  # Or messages grow without bound around cycles.
-            forward = forward - forward.mean(-1, keepdim=True)
-            backward = backward - backward.mean(-1, keepdim=True)
-        beliefs = utilities + into_second @ forward + into_first @ backward
-        actions = beliefs.argmax(-1)
-        value = factors.value(actions)
-        best = th.where(value > best_value, actions, best)
-        best_value = th.maximum(value, best_value)
-    return best
+            forward = forward - forward.mean(1, keepdim=True)
+            backward = backward - backward.mean(1, keepdim=True)
+        received = th.addmm(into_second @ forward.flatten(1), into_first, backward.flatten(1))
+        beliefs.append(utilities + received.view_as(utilities))
+    met = th.stack(beliefs).movedim((1, 2), (-2, -1)).argmax(-1)
+    own, joint = (part.expand(len(met), *part.shape) for part in (legal, factors.payoffs))
+    best = Factors(own, joint, factors.edges).value(met).argmax(0, keepdim=True)
+    return met.gather(0, best.expand_as(met[:1]))[0]
 
 
 class GraphActor(FeatureActor):
@@ -104,7 +106,10 @@ class GraphActor(FeatureActor):
             return Factors(utilities, None, self.edges)
         # Each edge is read both ways, so that a payoff does not depend on the agents' order.
         ends = [self.edges.flatten(), self.edges.flip(0).flatten()]
-        outputs = self.payoff(th.cat([features.index_select(-2, end) for end in ends], -1))
+        if self.plan.style.is_shared:
+            outputs = self.payoff.finish(self.payoff.layers[0].on_pairs(features, *ends))
+        else:
+            outputs = self.payoff(th.cat([features.index_select(-2, end) for end in ends], -1))
         if self._rank:
             left, right = outputs.unflatten(-1, (2, self._rank, -1)).unbind(-3)
             tables = left.mT @ right

@@ -9,6 +9,8 @@ import torch as th
 from torch import nn
 from torch.nn import functional
 
+from sb3x.networks.team.unrolling import unroll
+
 
 @dataclass(frozen=True)
 class Style:
@@ -59,17 +61,32 @@ class AgentLinear(nn.Module):
 
     def product(self, own: th.Tensor, common: th.Tensor | None) -> th.Tensor:
         """`forward`, but for separate weights it takes and gives `[agent, rows, size]`."""
-        bias: th.Tensor = self.bias
         if self._is_shared:
-            if common is not None and self.common is not None:
-                bias = bias + (common.contiguous() @ self.common.T).unsqueeze(-2)
             # On a slice in time, torch would take one tiny product for each row.
-            return (own.contiguous() @ self.weight.T).add_(bias)
-        bias = bias.unsqueeze(1)
+            return (own.contiguous() @ self.weight.T).add_(self._shared_bias(common))
+        bias = self.bias.unsqueeze(1)
         if common is not None and self.common is not None:
             for_each = common.flatten(0, -2).expand(len(bias), -1, -1)
             bias = th.baddbmm(bias, for_each, self.common.mT)
         return th.baddbmm(bias, own, self.weight.mT)
+
+    def with_others(self, own: th.Tensor, common: th.Tensor | None, each: th.Tensor) -> th.Tensor:
+        """Shared weights on `own` joined to `others(each)`, in time linear in the agents."""
+        of_own, of_each = self.weight.tensor_split([own.shape[-1]], -1)
+        shares = th.einsum("...an,oan->...ao", each, of_each.unflatten(-1, each.shape[-2:]))
+        of_others = shares.sum(-2, keepdim=True) - shares
+        return (own.contiguous() @ of_own.T).add_(of_others).add_(self._shared_bias(common))
+
+    def on_pairs(self, each: th.Tensor, first: th.Tensor, second: th.Tensor) -> th.Tensor:
+        """Shared weights on pairs of agents' values, joined. Each agent's are multiplied once."""
+        as_first, as_second = (each.contiguous() @ half.T for half in self.weight.chunk(2, -1))
+        pairs = (as_first + self.bias).index_select(-2, first)
+        return pairs.add_(as_second.index_select(-2, second))
+
+    def _shared_bias(self, common: th.Tensor | None) -> th.Tensor:
+        if common is None or self.common is None:
+            return self.bias
+        return self.bias + (common.contiguous() @ self.common.T).unsqueeze(-2)
 
 
 def _by_agent(values: th.Tensor) -> th.Tensor:
@@ -93,9 +110,9 @@ class Mlp(nn.Module):
         gain: float = 1.0,
     ) -> None:
         super().__init__()
-        self._n_hidden, self._layer_norm = len(widths), style.layer_norm
-        is_relu = style.activation is nn.ReLU
-        self.activation = nn.ReLU(inplace=True) if is_relu else style.activation()
+        self.n_hidden, self.layer_norm = len(widths), style.layer_norm
+        kind = style.activation
+        self.activation = kind(inplace=True) if kind in (nn.ReLU, nn.LeakyReLU) else kind()
         self._is_shared = style.is_shared
         self.layers: Any = nn.ModuleList()
         self.size = n_in
@@ -113,14 +130,22 @@ class Mlp(nn.Module):
             self.size = width
 
     def forward(self, own: th.Tensor, common: th.Tensor | None = None) -> th.Tensor:
-        values = own if self._is_shared else _by_agent(own)
+        if not self.layers:
+            return own
+        if self._is_shared:
+            return self.finish(self.layers[0].product(own, common))
+        return _by_step(self.finish(self.layers[0].product(_by_agent(own), common)), own)
+
+    def finish(self, values: th.Tensor) -> th.Tensor:
+        """The output, from the first layer's product."""
         for index, layer in enumerate(self.layers):
-            values, common = layer.product(values, common), None
-            if index < self._n_hidden:
+            if index:
+                values = layer.product(values, None)
+            if index < self.n_hidden:
                 values = self.activation(values)
-                if self._layer_norm:  # The next layer can do the scaling and shifting.
+                if self.layer_norm:  # The next layer can do the scaling and shifting.
                     values = functional.layer_norm(values, values.shape[-1:])
-        return values if self._is_shared else _by_step(values, own)
+        return values
 
 
 class Gru(nn.Module):
@@ -128,22 +153,21 @@ class Gru(nn.Module):
 
     def __init__(self, style: Style, n_in: int, size: int) -> None:
         super().__init__()
-        self.size = size
+        self.size, self._is_shared = size, style.is_shared
         self.of_input = AgentLinear(style, n_in, 3 * size, gain=1.0)
         self.of_hidden = AgentLinear(style, size, 3 * size, gain=1.0)
 
     def forward(self, inputs: th.Tensor, hidden: th.Tensor | None) -> th.Tensor:
         """The hidden state after each time step. `hidden` is the one before, or None for zeros."""
-        parts = [2 * self.size, self.size]
-        gates, candidates = (part.unbind(1) for part in self.of_input(inputs).split(parts, -1))
-        state = th.zeros_like(candidates[0]) if hidden is None else hidden
-        states = []
-        for gate, candidate in zip(gates, candidates, strict=True):
-            recalled_gate, recalled = self.of_hidden(state).split(parts, -1)
-            reset, keep = (gate + recalled_gate).sigmoid().chunk(2, -1)
-            state = th.lerp(th.addcmul(candidate, reset, recalled).tanh(), state, keep)
-            states.append(state)
-        return th.stack(states, 1)
+        n_sequences, n_steps, n_agents, _ = inputs.shape
+        given = self.of_input(inputs.transpose(0, 1))
+        if hidden is None:
+            hidden = inputs.new_zeros(n_sequences, n_agents, self.size)
+        recall = self.of_hidden.weight, self.of_hidden.bias
+        if self._is_shared:
+            states = unroll(given.flatten(1, 2), hidden.flatten(0, 1), *recall)
+            return states.view(n_steps, -1, n_agents, self.size).transpose(0, 1)
+        return unroll(given.transpose(1, 2), hidden.transpose(0, 1), *recall).permute(2, 0, 1, 3)
 
 
 class Encoder(nn.Module):
@@ -175,10 +199,16 @@ class Encoder(nn.Module):
         return states, states
 
 
-def team_mlp(n_in: int, *widths: int) -> nn.Sequential:
+class TeamMlp(nn.Sequential):
     """A ReLU network for the team as a whole. The last width is its output's."""
-    layers: list[nn.Module] = []
-    for width in widths:
-        layers += [nn.Linear(n_in, width), nn.ReLU(inplace=True)]
-        n_in = width
-    return nn.Sequential(*layers[:-1])
+
+    def __init__(self, n_in: int, *widths: int) -> None:
+        layers: list[nn.Module] = []
+        for width in widths:
+            layers += [nn.Linear(n_in, width), nn.ReLU(inplace=True)]
+            n_in = width
+        super().__init__(*layers[:-1])
+
+    def forward(self, inputs: th.Tensor) -> th.Tensor:
+        # With more axes, a layer gives a view, whose change in place costs autograd two copies.
+        return super().forward(inputs.flatten(0, -2)).unflatten(0, inputs.shape[:-1])

@@ -5,7 +5,7 @@ from torch import nn
 from torch.nn import functional
 
 from sb3x.networks.team.frames import Blueprint, Frames
-from sb3x.networks.team.layers import team_mlp
+from sb3x.networks.team.layers import TeamMlp
 
 _SCALE_BESIDE_SUM = 0.1  # So that the mixer starts close to VDN's.
 
@@ -24,16 +24,16 @@ class MonotonicMixer(nn.Module):
         self, plan: Blueprint, size: int, hypernet_size: int, adds_sum: bool = False
     ) -> None:
         super().__init__()
-        self.first_weights = team_mlp(plan.state_size, hypernet_size, plan.n_agents * size)
-        self.first_bias = team_mlp(plan.state_size, size)
-        self.second_weights = team_mlp(plan.state_size, hypernet_size, size)
-        self.second_bias = team_mlp(plan.state_size, size, 1)
+        self.first_weights = TeamMlp(plan.state_size, hypernet_size, plan.n_agents * size)
+        self.first_bias = TeamMlp(plan.state_size, size)
+        self.second_weights = TeamMlp(plan.state_size, hypernet_size, size)
+        self.second_bias = TeamMlp(plan.state_size, size, 1)
         self._adds_sum = adds_sum
 
     def forward(self, values: th.Tensor, frames: Frames) -> th.Tensor:
         state, values = frames.state.contiguous(), values * frames.alive
         first = self.first_weights(state).abs().unflatten(-1, (values.shape[-1], -1))
-        hidden = functional.elu((values.unsqueeze(-2) @ first).squeeze(-2) + self.first_bias(state))
+        hidden = functional.elu((values[..., None] * first).sum(-2) + self.first_bias(state))
         mixed = (hidden * self.second_weights(state).abs()).sum(-1, keepdim=True)
         if self._adds_sum:
             mixed = values.sum(-1, keepdim=True) + _SCALE_BESIDE_SUM * mixed
@@ -45,8 +45,8 @@ class FreeMixer(nn.Module):
 
     def __init__(self, plan: Blueprint, size: int) -> None:
         super().__init__()
-        self.joint = team_mlp(plan.state_size + plan.n_agents, size, size, 1)
-        self.bias = team_mlp(plan.state_size, size, 1)
+        self.joint = TeamMlp(plan.state_size + plan.n_agents, size, size, 1)
+        self.bias = TeamMlp(plan.state_size, size, 1)
 
     def forward(self, values: th.Tensor, frames: Frames) -> th.Tensor:
         values = values * frames.alive

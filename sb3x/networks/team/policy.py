@@ -1,6 +1,7 @@
 """The policy of every team algorithm. The algorithm chooses the actor and the critic in it."""
 
 import copy
+import itertools
 from abc import abstractmethod
 from dataclasses import replace
 from typing import Any
@@ -41,6 +42,12 @@ class ActingPolicy(BasePolicy):
         deterministic: bool = True,
     ) -> tuple[th.Tensor, Memory]:
         """The env's actions for one step of a batch of envs, and the next memory."""
+
+    @property
+    def device(self) -> th.device:
+        """SB3 asks the parameters alone, and random agents have none."""
+        tensors = itertools.chain(self.parameters(), self.buffers())
+        return next((tensor.device for tensor in tensors), th.device("cpu"))
 
     def initial_memory(self, n_envs: int) -> Memory:
         return tuple(th.zeros(n_envs, *shape, device=self.device) for shape in self.memory_shapes())
@@ -173,10 +180,8 @@ class TeamPolicy(ActingPolicy):
         memory: Memory,
         deterministic: bool = True,
     ) -> tuple[th.Tensor, Memory]:
-        # One time step, without the state, which no actor may read.
-        frames = Frames.of(obs[:, None], action_mask[:, None], alive[:, None], obs[:, :1, :0])
         level = None if deterministic else self.exploration
-        actions, memory = self.actor.step(frames, memory, level)
+        actions, memory = self.actor.step(Frames.of_step(obs, action_mask, alive), memory, level)
         return self.for_env(actions), memory
 
     def for_env(self, actions: th.Tensor) -> th.Tensor:
