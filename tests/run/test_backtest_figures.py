@@ -2,13 +2,16 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from skfolio.optimization import EqualWeighted
+from skfolio.moments import LedoitWolf
+from skfolio.optimization import EqualWeighted, MeanRisk
+from skfolio.prior import EmpiricalPrior
 
 from sb3x.envs import PortfolioEnv
 from sb3x.envs.portfolio.targets import equal_weight, follow
 from sb3x.run.backtest.baselines import baselines
 from sb3x.run.backtest.edge import edge
 from sb3x.run.backtest.measures import measures
+from sb3x.run.backtest.minimum_variance import minimum_variance
 from sb3x.run.backtest.sheets import ledger
 from sb3x.run.backtest.words import verdict
 from tests.toys import price_table, random_prices
@@ -114,6 +117,22 @@ def test_the_fitted_baselines_lean_to_calm_assets_and_pass_over_those_without_a_
     ]:
         weights = followed(name, prices, 280).weights[-1]
         assert weights == pytest.approx([*expected / expected.sum(), 0, 0], abs=tolerance)
+
+
+@pytest.mark.parametrize(("rows", "assets"), [(250, 2), (250, 30), (20, 60)])
+@pytest.mark.parametrize("scale", [1e-6, 1e-2])
+def test_minimum_variance_has_skfolios_weights_at_any_scale(rows, assets, scale):
+    rng = np.random.default_rng(0)
+    market, volatilities = rng.normal(size=(rows, 1)), rng.lognormal(0, 0.5, assets)
+    returns = (market + rng.normal(size=(rows, assets))) * volatilities
+    reference = MeanRisk(prior_estimator=EmpiricalPrior(covariance_estimator=LedoitWolf()))
+    expected = reference.fit(returns).weights_
+    np.testing.assert_allclose(minimum_variance(scale * returns), expected, atol=1e-4)
+
+
+def test_minimum_variance_finds_a_perfect_hedge():
+    returns = np.tile([[0.01, -0.03], [-0.01, 0.03]], (15, 1))
+    assert minimum_variance(returns) == pytest.approx([0.75, 0.25])
 
 
 @pytest.mark.parametrize("name", BASELINES)

@@ -4,13 +4,11 @@ from collections.abc import Callable
 from functools import cache, partial
 
 import numpy as np
-from skfolio.moments import EmpiricalCovariance, LedoitWolf
-from skfolio.optimization import BaseOptimization, InverseVolatility, MeanRisk
-from skfolio.prior import EmpiricalPrior
 
 from sb3x.envs.portfolio.market import Market
 from sb3x.envs.portfolio.performance import NO_SPREAD
 from sb3x.envs.portfolio.targets import Strategy, equal_weight
+from sb3x.run.backtest.minimum_variance import minimum_variance
 
 REFIT_EVERY = 60
 FITTED_ON = 250
@@ -21,18 +19,11 @@ _SOLVER_NOISE = 1e-6
 def baselines(market: Market, days: range) -> dict[str, Strategy]:
     """They remember their fits, so that a replay at another cost is quick."""
     n_assets = len(market.assets)
-    inverse_volatility = InverseVolatility(
-        prior_estimator=EmpiricalPrior(covariance_estimator=EmpiricalCovariance(nearest=False))
-    )
-    # Shrunk, since there may be more assets than rows.
-    minimum_variance = MeanRisk(
-        prior_estimator=EmpiricalPrior(covariance_estimator=LedoitWolf()), raise_on_failure=False
-    )
     return {
         "cash": lambda day, held: np.zeros(n_assets),
         "buy_and_hold": lambda day, held: np.full(n_assets, not held.any()),
         "equal_weight": equal_weight,
-        "inverse_volatility": _renewed(partial(_fitted, inverse_volatility, market), days),
+        "inverse_volatility": _renewed(partial(_fitted, _inverse_volatility, market), days),
         "minimum_variance": _renewed(partial(_fitted, minimum_variance, market), days),
         "random": _renewed(
             lambda day: np.random.default_rng(day - days.start).dirichlet(np.ones(n_assets)), days
@@ -45,7 +36,12 @@ def _renewed(choose: Callable[[int], np.ndarray], days: range) -> Strategy:
     return lambda day, held: chosen_on(day - (day - days.start) % REFIT_EVERY)
 
 
-def _fitted(optimiser: BaseOptimization, market: Market, day: int) -> np.ndarray:
+def _inverse_volatility(returns: np.ndarray) -> np.ndarray:
+    inverse = 1 / returns.std(axis=0)
+    return inverse / inverse.sum()
+
+
+def _fitted(fit: Callable[[np.ndarray], np.ndarray], market: Market, day: int) -> np.ndarray:
     """Weights from the rows up to `day`, or equal ones while there are too few."""
     first = max(day - FITTED_ON, 0)
     if day - first < _LEAST_HISTORY:
@@ -61,8 +57,6 @@ def _fitted(optimiser: BaseOptimization, market: Market, day: int) -> np.ndarray
     )
     if is_known.sum() < 2:
         return is_known if is_known.any() else np.ones(len(market.assets))
-    # On one scale, since the solver's tolerances would swallow the variance of minutes.
-    fitted = optimiser.fit(returns[:, is_known] / returns[:, is_known].std()).weights_
     weights = np.zeros(len(market.assets))
-    weights[is_known] = 1.0 if fitted is None else fitted  # skfolio warns of a failure.
+    weights[is_known] = fit(returns[:, is_known])
     return np.where(weights > _SOLVER_NOISE, weights, 0.0)
