@@ -14,6 +14,7 @@ import pytest
 from sb3x.run.jobs.job import Ended, Evaluated, Started
 from sb3x.run.jobs.parcel import Parcel
 from sb3x.run.jobs.plan import Request
+from sb3x.run.jobs.process import Threads, _limit
 from sb3x.run.jobs.worker import share_of_cores
 from tests.fake_jobs import skip_pages
 from tests.toys import random_prices
@@ -239,3 +240,10 @@ def test_the_local_cluster_keeps_to_loopback_and_ctrl_c_ends_it_all(cli, pole, m
 def test_an_empty_address_starts_no_default_cluster(cli, pole):
     status, _, err = cli("sweep", *pole, "--scheduler", "")
     assert (status, "--scheduler is empty" in err) == (2, True)
+
+
+def test_a_job_starts_where_opencv_cannot_be_imported(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cv2", None)
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    _limit(Threads(1, is_fixed=True))
+    assert os.environ["OMP_NUM_THREADS"] == "1"

@@ -7,6 +7,7 @@ import sys
 import threading
 import traceback
 import warnings
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -78,13 +79,15 @@ def _train(
 
 
 def _limit(threads: Threads) -> None:
-    import cv2
     import threadpoolctl
     import torch as th
 
     threadpoolctl.threadpool_limits(threads.most)
     th.set_num_threads(threads.most)
-    cv2.setNumThreads(threads.most)
+    with suppress(ImportError):  # It needs libGL, which a job without pictures can do without.
+        import cv2
+
+        cv2.setNumThreads(threads.most)
     os.environ["OMP_NUM_THREADS"] = str(threads.most)
     if not threads.is_fixed:
         del os.environ["OMP_NUM_THREADS"]
