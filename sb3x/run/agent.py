@@ -19,9 +19,10 @@ from stable_baselines3.common.vec_env import VecEnv
 from sb3x.config.algorithm import Algorithm
 from sb3x.config.run_config import Wrapper
 from sb3x.errors import InputError, MaskError, notify
+from sb3x.files import written_aside
 from sb3x.multiagent.competition import Competition
 from sb3x.run.env_source import wrap
-from sb3x.run.folder import ModelChoice, RunFolder, written_aside
+from sb3x.run.folder import ModelChoice, RunFolder
 from sb3x.run.normalization import ObservationScaler
 from sb3x.run.portfolio import portfolio_of
 from sb3x.run.stored_layouts import adaptation_from_json, adaptation_to_json, same_structure

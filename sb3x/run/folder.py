@@ -13,8 +13,7 @@ from sb3x.config import yaml_text
 from sb3x.config.run_config import RunConfig, check_config
 from sb3x.envs.user_code import pinned
 from sb3x.errors import InputError, notify, unknown
-from sb3x.files import is_scratch, sole_writer
-from sb3x.files import written_aside as written_aside
+from sb3x.files import is_scratch, sole_writer, written_aside
 
 ModelChoice = Literal["best", "last"]
 
@@ -114,9 +113,19 @@ def with_absolute_paths(config: RunConfig) -> RunConfig:
     return config.model_copy(update={"env": pinned(config.env), "env_kwargs": env_kwargs})
 
 
+def env_slug(config: RunConfig) -> str:
+    """The env, as part of a folder's name."""
+    return re.sub(r"[^\w.-]+", "-", config.env.rpartition(":")[2])[:60]
+
+
+def numbered(parent: Path, stem: str) -> Path:
+    """The first of `stem` and 1, 2, ... that `parent` does not hold yet."""
+    paths = (parent / f"{stem}{number}" for number in itertools.count(1))
+    return next(path for path in paths if not path.exists())
+
+
 def _new_default_folder(config: RunConfig) -> Path:
-    env = re.sub(r"[^\w.-]+", "-", config.env.rpartition(":")[2])
-    stem = f"{config.algo}_{env}_{datetime.now():%Y%m%d-%H%M%S}"
+    stem = f"{config.algo}_{env_slug(config)}_{datetime.now():%Y%m%d-%H%M%S}"
     Path("runs").mkdir(exist_ok=True)
     for attempt in itertools.count(1):
         path = Path("runs", stem if attempt == 1 else f"{stem}_{attempt}")

@@ -14,6 +14,7 @@ from sb3x.algorithms.finite import FiniteVecEnv, is_finite, require_finite_weigh
 from sb3x.algorithms.masked import MaskedAlgorithm
 from sb3x.config.run_config import RunConfig
 from sb3x.errors import InputError, notify
+from sb3x.multiagent.base import TeamAlgorithm
 from sb3x.run.agent import Agent
 from sb3x.run.callbacks import (
     EvaluationHook,
@@ -118,7 +119,7 @@ class Learning:
         """By their names in a checkpoint."""
         config, model = self._config, self._model
         callbacks: dict[str, BaseCallback] = {}
-        if isinstance(model, OffPolicyAlgorithm) or getattr(model, "logs_by_episode", False):
+        if isinstance(model, OffPolicyAlgorithm | TeamAlgorithm):
             # These log every few episodes, which on short ones would take most of the time.
             every = max(config.n_timesteps // _REPLAY_LOG_ROWS, 1)
             callbacks["logs"] = Logs(every, self._start.steps)

@@ -16,7 +16,7 @@ import numpy as np
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from sb3x.errors import InputError
-from sb3x.run.folder import written_aside
+from sb3x.files import written_aside
 
 RENDER_MODE = "rgb_array"
 UNBATCHED = "gymnasium:Wrapper"

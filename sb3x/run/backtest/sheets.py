@@ -9,8 +9,8 @@ import pandas as pd
 
 from sb3x.envs.portfolio.journal import Journal
 from sb3x.envs.portfolio.wording import format_date
+from sb3x.files import written_aside
 from sb3x.run.backtest.stage import Play
-from sb3x.run.folder import written_aside
 
 CASH = "(cash)"
 # The apostrophe too, so that taking one off always gives the name back.

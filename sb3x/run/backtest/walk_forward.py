@@ -1,10 +1,8 @@
 """Walk-forward retraining: each stretch of a back-test gets a model that saw only earlier days."""
 
-import itertools
 from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +12,7 @@ from sb3x.envs.portfolio.wording import format_date
 from sb3x.errors import InputError
 from sb3x.run.agent import Agent
 from sb3x.run.backtest.stage import Stage
-from sb3x.run.folder import ModelChoice, RunFolder
+from sb3x.run.folder import ModelChoice, RunFolder, numbered
 from sb3x.run.train import TrainingRun
 
 
@@ -63,7 +61,7 @@ def retrain(
             "on. Give prices that start earlier, or a later day: --env-kwargs test_start=DATE."
         )
     stretches = np.array_split(stage.days, n_folds)
-    home = _unused(folder.backtest)
+    home = numbered(folder.backtest, "walk-forward-")  # Earlier models took long to train.
     agents, folds = [], []
     for number, days in enumerate(stretches, start=1):
         start, end = (format_date(stage.market.dates[day]) for day in days[[0, -1]])
@@ -76,9 +74,3 @@ def retrain(
         agents.append(agent.for_vec_env(stage.venv))
         folds.append({"start": start, "end": end, "run": str(run.folder.path)})
     return Relay(agents, [days[0] for days in stretches], lambda: stage.engine.day.item()), folds
-
-
-def _unused(parent: Path) -> Path:
-    """Earlier models stay, since they took long to train."""
-    paths = (parent / f"walk-forward-{attempt}" for attempt in itertools.count(1))
-    return next(path for path in paths if not path.exists())

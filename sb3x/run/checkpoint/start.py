@@ -1,6 +1,5 @@
 """Finds where a stopped run can go on from."""
 
-import itertools
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from sb3x.files import remove_drafts
 from sb3x.run.agent import Agent
 from sb3x.run.checkpoint.learner import Course, copy_weights, restore_from_model, restore_state
 from sb3x.run.checkpoint.store import Checkpoint, DamageError, checkpoints_of
-from sb3x.run.folder import RunFolder
+from sb3x.run.folder import RunFolder, numbered
 from sb3x.run.resume import asks_for_more, require_same_run
 
 
@@ -63,8 +62,8 @@ def find_start(run: RunFolder, config: RunConfig, model: BaseAlgorithm) -> Start
         )
     _report_spent_rates(config, start)
     for path in damaged:
-        if path.is_dir():
-            _set_aside(path, run)
+        if path.is_dir():  # So that it does not count among those kept, and is there to look at.
+            path.replace(numbered(run.checkpoints, f"damaged-{path.name}-"))
     remove_drafts(run.path)
     remove_drafts(run.checkpoints)
     return start
@@ -139,9 +138,3 @@ def _report_spent_rates(config: RunConfig, start: Start) -> None:
                 f"{name}={value} has run down to 0, and stays there, so more steps teach nothing. "
                 f"To go on learning, resume with, say, --hyperparams {name}={ends[0] / 10:.3g}"
             )
-
-
-def _set_aside(checkpoint: Path, run: RunFolder) -> None:
-    """So that it does not count among those that are kept, and is still there to look at."""
-    homes = (run.checkpoints / f"damaged-{checkpoint.name}-{n}" for n in itertools.count(1))
-    checkpoint.replace(next(home for home in homes if not home.exists()))

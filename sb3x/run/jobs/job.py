@@ -1,7 +1,6 @@
 """A job, and what is heard of it."""
 
 import hashlib
-import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +9,7 @@ import yaml
 
 from sb3x.config.run_config import RunConfig
 from sb3x.run import settings
+from sb3x.run.folder import env_slug
 
 LOG_NAME = "log.txt"
 
@@ -68,7 +68,3 @@ News = Started | Evaluated | Ended
 def fingerprint(config: RunConfig) -> str:
     text = yaml.safe_dump(yaml.safe_load(config.to_yaml()), sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:10]
-
-
-def env_slug(config: RunConfig) -> str:
-    return re.sub(r"[^\w.-]+", "-", config.env.rpartition(":")[2])[:60]

@@ -1,13 +1,12 @@
 """The folder to which jobs come back. It knows which of them are finished."""
 
-import itertools
 import json
 import shutil
 from pathlib import Path
 
 from sb3x.errors import InputError, notify
 from sb3x.files import remove_drafts, written_aside
-from sb3x.run.folder import RunFolder
+from sb3x.run.folder import RunFolder, numbered
 from sb3x.run.jobs.inputs import digest
 from sb3x.run.jobs.job import LOG_NAME, Ended, Job, fingerprint
 
@@ -71,8 +70,7 @@ class Store:
 
     def _set_aside(self, folder: Path) -> None:
         (self.path / _OUTDATED).mkdir(exist_ok=True)
-        places = (self.path / _OUTDATED / f"{folder.name}_{n}" for n in itertools.count(1))
-        folder.rename(next(place for place in places if not place.exists()))
+        folder.rename(numbered(self.path / _OUTDATED, f"{folder.name}_"))
 
     def _tell_once(self, notice: str) -> None:
         if notice not in self._told:
