@@ -17,7 +17,10 @@ from sb3x.errors import InputError
 _PAIR = re.compile(r"\s*([A-Za-z_][\w.]*)\s*[=:]\s*(\S.*)", re.DOTALL)
 _PLAIN = re.compile(r'"([\w./:~+-]+)"')
 _ABSENT = object()
-_INCIDENTAL = ("format_version", "preset", "seed", "device", "checkpoint_every", "keep_checkpoints")
+_INCIDENTAL = (
+    *("format_version", "preset", "seed", "device", "cuda_graph"),
+    *("checkpoint_every", "keep_checkpoints"),
+)
 
 
 def read_pairs(arguments: Iterable[str], flag: str) -> dict[str, Any]:

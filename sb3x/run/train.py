@@ -88,7 +88,9 @@ class TrainingRun:
     def _build(self, with_test: bool) -> None:
         config = self.config
         self._source = EnvSource(config.env, config.wrappers)
-        self._venv: Any = self._open_env({}, config.n_envs)
+        make = self._source.make_for_training
+        self._venv: Any = make(config.env_kwargs, config.n_envs, config.seed)
+        self._held.callback(self._venv.close)
         choose_threads(self._venv)
         self.model = build_model(config, self._venv)
         on_validation = held_out_kwargs(self._source, self._venv, "validation")
