@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -66,6 +67,11 @@ def write_report(
         *_orders(play),
     ]
     page.write_page(path, words.title(result), parts)
+
+
+def line_style(strategy: str) -> dict[str, Any]:
+    width = _LINE_WIDTHS.get(strategy, 0.8)
+    return {"color": _COLOURS[strategy], "linewidth": width, "zorder": 2 + width}
 
 
 def _wealth(journals: Mapping[str, Journal]) -> Iterator[str]:
@@ -140,8 +146,7 @@ def _lines(
     figure, axes = _time_chart(height)
     dates = pd.DatetimeIndex(journals["agent"].dates)
     for name, line in values.items():
-        width = _LINE_WIDTHS.get(name, 0.8)
-        axes.plot(dates, line, color=_COLOURS[name], linewidth=width, zorder=2 + width)
+        axes.plot(dates, line, **line_style(name))
     return figure, axes
 
 
