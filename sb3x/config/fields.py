@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -81,6 +82,19 @@ NonNegative = Annotated[Number, Field(ge=0, allow_inf_nan=False)]
 Fraction = Annotated[Number, Field(ge=0, le=1)]
 Schedule = Annotated[Any, PlainValidator(_schedule)]
 ImportPath = Annotated[str, Field(pattern=r"^[\w.]+:\w+$")]
+Widths = list[Count] | dict[str, list[Count]]
+"""Of a network's layers, or of each tower's."""
+
+
+def with_towers(critic: str, *allowed: Iterable[str]) -> AfterValidator:
+    """For `Widths`, whose keys must be one of the `allowed` sets. `critic` is for the message."""
+
+    def check(widths: Any) -> Any:
+        if isinstance(widths, dict) and widths.keys() not in map(set, allowed):
+            raise ValueError(f"Input should be a list of widths, or one each under pi and {critic}")
+        return widths
+
+    return AfterValidator(check)
 
 
 def _names_in(annotation: Any) -> list[str]:

@@ -130,7 +130,11 @@ def _checked_learner(learner: RunConfig | Group) -> dict[str, Any]:
     # Defaults are written out, except under policy_kwargs, where they depend on the policy.
     complete = algorithm.settings().model_dump() | learner.hyperparams
     settings = validate(algorithm.settings, complete, f"{algorithm.name} hyperparameter")
-    return {"algo": algorithm.name, "hyperparams": settings.model_dump(exclude_unset=True)}
+    hyperparams = settings.model_dump(exclude_unset=True)
+    # A sweep knows its jobs by a hash of their configs, so this newer key shows only when on.
+    if hyperparams.get("cuda_graph") is False:
+        del hyperparams["cuda_graph"]
+    return {"algo": algorithm.name, "hyperparams": hyperparams}
 
 
 def _checked_group(group: Group) -> Group:

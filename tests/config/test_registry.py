@@ -86,3 +86,27 @@ def test_every_preset_is_valid(algorithm):
             assert config.policy in algorithm.load_class().policy_aliases, env_id
         if "n_epochs" in settings and settings.get("batch_size"):
             assert config.n_envs * settings["n_steps"] % settings["batch_size"] == 0, env_id
+
+
+@pytest.mark.parametrize("algo", ["sac", "ppo", "qmix"])
+def test_cuda_graph_shows_only_when_on_so_that_older_jobs_keep_their_names(algo):
+    def hyperparams(**given):
+        return with_preset({"algo": algo, "env": "A-v0", "hyperparams": given}, None).hyperparams
+
+    assert "cuda_graph" not in hyperparams()
+    assert hyperparams(cuda_graph=False) == hyperparams()
+    assert hyperparams(cuda_graph=True) == {**hyperparams(), "cuda_graph": True}
+
+
+@pytest.mark.parametrize(
+    ("algo", "good", "bad"),
+    [("ppo", "pi", "pi qf"), ("sac", "pi qf", "pi"), ("mappo", "pi qf", "qf vf")],
+)
+def test_a_net_arch_names_only_the_algorithms_towers(algo, good, bad):
+    def check(towers):
+        options = {"policy_kwargs": {"net_arch": {name: [8] for name in towers.split()}}}
+        return with_preset({"algo": algo, "env": "A-v0", "hyperparams": options}, None)
+
+    assert list(check(good).hyperparams["policy_kwargs"]["net_arch"]) == good.split()
+    with pytest.raises(InputError, match="one each under pi and"):
+        check(bad)

@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Literal
 
 from gymnasium import spaces
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
 from sb3x.config.algorithm import Algorithm
 from sb3x.config.families.off_policy import TemperatureSettings, TrainFrequency
@@ -16,26 +16,21 @@ from sb3x.config.fields import (
     Positive,
     Schedule,
     Settings,
+    Widths,
+    with_towers,
 )
 
-
-def _has_known_towers(widths: Any) -> Any:
-    if isinstance(widths, dict) and widths.keys() not in ({"pi", "vf"}, {"pi", "qf"}):
-        raise ValueError("Input should be a list of widths, or one each under pi and vf (or qf)")
-    return widths
-
-
-Widths = Annotated[list[Count] | dict[str, list[Count]], AfterValidator(_has_known_towers)]
+NetArch = Annotated[Widths, with_towers("vf (or qf)", {"pi", "vf"}, {"pi", "qf"})]
 CriticInput = Literal["state", "observations"]
 
 
 class TeamPolicySettings(Settings):
     """A class is given by its name in torch (`ReLU`, `AdamW`), or as `module:Class`."""
 
-    net_arch: Widths | None = None
+    net_arch: NetArch | None = None
     """The layers before the GRU, if there is one."""
     gru_size: Count = 64
-    head_arch: Widths | None = None
+    head_arch: NetArch | None = None
     """The layers after it. In DCG and MFQ, those of the utility and of the Q head."""
     activation_fn: str = "ReLU"
     layer_norm: bool = False
@@ -55,6 +50,7 @@ class _TeamSettings(Settings):
     max_grad_norm: Positive | None = 10.0
     recurrent: bool = False
     share_parameters: bool = True
+    cuda_graph: bool = False
     stats_window_size: Count = 100
     policy_kwargs: TeamPolicySettings | None = None
 

@@ -4,7 +4,7 @@ import re
 from typing import Annotated, Any, Literal
 
 from gymnasium import spaces
-from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, create_model
+from pydantic import Field, PlainSerializer, PlainValidator, create_model
 
 from sb3x.config.algorithm import Algorithm
 from sb3x.config.fields import (
@@ -17,13 +17,9 @@ from sb3x.config.fields import (
     Positive,
     Schedule,
     Settings,
+    Widths,
+    with_towers,
 )
-
-
-def _has_known_towers(net_arch: Any) -> Any:
-    if isinstance(net_arch, dict) and net_arch.keys() != {"pi", "qf"}:
-        raise ValueError("Input should be a list of widths, or one each under pi and qf")
-    return net_arch
 
 
 def _temperature(value: Any) -> float | str:
@@ -55,9 +51,7 @@ class QPolicySettings(_PolicySettings):
 
 
 class ActorCriticPolicySettings(_PolicySettings):
-    net_arch: (
-        Annotated[list[Count] | dict[str, list[Count]], AfterValidator(_has_known_towers)] | None
-    ) = None
+    net_arch: Annotated[Widths, with_towers("qf", {"pi", "qf"})] | None = None
     n_critics: Count = 2
     share_features_extractor: bool = False
 
@@ -103,6 +97,7 @@ class DQNSettings(ReplaySettings):
     v_min: Number = -10.0
     v_max: Number = 10.0
     n_quantiles: Count = 200
+    cuda_graph: bool = False
     policy_kwargs: QPolicySettings | None = None
 
 
@@ -121,6 +116,7 @@ class SDESettings(Settings):
 class _ActorCriticSettings(ReplaySettings):
     actor_learning_rate: Schedule | None = None
     critic_learning_rate: Schedule | None = None
+    cuda_graph: bool = False
 
 
 class _ContinuousSettings(_ActorCriticSettings):

@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Literal
 
 from gymnasium import spaces
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
 from sb3x.config.algorithm import CHOICES, Algorithm
 from sb3x.config.fields import (
@@ -16,16 +16,11 @@ from sb3x.config.fields import (
     Positive,
     Schedule,
     Settings,
+    Widths,
+    with_towers,
 )
 
-
-def _has_known_towers(net_arch: Any) -> Any:
-    if isinstance(net_arch, dict) and not net_arch.keys() <= {"pi", "vf"}:
-        raise ValueError("Input should be a list of widths, or one each under pi and vf")
-    return net_arch
-
-
-NetArch = Annotated[list[Count] | dict[str, list[Count]], AfterValidator(_has_known_towers)]
+NetArch = Annotated[Widths, with_towers("vf", {"pi", "vf"}, {"pi"}, {"vf"}, set())]
 MinibatchSize = Annotated[Integer, Field(gt=1)]
 
 
@@ -76,7 +71,7 @@ class ContinuousSettings(RolloutSettings):
     policy_kwargs: PolicySettings | None = None
 
 
-class MaskablePPOSettings(RolloutSettings):
+class _ClippedSettings(RolloutSettings):
     batch_size: MinibatchSize = 64
     n_epochs: Count = 10
     gae_lambda: Fraction = 0.95
@@ -87,6 +82,10 @@ class MaskablePPOSettings(RolloutSettings):
     max_grad_norm: Positive = 0.5
     target_kl: Positive | None = None
     policy_kwargs: MaskablePolicySettings | None = None
+
+
+class MaskablePPOSettings(_ClippedSettings):
+    cuda_graph: bool = False
 
 
 class PPOSettings(ContinuousSettings, MaskablePPOSettings):
@@ -103,7 +102,7 @@ class PPGSettings(PPOSettings):
     beta_clone: NonNegative = 1.0
 
 
-class RecurrentPPOSettings(PPOSettings):
+class RecurrentPPOSettings(ContinuousSettings, _ClippedSettings):
     n_steps: Count = 128
     batch_size: MinibatchSize = 128
     policy_kwargs: RecurrentPolicySettings | None = None
@@ -126,6 +125,7 @@ class A2CSettings(PGSettings):
     vf_coef: NonNegative = 0.5
     use_rms_prop: bool = True
     rms_prop_eps: Positive = 1e-5
+    cuda_graph: bool = False
 
 
 CHOICES_OR_BOX = (*CHOICES, spaces.Box)

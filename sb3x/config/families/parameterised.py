@@ -26,6 +26,7 @@ class PDQNSettings(ReplaySettings):
     max_grad_norm: Positive | None = 10
     actor_learning_rate: Schedule | None = None
     critic_learning_rate: Schedule | None = None
+    cuda_graph: bool = False
     policy_kwargs: PDQNPolicySettings | None = None
 
 
