@@ -11,7 +11,7 @@ from sb3x.cli.arguments import add_list, count
 from sb3x.cli.output import RunFailedError, print_table
 from sb3x.config import yaml_text
 from sb3x.run import settings
-from sb3x.run.jobs.job import env_slug
+from sb3x.run.folder import env_slug
 from sb3x.run.jobs.store import Store
 from sb3x.run.tune.search import Search, name_of
 

@@ -18,14 +18,16 @@ from sb3x.config.algorithm import CHOICES
 from sb3x.config.fields import linear_ends
 from sb3x.config.registry import find_algorithm, require_fit
 from sb3x.config.run_config import Group, RunConfig
-from sb3x.envs.doom.env import DoomEnv
 from sb3x.envs.team.spaces import is_team
 from sb3x.errors import InputError, notify, unknown
 from sb3x.multiagent.competition import Competition
+from sb3x.run.allocator import keep_freed_memory
 from sb3x.run.groups import learners_of_groups
+from sb3x.vec.cores import usable_cores
 from sb3x.vec.layouts import action_layout_of
 from sb3x.vec.mask_reader import MaskReader
 from sb3x.vec.observations import is_vector, parts_of
+from sb3x.wrappers.stack import has_flag
 
 # Where to look for a class that `policy_kwargs` gives by name alone.
 _CLASS_HOMES: dict[str, Any] = {
@@ -36,6 +38,8 @@ _CLASS_HOMES: dict[str, Any] = {
 
 
 def build_model(config: RunConfig, venv: VecEnv) -> BaseAlgorithm:
+    if _has_images(venv.observation_space):
+        keep_freed_memory()
     groups = learners_of_groups(config, venv)
     learners: list[RunConfig | Group] = [*groups.values()] if groups else [config]
     layout, has_team = action_layout_of(venv), is_team(venv.observation_space)
@@ -83,11 +87,12 @@ def _refuse_masks(config: RunConfig, venv: VecEnv) -> None:
 
 def choose_threads(venv: VecEnv) -> None:
     """Small nets run no faster on several threads, and far slower beside other busy processes."""
-    has_engines = isinstance(venv.get_attr("unwrapped", 0)[0], DoomEnv)
-    is_crowded = has_engines and (os.cpu_count() or 1) <= 4
+    if "OMP_NUM_THREADS" in os.environ:
+        return
+    cores = usable_cores()
+    is_crowded = has_flag(venv, "has_engine") and cores <= 4
     wants_one = is_crowded or not _has_images(venv.observation_space)
-    if wants_one and "OMP_NUM_THREADS" not in os.environ:
-        th.set_num_threads(1)
+    th.set_num_threads(1 if wants_one else min(th.get_num_threads(), cores))
 
 
 def _normalized(config: RunConfig, venv: VecEnv) -> VecEnv:

@@ -1,6 +1,6 @@
 """Envs stepped one after another in this process."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from copy import deepcopy
 from typing import Any
 
@@ -48,7 +48,7 @@ class LocalVecEnv(MaskedVecEnv, DummyVecEnv):
         rewards, dones, infos = self.buf_rews, self.buf_dones, self.buf_infos
         return self._obs_from_buf(), rewards.copy(), dones.copy(), infos.copy()
 
-    def _step_envs(self, indices: range) -> None:
+    def _step_envs(self, indices: Iterable[int]) -> None:
         """Writes only to the entries of these envs."""
         rewards, dones, infos = self.buf_rews, self.buf_dones, self.buf_infos
         for index in indices:

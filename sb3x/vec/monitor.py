@@ -5,12 +5,14 @@ from typing import Any, SupportsFloat
 import gymnasium as gym
 from stable_baselines3.common.monitor import Monitor
 
+from sb3x.wrappers.stack import has_flag
+
 _Step = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
 
 
 def monitored(env: gym.Env, **monitor_kwargs: Any) -> gym.Env:
     """`Monitor(env, ...)`. The learner's rewards pass through unchanged."""
-    if not env.unwrapped.metadata.get("keeps_score"):
+    if not has_flag(env, "keeps_score"):
         return Monitor(env, **monitor_kwargs)
     swap = _ScoreAsReward(env, env.unwrapped)
     return _RewardRestored(Monitor(swap, **monitor_kwargs), swap)

@@ -1,0 +1,37 @@
+import os
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch as th
+from gymnasium import spaces
+
+from sb3x.run.build import choose_threads
+
+VECTOR, PICTURE = spaces.Box(0, 1, (4,)), spaces.Box(0, 255, (4, 84, 84), np.uint8)
+
+
+@pytest.mark.parametrize(
+    ("space", "has_engine", "cores", "wanted", "expected"),
+    [
+        (VECTOR, False, 16, None, [1]),
+        (PICTURE, False, 16, None, [8]),
+        (PICTURE, False, 3, None, [3]),
+        (PICTURE, True, 4, None, [1]),
+        (PICTURE, True, 6, None, [6]),
+        (VECTOR, False, 16, "4", []),
+    ],
+)
+def test_threads_follow_the_observations_and_the_cores_that_may_be_used(
+    monkeypatch, space, has_engine, cores, wanted, expected
+):
+    chosen = []
+    monkeypatch.setattr(th, "get_num_threads", lambda: 8)
+    monkeypatch.setattr(th, "set_num_threads", chosen.append)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(cores)), raising=False)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    if wanted:
+        monkeypatch.setenv("OMP_NUM_THREADS", wanted)
+    base = SimpleNamespace(metadata={"has_engine": has_engine})
+    choose_threads(SimpleNamespace(observation_space=space, unwrapped=base))
+    assert chosen == expected
