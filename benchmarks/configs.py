@@ -22,11 +22,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from learning import print_header, print_row
+from common import print_header, print_row
 
 from sb3x.config import yaml_text
+from sb3x.config.env_names import PLACEHOLDER
 from sb3x.config.run_config import RunConfig
-from sb3x.config.xuance import PLACEHOLDER
 from sb3x.envs.extras import MissingPackageError
 from sb3x.envs.starcraft.maps import lacking
 from sb3x.errors import InputError

@@ -8,7 +8,7 @@ import json
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from learning import print_header, print_row, run_tables
+from common import print_header, print_row, run_tables
 
 from sb3x.cli import main
 

@@ -21,7 +21,7 @@ from pathlib import Path
 
 import pandas as pd
 import torch as th
-from learning import print_header, print_row
+from common import print_header, print_row
 
 import sb3x
 from sb3x.cli import main as command_line

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from learning import print_header, print_row, run_tables, sb3x, train
+from common import print_header, print_row, random_walks, run_tables, sb3x, train
 
 from sb3x.envs import PortfolioEnv
 from sb3x.envs.portfolio.targets import follow
@@ -36,13 +36,6 @@ def default_run(folder: Path) -> None:
     for seed, agent in enumerate(agents.values()):
         _, lead, interval = words.intervals({"agent": agent})[1]
         print_row(seed, lead, interval, agent["edge"]["verdict"], agent["illegal_actions"])
-
-
-def random_walks(seed: int, days: int, assets: int) -> pd.DataFrame:
-    """Independent returns with a mean of 0 and a deviation of 2%: there is nothing to learn."""
-    returns = np.random.default_rng(seed).normal(0, 0.02, (days, assets))
-    dates = pd.bdate_range("1990-01-01", periods=days)
-    return pd.DataFrame(100 * np.cumprod(1 + returns, axis=0), dates).add_prefix("S")
 
 
 def noise(_folder: Path) -> None:

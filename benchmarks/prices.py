@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from learning import print_header, print_row
+from common import print_header, print_row
 
 from sb3x import load_prices
 

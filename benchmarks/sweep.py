@@ -13,7 +13,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from learning import print_header, print_row, run_tables, sb3x
+from common import print_header, print_row, run_tables, sb3x
 
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 JOB_STEPS = os.environ.get("JOB_STEPS", "400000")
