@@ -1,13 +1,13 @@
 """Envs stepped on threads, which pays where each waits for an engine in another process."""
 
-import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
 from functools import partial
 
 import gymnasium as gym
 
+from sb3x.vec.cores import usable_cores
 from sb3x.vec.local import LocalVecEnv
 from sb3x.wrappers.stack import has_flag
 
@@ -28,21 +28,21 @@ class ThreadedVecEnv(LocalVecEnv):
 
     def __init__(self, env_fns: list[Callable[[], gym.Env]]) -> None:
         super().__init__(env_fns)
-        self._n_threads = min(self.num_envs, os.cpu_count() or 1)
+        self._n_threads = min(self.num_envs, usable_cores())
         self._pool = ThreadPoolExecutor(self._n_threads, "sb3x-env")
 
     def close(self) -> None:
         self._pool.shutdown()
         super().close()
 
-    def _step_envs(self, indices: range) -> None:
-        step = super()._step_envs
-        own, *others = (indices[first :: self._n_threads] for first in range(self._n_threads))
+    def _step_envs(self, indices: Iterable[int]) -> None:
+        # Each thread takes the next env when it is free, so a reset holds up no other env.
+        step = partial(super()._step_envs, iter(indices))
         steps = []
         try:
-            for share in others:
-                steps.append(self._pool.submit(step, share))
-            step(own)
+            for _ in range(self._n_threads - 1):
+                steps.append(self._pool.submit(step))
+            step()
             for other in steps:
                 other.result()
         except BaseException:

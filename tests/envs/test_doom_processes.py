@@ -163,6 +163,30 @@ def test_a_dead_engine_is_an_error(call):
     assert not is_running(keeper)
 
 
+def test_the_engine_follows_its_caller_to_a_core_and_leaves_the_caller_free():
+    allowed = os.sched_getaffinity(0)
+    env, (_, engine) = made_with_processes()
+    with env:
+        assert os.sched_getaffinity(0) == allowed
+        try:
+            for core in min(allowed), max(allowed):
+                os.sched_setaffinity(0, {core})
+                env.step(0)
+                assert os.sched_getaffinity(engine) == {core}
+        finally:
+            os.sched_setaffinity(0, allowed)
+
+
+def test_the_env_plays_where_a_core_may_not_be_chosen(monkeypatch):
+    def refuse(*_):
+        raise PermissionError
+
+    for name in "sched_setaffinity", "sched_setscheduler":
+        monkeypatch.setattr(os, name, refuse)
+    with made_with_processes()[0] as env:
+        assert env.step(0)[1] == -4
+
+
 def test_an_engine_outlives_the_thread_that_made_it_but_not_its_env():
     made = []
     thread = threading.Thread(target=lambda: made.extend(made_with_processes()))

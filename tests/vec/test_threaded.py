@@ -4,6 +4,7 @@ from contextlib import closing
 import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium.envs.classic_control import CartPoleEnv
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 import sb3x
@@ -13,8 +14,10 @@ NOOP = 0
 
 
 class NotesThreads(gym.Wrapper):
+    threads = frozenset()
+
     def step(self, action):
-        self.thread = threading.current_thread()
+        self.threads |= {threading.current_thread()}
         return super().step(action)
 
 
@@ -29,7 +32,7 @@ def rollout(venv):
             steps.append(venv.step(actions))
             for info in steps[-1][3]:
                 info.get("episode", {}).pop("t", None)
-        return steps, set(venv.get_attr("thread"))
+        return steps, set().union(*venv.get_attr("threads"))
 
 
 def test_wrapped_engines_step_on_threads_and_give_what_serial_stepping_gives():
@@ -43,6 +46,14 @@ def test_wrapped_engines_step_on_threads_and_give_what_serial_stepping_gives():
 
 def test_other_envs_take_turns():
     assert not isinstance(sb3x.make_vec_env("CartPole-v1", 2), ThreadedVecEnv)
+
+
+def test_any_env_may_ask_for_threads():
+    class WithEngine(CartPoleEnv):
+        metadata = {**CartPoleEnv.metadata, "has_engine": True}  # noqa: RUF012
+
+    with closing(sb3x.make_vec_env(WithEngine, 2)) as venv:
+        assert isinstance(venv, ThreadedVecEnv)
 
 
 def test_an_error_on_a_thread_reaches_the_caller():

@@ -7,7 +7,7 @@ import sys
 import tempfile
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,6 +15,7 @@ import numpy as np
 import vizdoom
 
 from sb3x.envs.doom import keeper
+from sb3x.envs.doom.scheduling import on_one_core, wake_gently
 from sb3x.errors import InputError
 
 _FAILURES = (
@@ -39,6 +40,7 @@ class Engine:
     def __init__(self, game: Any, name: str) -> None:
         self._game = game
         self._name = name
+        self._pid: int | None = None
         self._timeout: float = game.get_episode_timeout() or np.inf
         self.tics_left = self._timeout
         game.set_episode_timeout(0)
@@ -52,19 +54,13 @@ class Engine:
             raise
 
     def restart(self, seed: int) -> None:
-        try:
-            self._game.set_seed(seed)
-            self._game.new_episode()
-        except _FAILURES as error:
-            raise self._death(error) from error
+        self._ask(self._game.set_seed, seed)
+        self._ask(self._game.new_episode)
         self.tics_left = self._timeout
 
     def advance(self, buttons: Sequence[float], tics: int) -> float:
         """Hold the buttons down for `tics`, or until the episode ends. Returns the reward."""
-        try:
-            reward: float = self._game.make_action(buttons, tics)
-        except _FAILURES as error:
-            raise self._death(error) from error
+        reward: float = self._ask(self._game.make_action, buttons, tics)
         self.tics_left -= tics
         return reward
 
@@ -91,6 +87,18 @@ class Engine:
             raise InputError(message) from error
         (folder / keeper.STARTED_NAME).touch()
         keeper.unlink_shared_memory(game.get_instance_id())
+        if sys.platform == "linux":
+            self._pid = int((folder / keeper.PID_NAME).read_text())
+            wake_gently(self._pid)
+
+    def _ask(self, method: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            if self._pid is None or not self.close.alive:  # The id may be another's by now.
+                return method(*arguments)
+            with on_one_core(self._pid):
+                return method(*arguments)
+        except _FAILURES as error:
+            raise self._death(error) from error
 
     def _death(self, error: Exception) -> RuntimeError:
         if not self.close.alive:

@@ -22,6 +22,8 @@ from pathlib import Path
 LOG_NAME = "engine.log"
 STARTED_NAME = "started"
 """The owner makes a file of this name once the engine has answered."""
+PID_NAME = "pid"
+"""On Linux a file of this name holds the engine's process id."""
 
 _SECONDS_TO_START = 120
 _SECONDS_BETWEEN_CHECKS = 0.1
@@ -48,7 +50,7 @@ def keep(owner: int, folder: Path, command: list[str]) -> None:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                preexec_fn=_die_with_parent if sys.platform == "linux" else None,
+                preexec_fn=_prepare_engine if sys.platform == "linux" else None,
             )
             signal.signal(signal.SIGTERM, lambda *_: engine.kill())
             threading.Thread(target=_watch, args=(owner, folder, engine), daemon=True).start()
@@ -80,9 +82,11 @@ def _findable_from_anywhere(argument: str) -> str:
     return argument
 
 
-def _die_with_parent() -> None:
-    """For when the keeper is killed too, as by `pkill -9 python`."""
+def _prepare_engine() -> None:
+    """Runs in the engine's process and folder, before the engine does."""
+    # For when the keeper is killed too, as by `pkill -9 python`.
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    Path(PID_NAME).write_text(str(os.getpid()))
 
 
 if __name__ == "__main__":
