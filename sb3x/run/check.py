@@ -14,7 +14,9 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils import env_checker as gymnasium_checker
 from stable_baselines3.common import env_checker as sb3_checker
 
-from sb3x.config.registry import fitting_algorithms
+from sb3x.algorithms.masked import MaskedAlgorithm
+from sb3x.config.algorithm import CHOICES
+from sb3x.config.registry import find_algorithm, fitting_algorithms
 from sb3x.envs.ids import creator_of
 from sb3x.envs.team.env import as_team
 from sb3x.envs.team.parallel_api import is_pettingzoo
@@ -114,7 +116,13 @@ def _describe_training(env: gym.Env, report: Report) -> None:
     if isinstance(space := venv.action_space, gym.spaces.Box) and not space.is_bounded():
         raise Fault("The action space is unbounded, and SB3 needs finite bounds.")
     venv.reset()
-    MaskReader(venv)  # It warns of a mask that would go unused.
+    # The reader also warns of a mask that would go unused.
+    if MaskReader(venv).has_masks and isinstance(venv.action_space, CHOICES):
+        report.facts["Algorithms"] = ", ".join(filter(_keeps_to_masks, algorithms))
+
+
+def _keeps_to_masks(name: str) -> bool:
+    return issubclass(find_algorithm(name).load_class(), MaskedAlgorithm)
 
 
 def _describe_team(roster: Roster) -> str:

@@ -163,3 +163,4 @@ def test_the_report_says_how_the_env_would_be_trained(cli):
     assert "steps/s" in facts["Speed"]
     assert "maskable_ppo" in facts["Algorithms"]
     assert "td3" not in facts["Algorithms"]
+    assert "trpo" not in facts["Algorithms"]  # It would ignore the masks.
