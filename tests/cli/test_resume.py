@@ -257,6 +257,12 @@ def test_a_run_has_one_writer_and_keeps_its_settings(run, resume):
     assert "trained with n_envs=2" in resume("-n", 64, status=2)
 
 
+def test_cuda_graph_may_change_like_the_device(run, resume):
+    run(*command("dqn", steps=32))
+    assert "cuda_graph has no effect" in resume("-n", 64, "--hyperparams", "cuda_graph=true")
+    assert result_of()["timesteps"] == 64
+
+
 def test_prices_may_move_but_not_change(run, resume):
     prices = random_prices()
     prices.to_csv("prices.csv")
