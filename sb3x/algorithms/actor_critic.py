@@ -20,7 +20,7 @@ from sb3x.algorithms.optimization import clip_norm
 from sb3x.errors import MaskError
 from sb3x.losses.policy_gradient import Objective, Terms
 from sb3x.networks import direct
-from sb3x.networks.distributions import ChoiceGrid, MaskedChoices
+from sb3x.networks.distributions import NAN_POLICY, ChoiceGrid, MaskedChoices
 from sb3x.wrappers.layout import MaskLayout
 
 _FEED_FORWARD = (ActorCriticPolicy, MaskableActorCriticPolicy)
@@ -32,12 +32,8 @@ class ActorCritic:
     def __init__(self, policy: Any) -> None:
         self.policy = policy
 
-    # A new one is made for each update, and must find the CUDA graphs of those before it.
-    def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and other.policy is self.policy
-
-    def __hash__(self) -> int:
-        return hash(self.policy)
+    def begin_rollout(self) -> None:
+        """Drop any random state of its own, which a checkpoint would miss."""
 
     def threads(self) -> AbstractContextManager[Any]:
         """The thread settings to run an update under."""
@@ -118,7 +114,7 @@ class ChoiceHead:
     def choose(self, latent: th.Tensor, masks: Any, deterministic: bool) -> np.ndarray:
         choices = self(latent, masks)
         if choices.log_probs.isnan().any():
-            raise FloatingPointError("The policy gave NaN. Is there one in the observation?")
+            raise FloatingPointError(NAN_POLICY)
         chosen = choices.mode() if deterministic else choices.sample()
         return chosen.cpu().numpy().reshape(self._action_shape)
 

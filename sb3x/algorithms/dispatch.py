@@ -11,6 +11,7 @@ from sb3x.algorithms.numpy_actor_critic import (
     NumpyGaussianActorCritic,
     numpy_towers_for,
 )
+from sb3x.networks.direct import has_hooks
 from sb3x.wrappers.layout import MaskLayout
 
 # A policy that overrides one of these may choose its actions in a way of its own.
@@ -24,8 +25,23 @@ _ACTION_METHODS = (
 )
 
 
+class Dispatcher:
+    """`actor_critic_for`, chosen anew only when the policy has changed in more than its weights."""
+
+    def __init__(self) -> None:
+        self._outline: list[Any] = []
+
+    def __call__(self, policy: Any) -> ActorCritic:
+        if (outline := _outline(policy)) != self._outline:
+            self._choice, self._outline = actor_critic_for(policy), outline
+        return self._choice
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy starts empty, since the choice reads the original's memory."""
+        return Dispatcher, ()
+
+
 def actor_critic_for(policy: Any) -> ActorCritic:
-    """For a rollout or an update. Choose anew for each, since users change policies in place."""
     if _chooses_like_stock(policy) and (towers := numpy_towers_for(policy)):
         layout = MaskLayout.of(policy.action_space)
         if type(policy.action_dist) is DiagGaussianDistribution:
@@ -36,7 +52,6 @@ def actor_critic_for(policy: Any) -> ActorCritic:
 
 
 def torch_actor_critic_for(policy: Any) -> ActorCritic:
-    """For a single call, which would not repay the set-up of the numpy path."""
     layout = MaskLayout.of(policy.action_space)
     if layout is not None and _chooses_like_stock(policy):
         return ChoiceActorCritic(policy, layout)
@@ -48,6 +63,20 @@ def recurs_like_stock(policy: Any) -> bool:
     methods = (*_ACTION_METHODS, "_process_sequence", "predict_values")
     is_stock = inherits(policy, methods, (RecurrentActorCriticPolicy,))
     return is_stock and _has_stock_distribution(policy)
+
+
+def _outline(policy: Any) -> list[Any]:
+    """All that the choice rests on, and that users change in place."""
+    outline = [type(policy), *vars(policy), id(policy.action_dist), id(policy.action_space)]
+    modules = [policy]
+    for module in modules:  # It grows on the way, which is much quicker than `policy.modules()`.
+        modules += [child for child in module._modules.values() if child is not None]
+        outline += module, has_hooks(module)
+        for weights in module._parameters.values():
+            if weights is not None:
+                is_watched = bool(weights._backward_hooks)
+                outline += id(weights), weights.data_ptr(), weights.requires_grad, is_watched
+    return outline
 
 
 def _chooses_like_stock(policy: Any) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 import torch as th
 from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtractor
 
-from sb3x.algorithms.actor_critic import ActorCritic, inherits, masks_of
+from sb3x.algorithms.actor_critic import ActorCritic, ChoiceActorCritic, inherits, masks_of
 from sb3x.losses.policy_gradient import Objective, Terms
 from sb3x.networks.numpy_distributions import NumpyChoiceGrid, NumpyChoices, NumpyGaussian
 from sb3x.networks.numpy_towers import Towers, towers_of
@@ -88,11 +88,28 @@ class NumpyChoiceActorCritic(NumpyActorCritic):
     def __init__(self, policy: Any, towers: Towers, layout: MaskLayout) -> None:
         super().__init__(policy, towers)
         self._grid = NumpyChoiceGrid(layout.sizes.tolist())
+        self._in_torch = ChoiceActorCritic(policy, layout)
 
     @cached_property
-    def _rng(self) -> np.random.Generator:
-        """Quicker to call than torch's, whose seed and checkpointed state still govern it."""
-        return np.random.default_rng(int(th.randint(2**62, ())))
+    def _spare_towers(self) -> Any:
+        """Towers remember their inputs, and another thread may predict during an update."""
+        return towers_of(self.policy)
+
+    def begin_rollout(self) -> None:
+        # Quicker to call than torch's generator, whose seed and state still govern it.
+        self._rng = np.random.default_rng(int(th.randint(2**62, ())))
+
+    def predict(
+        self, observation: Any, state: Any, start: Any, deterministic: bool, masks: Any
+    ) -> tuple[np.ndarray, Any]:
+        if not deterministic:  # Then each draw must follow torch's latest seed.
+            return self._in_torch.predict(observation, state, start, deterministic, masks)
+        if self.policy.training:
+            self.policy.set_training_mode(False)
+        obs, is_batch = self.policy.obs_to_tensor(observation)
+        choices = self._distribution(self._spare_towers.outputs(self._features(obs)), masks)
+        actions = np.ascontiguousarray(choices.mode().T).reshape(self._action_shape)
+        return actions if is_batch else actions.squeeze(0), state
 
     def _sample(self, distribution: NumpyChoices) -> np.ndarray:
         return distribution.sample(self._rng)

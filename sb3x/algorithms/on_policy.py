@@ -16,7 +16,7 @@ from stable_baselines3.common.utils import explained_variance, obs_as_tensor
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.algorithms.actor_critic import ActorCritic
-from sb3x.algorithms.dispatch import actor_critic_for, torch_actor_critic_for
+from sb3x.algorithms.dispatch import Dispatcher
 from sb3x.algorithms.finite import require_finite_loss
 from sb3x.algorithms.graphs import make_descent
 from sb3x.algorithms.masked import MaskedAlgorithm
@@ -41,9 +41,10 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
     def _setup_model(self) -> None:
         super()._setup_model()
         self._descend = make_descent(self.device, self.cuda_graph)
+        self._dispatch = Dispatcher()
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_descend"]
+        return [*super()._excluded_save_params(), "_descend", "_dispatch"]
 
     def collect_rollouts(
         self,
@@ -61,12 +62,14 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
         # Whether an env has masks may show only at its first reset, after the buffer is made.
         if self.trained_with_masks and not hasattr(rollout_buffer, "action_masks"):
             rollout_buffer = self.rollout_buffer = with_room_for_masks(rollout_buffer)
-        actor_critic = self._actor_critic()
         start = action_start(self.action_space)
         self.policy.set_training_mode(False)
         rollout_buffer.reset()
         callback.on_rollout_start()
-        if self.use_sde:  # After the callback, so that a checkpoint need not hold the noise.
+        # After the callback, so that a checkpoint need not hold the noise.
+        actor_critic = self._actor_critic()
+        actor_critic.begin_rollout()
+        if self.use_sde:
             self.policy.reset_noise(env.num_envs)
 
         for n_steps in range(n_rollout_steps):
@@ -116,12 +119,11 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
     def _choose(
         self, observation: Any, state: Any, episode_start: Any, deterministic: bool, masks: Any
     ) -> tuple[np.ndarray, Any]:
-        actor_critic = torch_actor_critic_for(self.policy)
-        return actor_critic.predict(observation, state, episode_start, deterministic, masks)
+        return self._actor_critic().predict(observation, state, episode_start, deterministic, masks)
 
     def _actor_critic(self) -> ActorCritic:
-        """What runs the policy for one rollout or one update."""
-        return actor_critic_for(self.policy)
+        """What runs the policy for one rollout, update or prediction."""
+        return self._dispatch(self.policy)
 
     def _act(self, actor_critic: ActorCritic, obs: PyTorchObs, masks: np.ndarray | None) -> Acted:
         return *actor_critic.act(obs, masks), {} if masks is None else {"action_masks": masks}

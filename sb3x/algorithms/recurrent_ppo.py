@@ -80,8 +80,3 @@ class RecurrentPPO(ClippedUpdate, sb3_contrib.RecurrentPPO):
         # No state is reset: the value after an episode's end is either not used, or a timeout's.
         state = tuple(part[:, envs].contiguous() for part in self._last_lstm_states.vf)
         return self.policy.predict_values(obs, state, state[0].new_zeros(state[0].shape[1]))
-
-    def _choose(
-        self, observation: Any, state: Any, episode_start: Any, deterministic: bool, masks: Any
-    ) -> tuple[np.ndarray, Any]:
-        return self._actor_critic().predict(observation, state, episode_start, deterministic, masks)

@@ -40,8 +40,8 @@ class Steps(NamedTuple):
 
 
 def on_device(array: np.ndarray, device: th.device) -> th.Tensor:
-    """On the CPU it shares the array's memory. The host does not wait for a GPU."""
-    return th.from_numpy(array).to(device, non_blocking=True)
+    """On the CPU it shares the array's memory. The host does not wait for CUDA."""
+    return th.from_numpy(array).to(device, non_blocking=device.type == "cuda")
 
 
 def policy_inputs(rollout: RolloutBuffer) -> Columns:

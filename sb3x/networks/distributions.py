@@ -9,6 +9,7 @@ from torch.nn import functional as F
 ILLEGAL_LOGIT = -1e30
 # Keeps sampling noise finite, so that a masked option cannot win.
 LEAST_UNIFORM = 1e-20
+NAN_POLICY = "The policy gave NaN. Is there one in the observation?"
 
 
 class ChoiceGrid:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch as th
 
-from sb3x.networks.distributions import ILLEGAL_LOGIT, LEAST_UNIFORM
+from sb3x.networks.distributions import ILLEGAL_LOGIT, LEAST_UNIFORM, NAN_POLICY
 
 
 class NumpyChoiceGrid:
@@ -54,6 +54,11 @@ class NumpyChoices:
     def sample(self, rng: np.random.Generator) -> np.ndarray:
         uniform = np.maximum(rng.random(self._probs.shape, np.float32), LEAST_UNIFORM)
         return (self._probs / np.log(uniform)).argmin(axis=0)  # The Gumbel-max trick.
+
+    def mode(self) -> np.ndarray:
+        if np.isnan(self._log_probs).any():
+            raise FloatingPointError(NAN_POLICY)
+        return self._log_probs.argmax(axis=0)
 
     def log_prob(self, actions: np.ndarray) -> np.ndarray:
         return _sum_over_options(self._log_probs * self._one_hot(actions))

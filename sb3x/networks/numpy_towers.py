@@ -31,9 +31,13 @@ class MlpTowers:
             return None
         return _n_parameters(cls._modules(policy))
 
+    def outputs(self, features: np.ndarray) -> np.ndarray:
+        """The actor's, as `[output, batch]`."""
+        return self._actor.forward(features)
+
     def forward(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The actor's `[output, batch]`, and the values."""
-        outputs = self._actor.forward(features)
+        """`outputs`, and the values."""
+        outputs = self.outputs(features)
         if not self._critics:
             return outputs, np.zeros(features.shape[1], np.float32)
         return outputs, self._critics[0].forward(features)[0]
@@ -68,15 +72,22 @@ class PerAssetTowers:
         count = _n_parameters([*actors, [*towers.critic, policy.value_net]])
         return count and count + 1  # With `own_bias`.
 
+    def outputs(self, features: np.ndarray) -> np.ndarray:
+        return self._outputs(self._by_asset(features))
+
     def forward(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        inputs, size = self._by_asset(features), features.shape[1]
+        inputs = self._by_asset(features)
+        return self._outputs(inputs), self._mean(self._critic.forward(inputs))
+
+    def _outputs(self, inputs: np.ndarray) -> np.ndarray:
+        size = inputs.shape[1] // self._n_assets
         latent = self._actor.forward(inputs)
         shared = self._shared.forward(latent).reshape(-1, self._n_assets, size)
         outputs = np.add(shared.swapaxes(0, 1), self._own_bias, order="C").reshape(-1, size)
         if self._overall:
             parts = self._mean(self._overall.forward(latent))[None], outputs
             outputs = np.concatenate(parts if self._head.is_overall_first else parts[::-1])
-        return outputs, self._mean(self._critic.forward(inputs))
+        return outputs
 
     def backward(self, by_output: np.ndarray, by_value: np.ndarray, out: Gradients) -> None:
         if self._overall:

@@ -1,3 +1,5 @@
+import copy
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -173,6 +175,33 @@ def test_frozen_weights_and_hooks_are_honoured():
     hooked.policy.action_net.register_forward_hook(lambda *_: calls.append(1))
     hooked.learn(32)
     assert len(calls) == 33
+
+
+@pytest.mark.parametrize("policy", ["MlpPolicy", "PerAssetPolicy"])
+def test_predict_follows_a_policy_that_is_changed_in_place(policy):
+    model = sb3x.MaskablePPO(policy, "Portfolio-v0", **QUICK)
+    observations = np.random.default_rng(0).random((4, *model.observation_space.shape))
+    masks = np.tile([[True, True, False], [True] * 3], (2, 20))
+
+    def checked_actions(model):
+        found, wanted = (
+            each.predict(observations, deterministic=True, action_masks=masks)[0]
+            for each in (model, model.policy)
+        )
+        np.testing.assert_array_equal(found, wanted)
+        return found.tobytes()
+
+    seen = [checked_actions(model)]
+    model = copy.deepcopy(model)
+    for weights in model.policy.parameters():
+        weights.data.normal_(std=0.1)
+    seen.append(checked_actions(model))
+    th.nn.utils.vector_to_parameters(
+        -th.from_numpy(model.policy.parameters_to_vector()), model.policy.parameters()
+    )
+    seen.append(checked_actions(model))
+    model.policy.action_net.register_forward_hook(lambda _module, _inputs, logits: -logits)
+    assert len({*seen, checked_actions(model)}) == 4
 
 
 def test_parts_that_cannot_take_masks_are_refused():
