@@ -72,3 +72,7 @@ LunarLander-v3:
     target_update_interval: 400
     v_min: -150
     v_max: 250
+  algos:
+    rainbow: # Slower to start, and steadier at the end.
+      n_timesteps: 298_000
+      hyperparams: {learning_rate: lin_1e-3, buffer_size: 100_000, n_steps: 12, noisy_std: 0.3}
