@@ -12,6 +12,7 @@ _EXTRA_OF_MODULE = {
     "ale_py": "atari",
     "dask": "sweep",
     "distributed": "sweep",
+    "envpool": "envpool",
     "gymnasium.envs.box2d": "box2d",
     "gymnasium.envs.mujoco": "mujoco",
     "jaxmarl": "smax",

@@ -20,12 +20,19 @@ _PARTICLE_ENVS = {
     "simple_spread": ("MPESpread-v0", 4),
 }
 _PETTINGZOO_NAME = re.compile(r"(\w+)_v(\d{1,3})")
+_POOLED = "envpool:"
+_POOLED_FAMILIES = re.compile(r"gymnasium\.envs\.(classic_control|box2d|mujoco|toy_text)\b")
 _RETIRED_RWARE_ID = re.compile(r"(rware-.+)-v[01]")
 
 
 def find_spec(env_id: str) -> EnvSpec:
-    """The spec of `Id-v0` or `module:Id-v0`. A retired version gives its successor."""
+    """The spec of `Id-v0` or `module:Id-v0`. A retired version gives its successor.
+
+    For `envpool:Id-v0` it is gymnasium's spec, and envpool need not be installed.
+    """
     module, _, name = env_id.rpartition(":")
+    if is_pooled(env_id):
+        return _twin_of_pooled(name)
     if module:
         with install_advice(module, env_id):
             import_module(module)
@@ -35,6 +42,10 @@ def find_spec(env_id: str) -> EnvSpec:
     if current is None:
         raise unknown_id(name)
     return gym.registry[current]
+
+
+def is_pooled(reference: object) -> bool:
+    return isinstance(reference, str) and reference.startswith(_POOLED)
 
 
 def renamed(name: str) -> str:
@@ -104,6 +115,19 @@ def creator_of(spec: EnvSpec) -> Callable[..., Any]:
         with install_advice(spec.entry_point.partition(":")[0], spec.id):
             return load_env_creator(spec.entry_point)
     return spec.entry_point
+
+
+def _twin_of_pooled(name: str) -> EnvSpec:
+    def is_offered(spec: EnvSpec) -> bool:
+        return bool(_POOLED_FAMILIES.match(str(spec.entry_point)))
+
+    if not package_of(name) and (env_id := current_id(name)) and is_offered(gym.spec(env_id)):
+        return gym.spec(env_id)
+    match = nearest(name, (spec.id for spec in gym.registry.values() if is_offered(spec)), 0.8)
+    raise InputError(
+        f"`{_POOLED}` is for gymnasium's classic control, Box2D, MuJoCo and toy text envs, and "
+        f"{name} is none of them. " + (f"Did you mean {match!r}?" if match else "Leave it out.")
+    )
 
 
 def _import_package_of(env_id: str) -> None:

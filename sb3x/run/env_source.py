@@ -4,6 +4,7 @@ import inspect
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,7 +13,7 @@ from gymnasium.envs.registration import EnvSpec
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.config.run_config import Wrapper, name_and_kwargs
-from sb3x.envs.ids import creator_of, current_id, find_spec
+from sb3x.envs.ids import creator_of, current_id, find_spec, is_pooled
 from sb3x.envs.team.parallel_api import current_module
 from sb3x.envs.user_code import find_callable, import_code
 from sb3x.errors import InputError, notify, unknown
@@ -43,9 +44,17 @@ class EnvSource:
                 raise unknown(f"{self.reference} argument", name, self._parameters)
         return Recipe(self._target, dict(env_kwargs), seed, self._wrap, asks_for_frames=False)
 
+    def make_for_training(self, env_kwargs: Mapping[str, Any], n_envs: int, seed: int) -> VecEnv:
+        """Only this heeds `envpool:`. Scores and films come from gymnasium's own env."""
+        recipe = replace(self.recipe(env_kwargs, seed), uses_envpool=is_pooled(self.reference))
+        return self._vectorized(recipe, n_envs)
+
     def make(self, env_kwargs: Mapping[str, Any], n_envs: int, seed: int) -> VecEnv:
+        return self._vectorized(self.recipe(env_kwargs, seed), n_envs)
+
+    def _vectorized(self, recipe: Recipe, n_envs: int) -> VecEnv:
         with blamed_on(self.reference):
-            venv = self.recipe(env_kwargs, seed).make_vec_env(n_envs)
+            venv = recipe.make_vec_env(n_envs)
         if not self._has_announced and (changes := Adaptation.of(venv).describe()):
             self._has_announced = True
             notify(changes)
@@ -86,8 +95,8 @@ def describe_error(error: Exception) -> str:
 
 def _find_target(reference: str) -> EnvSpec | Callable[..., gym.Env]:
     where, _, name = reference.rpartition(":")
-    if not where:
-        return find_spec(name)
+    if not where or is_pooled(reference):
+        return find_spec(reference if where else name)
     where = current_module(where)
     if callable(target := getattr(import_code(where), name, None)):
         return target

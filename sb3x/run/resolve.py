@@ -14,7 +14,7 @@ from sb3x.config.registry import find_algorithm
 from sb3x.config.run_config import RunConfig, Wrapper
 from sb3x.config.translation import Layer, naming
 from sb3x.envs.extras import MissingPackageError, package_of
-from sb3x.envs.ids import current_id, renamed, unknown_id
+from sb3x.envs.ids import current_id, find_spec, is_pooled, renamed, unknown_id
 from sb3x.envs.user_code import pinned
 from sb3x.errors import InputError, nearest, notify
 
@@ -29,9 +29,12 @@ def resolve_config(files: Sequence[Path], flags: Mapping[str, Any], dry_run: boo
     with naming(_source_of(("algo",), layers)):
         find_algorithm(values["algo"])
     module, _, name = str(values["env"]).rpartition(":")
-    if not module:
-        with naming(_source_of(("env",), layers)):
+    with naming(_source_of(("env",), layers)):
+        if not module:
             name = values["env"] = _known_id(name, dry_run)
+        elif is_pooled(values["env"]):
+            name = find_spec(f"{module}:{in_own_case(name)}").id
+            values["env"] = f"{module}:{name}"
     try:
         config = with_preset(values, name)
     except SettingError as error:

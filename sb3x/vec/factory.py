@@ -14,7 +14,8 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv
 from stable_baselines3.common.vec_env.patch_gym import _patch_env
 
 from sb3x.envs.batched import runs_batched
-from sb3x.envs.ids import creator_of, find_spec
+from sb3x.envs.ids import creator_of, find_spec, is_pooled
+from sb3x.envs.pooled import PooledEnv
 from sb3x.envs.rware.ids import team_spec
 from sb3x.envs.team.env import as_team
 from sb3x.errors import InputError, notify
@@ -23,6 +24,7 @@ from sb3x.vec.layouts import Adaptation
 from sb3x.vec.local import LocalVecEnv
 from sb3x.vec.monitor import monitored
 from sb3x.vec.parallel import WorkerVecEnv
+from sb3x.vec.pooled import PooledVecEnv
 from sb3x.vec.threaded import default_vec_env
 from sb3x.wrappers.action_masker import ActionMasker, BoundMaskFunction
 from sb3x.wrappers.adapt import flatten_spaces
@@ -53,7 +55,7 @@ def make_vec_env(
     Masks are found in `action_masks()`, `info["action_mask"]` or either `ActionMasker`. Spaces
     that SB3 cannot take are flattened, with a notice. sb3x's own envs run as one batch, unless a
     wrapper, a monitor option or `vec_env_cls` asks for separate ones. A PettingZoo parallel env
-    or an rware env becomes a team.
+    or an rware env becomes a team. An id such as `envpool:LunarLander-v3` runs on envpool.
     """
     if n_envs < 1:
         raise InputError(f"n_envs must be at least 1, not {n_envs}.")
@@ -68,6 +70,7 @@ def make_vec_env(
         partial(wrapper_class, **wrapper_kwargs or {}) if wrapper_class else None,
         monitor_dir,
         monitor_kwargs or {},
+        uses_envpool=is_pooled(env_id),
     )
     venv = recipe.make_vec_env(n_envs, start_index, vec_env_cls, vec_env_kwargs)
     if changes := Adaptation.of(venv).describe():
@@ -103,6 +106,7 @@ class Recipe:
     monitor_kwargs: dict[str, Any] = field(default_factory=dict)
     asks_for_frames: bool = True
     """As SB3 does, for videos. It slows LunarLander, which then piles up exhaust particles."""
+    uses_envpool: bool = False
 
     def __post_init__(self) -> None:
         if isinstance(self.source, EnvSpec):
@@ -121,7 +125,7 @@ class Recipe:
             vec_env_cls = vec_env_cls or DummyVecEnv
             venv = _STAND_INS.get(vec_env_cls, vec_env_cls)(env_fns, **vec_env_kwargs or {})
         elif env := self._batchable_env():
-            venv = BatchedVecEnv(env, n_envs)
+            venv = PooledVecEnv(env, n_envs) if self.uses_envpool else BatchedVecEnv(env, n_envs)
             if self.seed is not None:
                 venv.action_space.seed(self.seed + start_index)
         else:
@@ -132,6 +136,8 @@ class Recipe:
     def make_bare(self) -> gym.Env:
         if not isinstance(self.source, EnvSpec):
             return _patch_env(as_team(self.source(**self.env_kwargs)))
+        if self.uses_envpool:
+            return PooledEnv(self.source, self.env_kwargs)
         metadata = getattr(creator_of(self.source), "metadata", None)
         if self.asks_for_frames and _may_render_freely(metadata):
             try:
@@ -160,6 +166,8 @@ class Recipe:
         """The env, if its simulator can stand in for separate copies of it."""
         if self.wrap or self.monitor_dir is not None or self.monitor_kwargs:
             return None
+        if self.uses_envpool:
+            return self.make_bare()
         creator = self.source
         if isinstance(creator, EnvSpec):
             time_limit = creator.max_episode_steps or self.env_kwargs.get("max_episode_steps")

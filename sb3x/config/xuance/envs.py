@@ -45,7 +45,7 @@ class Task(NamedTuple):
 
 def _gymnasium(sheet: Sheet, given: str | None) -> Task:
     env = given or sheet.need("env_id")
-    if env.lower().startswith("carracing"):
+    if env.lower().removeprefix("envpool:").startswith("carracing"):
         sheet.values["env_kwargs"]["continuous"] = False  # XuanCe makes it so for every agent.
     sheet.ignore("the env keeps its own time limit, as in XuanCe", "max_episode_steps")
     return Task(env)
@@ -163,7 +163,7 @@ class _Family(NamedTuple):
     """A pattern for each `--env` that the family's keys still apply to."""
 
 
-_ANY_ID = "[^:]+"
+_ANY_ID = "(envpool:)?[^:]+"
 _FAMILIES = {
     "Classic Control": _Family(_gymnasium, _ANY_ID),
     "Box2D": _Family(_gymnasium, _ANY_ID),
