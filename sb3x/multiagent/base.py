@@ -1,6 +1,5 @@
 """SB3's interface for a team, and the loop that steps its envs."""
 
-import time
 from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
@@ -9,9 +8,9 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback
-from stable_baselines3.common.utils import safe_mean
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.algorithms.masked import MaskedAlgorithm
@@ -26,14 +25,6 @@ from sb3x.vec.factory import make_vec_env
 def roster_of(venv: VecEnv) -> Roster | None:
     has_one = is_team(venv.observation_space) and venv.has_attr("roster")
     return venv.get_attr("roster", 0)[0] if has_one else None
-
-
-def _keep_freed_memory() -> None:
-    """Spares each update the page faults of taking its temporaries from the system anew.
-
-    glibc keeps up to twice the largest block below 32 MB that was ever freed (`man mallopt`).
-    """
-    np.empty(31 * 2**20, np.uint8)
 
 
 class TeamAlgorithm(MaskedAlgorithm):
@@ -90,7 +81,6 @@ class TeamAlgorithm(MaskedAlgorithm):
         self._update_current_progress_remaining(self.num_timesteps, max(total_timesteps, 1))
         self._begin(self._last_obs, was_reset)
         callback.on_training_start(locals(), globals())
-        _keep_freed_memory()
         logged_at = self._episode_num
         while self.num_timesteps < total_timesteps and self._collect(self.env, callback):
             self._update()
@@ -125,18 +115,7 @@ class TeamAlgorithm(MaskedAlgorithm):
         self._begin(self._last_obs, was_reset=True)
 
     def dump_logs(self) -> None:
-        seconds = max((time.time_ns() - self.start_time) / 1e9, 1e-9)
-        record = self.logger.record
-        if self.ep_info_buffer:
-            record("rollout/ep_rew_mean", safe_mean([info["r"] for info in self.ep_info_buffer]))
-            record("rollout/ep_len_mean", safe_mean([info["l"] for info in self.ep_info_buffer]))
-        if self.ep_success_buffer:
-            record("rollout/success_rate", safe_mean(list(self.ep_success_buffer)))
-        record("time/episodes", self._episode_num, exclude="tensorboard")
-        record("time/fps", int((self.num_timesteps - self._num_timesteps_at_start) / seconds))
-        record("time/time_elapsed", int(seconds), exclude="tensorboard")
-        record("time/total_timesteps", self.num_timesteps, exclude="tensorboard")
-        self.logger.dump(self.num_timesteps)
+        OffPolicyAlgorithm.dump_logs(self)  # type: ignore[arg-type]
 
     def _choose(
         self, observation: Any, state: Any, episode_start: Any, deterministic: bool, masks: Any

@@ -9,6 +9,7 @@ import torch as th
 from stable_baselines3.common.vec_env import VecNormalize
 
 from sb3x.buffers.chains import Chains, Columns
+from sb3x.buffers.steps import on_device
 from sb3x.multiagent.outcome import Rows
 from sb3x.networks.team.frames import Frames
 
@@ -86,11 +87,6 @@ class Batch:
         if team_reward:
             return Goals(self.rewards.mean(-1, keepdim=True), discounts, self.filled)
         return Goals(self.rewards, discounts * self.next.alive, self.acting)
-
-
-def on_device(array: np.ndarray, device: th.device) -> th.Tensor:
-    """The host does not wait for a GPU to finish its earlier work."""
-    return th.from_numpy(array).to(device, non_blocking=device.type == "cuda")
 
 
 def _normalize(arrays: Columns, normalizer: VecNormalize, rows: Rows) -> None:

@@ -13,9 +13,10 @@ from stable_baselines3.common.utils import FloatSchedule, update_learning_rate
 from sb3x.algorithms.finite import require_finite_loss
 from sb3x.algorithms.graphs import make_descent
 from sb3x.buffers.chains import Chains
+from sb3x.buffers.steps import on_device
 from sb3x.errors import unknown
 from sb3x.multiagent.base import TeamAlgorithm
-from sb3x.multiagent.batch import Batch, Goals, on_device
+from sb3x.multiagent.batch import Batch, Goals
 from sb3x.multiagent.outcome import Outcome, Rows, frames_of
 from sb3x.networks.team.actors import Memory
 from sb3x.networks.team.critics import CentralView
@@ -43,7 +44,7 @@ class TeamLearner(TeamAlgorithm):
     team_reward = True
     critic_learning_rate: float | Schedule | None = None
 
-    _runner: Runner
+    _runner: Runner | None = None
     _stores_raw: ClassVar[bool] = False
     _rows: Rows = slice(None)
     _log_prefix = "train/"
@@ -127,7 +128,7 @@ class TeamLearner(TeamAlgorithm):
         self._n_collected = self._n_ended = 0
 
     def _begin(self, observation: Mapping[str, np.ndarray], was_reset: bool) -> None:
-        self._runner = runner_of(self.policy, self.n_envs)
+        self._runner = None  # Chosen at the first step, since a callback may yet add hooks.
         if was_reset or not len(self._chains):
             if self._stores_raw and self._vec_normalize_env is not None:
                 observation = self._vec_normalize_env.get_original_obs()  # type: ignore[assignment]
@@ -135,16 +136,17 @@ class TeamLearner(TeamAlgorithm):
             self._memory = self.policy.initial_memory(self.n_envs)
 
     def _act(self, observation: Mapping[str, np.ndarray]) -> np.ndarray:
-        if self._runner.is_stale():
+        if self._runner is None or self._runner.is_stale():
             self._runner = runner_of(self.policy, self.n_envs)
+        seen = [observation[key][:, self._rows] for key in AGENT_KEYS]
         try:
-            self._actions = self._explore([observation[key][:, self._rows] for key in AGENT_KEYS])
+            self._actions = self._explore(self._runner, seen)
         except FloatingPointError:
             raise self._nan_error() from None
         return self._runner.for_env(self._actions)
 
-    def _explore(self, seen: Seen) -> np.ndarray:
-        actions, self._memory = self._runner.step(seen, self._memory, self._exploration())
+    def _explore(self, runner: Runner, seen: Seen) -> np.ndarray:
+        actions, self._memory = runner.step(seen, self._memory, self._exploration())
         return actions
 
     def _record(self, outcome: Outcome) -> None:

@@ -18,7 +18,7 @@ from sb3x.multiagent.batch import Batch
 from sb3x.multiagent.learner import Stats, TeamLearner
 from sb3x.networks.team.actors import uniform_actions
 from sb3x.networks.team.policy import TeamPolicy
-from sb3x.networks.team.runners import Seen
+from sb3x.networks.team.runners import Runner, Seen
 
 _STEPS_IN_A_BATCH = 256
 _EPISODES_IN_A_BATCH = 32
@@ -95,13 +95,12 @@ class TeamReplayLearner(TeamLearner):
     def _capacity(self) -> int:
         return self.buffer_size
 
-    def _explore(self, seen: Seen) -> np.ndarray:
-        actions = super()._explore(seen)  # Even while warming up, to keep the memory going.
+    def _explore(self, runner: Runner, seen: Seen) -> np.ndarray:
+        actions = super()._explore(runner, seen)  # Even while warming up, to keep the memory going.
         if self.num_timesteps < self.learning_starts:
             _, action_mask, _ = seen
-            return uniform_actions(
-                th.from_numpy(action_mask > 0), self.policy.is_continuous
-            ).numpy()
+            is_legal = th.from_numpy(action_mask > 0)
+            return uniform_actions(is_legal, self.policy.is_continuous).numpy()
         return actions
 
     def _is_due(self) -> bool:

@@ -9,9 +9,10 @@ import torch as th
 from stable_baselines3.common.type_aliases import Schedule
 from stable_baselines3.common.utils import FloatSchedule
 
+from sb3x.buffers.steps import on_device
 from sb3x.errors import InputError
 from sb3x.losses.team import lambda_returns, masked_mean, policy_loss, standardized, value_loss
-from sb3x.multiagent.batch import Batch, on_device
+from sb3x.multiagent.batch import Batch
 from sb3x.multiagent.learner import Stats, TeamLearner
 from sb3x.networks.team.actors import CategoricalActor, GaussianActor
 from sb3x.networks.team.critics import Critic, ValueScale, View

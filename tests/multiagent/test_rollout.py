@@ -63,7 +63,7 @@ def test_mappo_with_one_agent_gives_ppos_loss_and_weights():
 
     taken = []
     ppo.learn(80, lambda step, _: taken.append(step["actions"][:, None]) or True)
-    mappo._explore = lambda _: taken.pop(0)
+    mappo._explore = lambda *_: taken.pop(0)
     mappo.learn(80)
 
     assert ppo.logger.name_to_value["train/clip_fraction"] > 0

@@ -112,22 +112,25 @@ class TeamEnv(BaseTeamEnv):
         obs = np.zeros(self._obs_shape, np.float32)
         masks = self.actions.slots.astype(np.int8)
         alive = np.zeros(len(obs), np.int8)
+        alive[[self._row(agent) for agent in present]] = 1
+        self._write_rows(present, observations, infos, obs, masks)
+        if self.actions.are_discrete and len(present) < len(obs):
+            masks[alive == 0, 1:] = 0
+        state = self._read_state(is_needed=bool(present)) if self._state else obs[self._unpadded]
+        return {"obs": obs, "state": state, "action_mask": masks, "alive": alive}
+
+    def _write_rows(
+        self, present: list[Any], seen: ByAgent, infos: ByAgent, obs: np.ndarray, masks: np.ndarray
+    ) -> None:
         for agent in present:
-            row = self._row(agent)
-            alive[row] = 1
-            if agent in observations:
-                mask = self._members[row].observe(
-                    observations[agent], infos.get(agent) or {}, obs[row]
-                )
+            row = self._rows[agent]
+            if agent in seen:
+                mask = self._members[row].observe(seen[agent], infos.get(agent) or {}, obs[row])
                 self._apply_mask(agent, mask, masks[row])
             elif self._living:
                 raise InputError(f"{self._name} gave no observation for {agent}, who is alive.")
             else:  # It was cut off without a last observation, and the nearest is the one before.
                 obs[row] = self._latest_part("obs")[row]
-        if self.actions.are_discrete and len(present) < len(obs):
-            masks[alive == 0, 1:] = 0
-        state = self._read_state(is_needed=bool(present)) if self._state else obs[self._unpadded]
-        return {"obs": obs, "state": state, "action_mask": masks, "alive": alive}
 
     def _apply_mask(self, agent: Any, mask: Any, row: np.ndarray) -> None:
         is_given = mask is not None

@@ -3,9 +3,11 @@
 from importlib import import_module
 from typing import Any
 
+import numpy as np
+
 from sb3x.envs.extras import install_advice
 from sb3x.envs.team.base import Info
-from sb3x.envs.team.env import TeamEnv
+from sb3x.envs.team.env import ByAgent, TeamEnv
 from sb3x.envs.team.spaces import TeamObservation
 from sb3x.errors import InputError
 
@@ -31,3 +33,11 @@ class MAgentEnv(TeamEnv):
         game.base_state[..., 0] = 0
         game.base_state[(*game.env._get_walls_info().T, 0)] = 1
         return {**observation, "state": self._read_state(is_needed=True)}, info
+
+    def _write_rows(
+        self, present: list[Any], seen: ByAgent, infos: ByAgent, obs: np.ndarray, masks: np.ndarray
+    ) -> None:
+        """Each of its many agents sees one array of floats, and has no mask."""
+        for agent in present:
+            view = seen[agent].ravel()
+            obs[self._rows[agent], : len(view)] = view
