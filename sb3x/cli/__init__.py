@@ -4,11 +4,13 @@ Each subcommand is a module with `add_arguments` and `run`. Only the one that is
 and it imports torch only once it has work.
 """
 
+import gc
 import sys
 import traceback
 import warnings
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -34,11 +36,12 @@ _COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run one command, and return the exit status."""
+    """Run one command, and return the exit status. Without `argv`, it is the process's own."""
     with warnings.catch_warnings():
         warnings.showwarning = _show_warning
         try:
-            args = _parse(argv)
+            with _spared_by_the_collector() if argv is None else nullcontext():
+                args = _parse(argv)
             _module_of(args.command).run(args)
         except InputError as error:
             print(f"sb3x: error: {error}", file=sys.stderr)
@@ -70,6 +73,17 @@ def _parse(argv: Sequence[str] | None) -> Namespace:
         flags = commands.choices[args.command]._option_string_actions
         raise unknown("argument", left_over[0].partition("=")[0], flags)
     return args
+
+
+@contextmanager
+def _spared_by_the_collector() -> Iterator[None]:
+    """Imports live for ever. Searching them for garbage, now and at exit, is 25% of a dry run."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _module_of(command: str) -> ModuleType:

@@ -91,14 +91,16 @@ def test_list_names_algorithms_and_envs(cli):
 
 def test_help_listing_and_dry_runs_import_only_what_they_need():
     code = f"""
-import contextlib, sys, gymnasium
+import contextlib, gc, sys, gymnasium
 from sb3x.cli import main
 
 def assert_absent(*names):
     assert not sys.modules.keys() & names, sys.modules.keys() & names
 
+sys.argv[1:] = ["--help"]
 with contextlib.suppress(SystemExit):
-    main(["--help"])
+    main()
+assert gc.isenabled() and gc.get_freeze_count()
 assert_absent("pydantic", "sb3x.cli.train")
 assert main(["list"]) == main({MAIN.split()} + ["--dry-run"]) == 0
 for algo, env in ("ppo", "DoomBasic-v0"), ("qmix", "MPESpread-v0"), ("iql", "SMAX/3m-v0"):
