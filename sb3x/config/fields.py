@@ -86,11 +86,11 @@ Widths = list[Count] | dict[str, list[Count]]
 """Of a network's layers, or of each tower's."""
 
 
-def with_towers(critic: str, *allowed: Iterable[str]) -> AfterValidator:
+def with_towers(critic: str, *allowed: set[str]) -> AfterValidator:
     """For `Widths`, whose keys must be one of the `allowed` sets. `critic` is for the message."""
 
     def check(widths: Any) -> Any:
-        if isinstance(widths, dict) and widths.keys() not in map(set, allowed):
+        if isinstance(widths, dict) and set(widths) not in allowed:
             raise ValueError(f"Input should be a list of widths, or one each under pi and {critic}")
         return widths
 
