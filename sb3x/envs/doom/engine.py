@@ -15,7 +15,7 @@ import numpy as np
 import vizdoom
 
 from sb3x.envs.doom import keeper
-from sb3x.envs.doom.scheduling import on_one_core, wake_gently
+from sb3x.envs.doom.scheduling import SharedCore
 from sb3x.errors import InputError
 
 _FAILURES = (
@@ -40,7 +40,7 @@ class Engine:
     def __init__(self, game: Any, name: str) -> None:
         self._game = game
         self._name = name
-        self._pid: int | None = None
+        self._core: SharedCore | None = None
         self._timeout: float = game.get_episode_timeout() or np.inf
         self.tics_left = self._timeout
         game.set_episode_timeout(0)
@@ -54,7 +54,7 @@ class Engine:
             raise
 
     def restart(self, seed: int) -> None:
-        self._ask(self._game.set_seed, seed)
+        self._game.set_seed(seed)
         self._ask(self._game.new_episode)
         self.tics_left = self._timeout
 
@@ -88,15 +88,13 @@ class Engine:
         (folder / keeper.STARTED_NAME).touch()
         keeper.unlink_shared_memory(game.get_instance_id())
         if sys.platform == "linux":
-            self._pid = int((folder / keeper.PID_NAME).read_text())
-            wake_gently(self._pid)
+            self._core = SharedCore(int((folder / keeper.PID_NAME).read_text()))
 
     def _ask(self, method: Callable[..., Any], *arguments: Any) -> Any:
         try:
-            if self._pid is None or not self.close.alive:  # The id may be another's by now.
+            if self._core is None or not self.close.alive:  # Its id may be another's by now.
                 return method(*arguments)
-            with on_one_core(self._pid):
-                return method(*arguments)
+            return self._core.call(method, *arguments)
         except _FAILURES as error:
             raise self._death(error) from error
 

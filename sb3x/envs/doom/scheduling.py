@@ -6,33 +6,39 @@ each on another core, which is slow to rouse if it is idle and has a queue if it
 
 import ctypes
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import cache
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+_THIS_THREAD = 0
 
 
-@cache
-def _libc() -> ctypes.PyDLL:
-    return ctypes.PyDLL(None)  # Unlike CDLL, it keeps the GIL.
+class SharedCore:
+    """The engine follows its caller, so the system still chooses the core and spreads the load."""
 
-
-def wake_gently(engine: int) -> None:
-    """A message is sent under a lock, so an engine that ran at once would only have to wait."""
-    with suppress(OSError):
-        if os.sched_getscheduler(engine) == os.SCHED_OTHER:
-            os.sched_setscheduler(engine, os.SCHED_BATCH, os.sched_param(0))
-
-
-@contextmanager
-def on_one_core(engine: int) -> Iterator[None]:
-    """The core that this thread is on now, so that the system still spreads the load."""
-    allowed = os.sched_getaffinity(0)
-    try:
-        with suppress(OSError, ValueError):  # A sandbox may refuse, or the engine may have died.
-            core = {_libc().sched_getcpu()}
-            os.sched_setaffinity(engine, core)
-            os.sched_setaffinity(0, core)
-        yield
-    finally:
+    def __init__(self, engine_pid: int) -> None:
+        self._engine_pid = engine_pid
+        self._present_core = ctypes.PyDLL(None).sched_getcpu  # Unlike CDLL, it keeps the GIL.
+        self._engine_core = -1
+        # A message is sent under a lock, so an engine that woke at once would only have to wait.
         with suppress(OSError):
-            os.sched_setaffinity(0, allowed)
+            if os.sched_getscheduler(engine_pid) == os.SCHED_OTHER:
+                os.sched_setscheduler(engine_pid, os.SCHED_BATCH, os.sched_param(0))
+
+    def call(self, method: Callable[..., Any], *arguments: Any) -> Any:
+        allowed, core = os.sched_getaffinity(_THIS_THREAD), self._present_core()
+        try:
+            if core != self._engine_core:
+                _hold(self._engine_pid, {core})
+                self._engine_core = core
+            _hold(_THIS_THREAD, {core})
+            return method(*arguments)
+        finally:
+            _hold(_THIS_THREAD, allowed)
+
+
+def _hold(pid: int, cores: set[int]) -> None:
+    try:  # noqa: SIM105 - Context managers on this path cost a twentieth of a step.
+        os.sched_setaffinity(pid, cores)
+    except (OSError, ValueError):  # A sandbox may refuse, or the engine may have died.
+        pass
