@@ -40,18 +40,22 @@ class NumpyLinear:
         self._keys = linear.weight, linear.bias
         self._weight = linear.weight.detach().numpy()
         self._bias = linear.bias.detach().numpy()[:, None]
-        self._activate, self._slope = ACTIVATIONS[type(activation)] if activation else (None, None)
+        self._activation = None if activation is None else ACTIVATIONS[type(activation)]
 
     def forward(self, inputs: np.ndarray) -> np.ndarray:
         self._inputs = inputs
         self._outputs = outputs = self._weight.dot(inputs)
         outputs += self._bias
-        return self._activate(outputs) if self._activate else outputs
+        if self._activation is None:
+            return outputs
+        activate, _ = self._activation
+        return activate(outputs)
 
     def backward(self, gradient: np.ndarray, out: Gradients) -> None:
         """Takes `gradient` back through the activation in place."""
-        if self._slope:
-            gradient *= self._slope(self._outputs)
+        if self._activation is not None:
+            _, slope = self._activation
+            gradient *= slope(self._outputs)
         gradient.dot(self._inputs.T, out=out[self._keys[0]])
         gradient.dot(np.ones(gradient.shape[1], np.float32), out=out[self._keys[1]])
 

@@ -68,8 +68,9 @@ class PerAssetTowers:
         towers, head = policy.mlp_extractor, policy.action_net
         if type(towers) is not AssetTowers or type(head) is not AssetHead:
             return None
-        actors = [*towers.actor, head.shared], [head.overall] if head.overall else []
-        count = _n_parameters([*actors, [*towers.critic, policy.value_net]])
+        overall: list[nn.Module] = [head.overall] if head.overall else []
+        actor, critic = [*towers.actor, head.shared], [*towers.critic, policy.value_net]
+        count = _n_parameters([actor, overall, critic])
         return count and count + 1  # With `own_bias`.
 
     def outputs(self, features: np.ndarray) -> np.ndarray:

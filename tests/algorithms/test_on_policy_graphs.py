@@ -6,6 +6,7 @@ import torch as th
 import sb3x
 from sb3x.algorithms.graphs import WARM_UP_RUNS
 from sb3x.errors import InputError, Notice
+from tests.algorithms.test_graphs import assert_same_training, needs_a_gpu
 from tests.graphs import use_graphs
 from tests.toys import DictGates, FlatGates
 
@@ -25,7 +26,6 @@ CASES = {
     "a2c": (sb3x.A2C, "MlpPolicy", FlatGates, {"n_epochs": 2}),
     "ppg": (sb3x.PPG, "MlpPolicy", FlatGates, CLIPPED | {"n_policy_iterations": 3}),
 }
-needs_a_gpu = pytest.mark.skipif(not th.cuda.is_available(), reason="needs a GPU")
 pytestmark = pytest.mark.filterwarnings("ignore:You have specified a mini-batch size")
 
 
@@ -39,12 +39,6 @@ def small(case, device="cpu", **options):
     options |= {"n_steps": 8, "learning_rate": lambda left: 3e-3 * left, "ent_coef": 0.01}
     options |= {"policy_kwargs": {"net_arch": [8]}, "seed": 0, "device": device}
     return algorithm(policy, sb3x.make_vec_env(env, 2, seed=0), **settings, **options)
-
-
-def assert_same_training(model, other):
-    th.testing.assert_close(model.policy.state_dict(), other.policy.state_dict(), atol=1e-4, rtol=0)
-    logged, wanted = model.logger.name_to_value, other.logger.name_to_value
-    assert logged == pytest.approx(wanted, abs=1e-3, rel=1e-3)
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -11,11 +11,13 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.env_checker import check_env as sb3_check
 from stable_baselines3.common.env_util import make_vec_env
 
+import sb3x
 from sb3x.envs import PortfolioContinuousEnv, PortfolioDiscreteEnv, PortfolioEnv
 from sb3x.envs.portfolio import drawing
 from sb3x.envs.portfolio.orders import BUY, HOLD, SELL
 from sb3x.envs.portfolio.performance import equal_weight_returns, measure, rows_per_year
 from sb3x.errors import InputError, Notice
+from sb3x.wrappers.layout import MaskLayout
 from tests.toys import QUICK, legal_action, price_table, random_prices
 
 NAN = math.nan
@@ -293,3 +295,18 @@ def test_rewards_and_observations_are_still_those_of_v0():
         found += [days[-1][3]["wealth"], sum(day[0] @ np.arange(25.0) for day in days)]
     expected = [0.96206373, 4905.1664, 1.0120641, 4924.6889, 0.8837347, 4847.5896]
     assert found == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:.*illegal action")
+@pytest.mark.parametrize("env_id", ["Portfolio-v0", "PortfolioDiscrete-v0"])
+def test_a_batch_counts_illegal_actions_as_an_audit_of_its_masks_does(env_id):
+    options = {"prices": random_prices(assets=2), "episode_length": 7}
+    venv = sb3x.make_vec_env(env_id, 4, seed=0, env_kwargs=options)
+    layout, expected = MaskLayout.of(venv.action_space), 0
+    venv.action_space.seed(0)
+    venv.reset()
+    for _ in range(20):
+        actions = np.array([venv.action_space.sample() for _ in range(4)])
+        expected += layout.count_illegal(actions, venv.action_masks())
+        venv.step(actions)
+    assert 0 < venv.illegal_actions == expected < 80
