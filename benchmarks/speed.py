@@ -131,8 +131,8 @@ def xuance_contest(algo: str, args: argparse.Namespace) -> Contest:
     }
 
 
-def stepping(env: str, n_envs: int) -> Job:
-    return Job(partial(workloads.step_vec_env, env=env, n_envs=n_envs), 20 * n_envs)
+def stepping(env: str, n_envs: int, **env_kwargs: Any) -> Job:
+    return Job(partial(workloads.step_vec_env, env=env, n_envs=n_envs, **env_kwargs), 20 * n_envs)
 
 
 def contests(tables: list[str], args: argparse.Namespace) -> Iterator[Contest]:
@@ -146,7 +146,8 @@ def contests(tables: list[str], args: argparse.Namespace) -> Iterator[Contest]:
             yield f"{n_envs} of {env}", {OWN_ENV: theirs, OURS: stepping(env, n_envs)}
     if "envpool" in tables:
         for env, n_envs in POOLED_ENVS.items():
-            jobs = {UNPOOLED: stepping(env, n_envs), OURS: stepping(f"envpool:{env}", n_envs)}
+            plain = stepping(env, n_envs, render_mode=None)  # Being ready to draw slows some envs.
+            jobs = {UNPOOLED: plain, OURS: stepping(f"envpool:{env}", n_envs)}
             yield f"{n_envs} of envpool:{env}", jobs
 
 
@@ -222,7 +223,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--repeats", type=int, default=5, help="rounds for each side")
-    add("--seconds", type=float, default=1.0, help="a round's least length")
+    add("--seconds", type=float, default=0.7, help="a round's least length")
     add("--threads", type=int, default=1, help="for torch and BLAS, on every side")
     add("--device", choices=("cpu", "cuda"), default="cpu")
     python = {"type": python_of, "default": sys.executable, "metavar": "PYTHON"}

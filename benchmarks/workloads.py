@@ -99,10 +99,10 @@ def train_xuance(clock: Clock, file: Path, device: str, cycle: int) -> None:
     runner.envs.close()
 
 
-def step_vec_env(clock: Clock, env: str, n_envs: int) -> None:
+def step_vec_env(clock: Clock, env: str, n_envs: int, **env_kwargs: Any) -> None:
     import sb3x
 
-    with closing(sb3x.make_vec_env(env, n_envs, seed=0)) as venv:
+    with closing(sb3x.make_vec_env(env, n_envs, seed=0, env_kwargs=env_kwargs)) as venv:
         venv.reset()
         actions = np.array([venv.action_space.sample() for _ in range(_N_DRAWS * n_envs)])
         draws = itertools.cycle(np.split(actions, _N_DRAWS))
