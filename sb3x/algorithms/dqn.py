@@ -1,6 +1,5 @@
 """The DQN family as one learner, whose options compose (Hessel et al. 2018, arXiv:1710.02298)."""
 
-import inspect
 from functools import partialmethod
 from typing import Any, ClassVar, Self
 
@@ -11,6 +10,7 @@ from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv, Schedule
 
+from sb3x.algorithms.masked import stock_arguments
 from sb3x.algorithms.off_policy import ReplayLearner, random_legal
 from sb3x.algorithms.q_runner import QRunner, runner_for
 from sb3x.buffers.replay import Transitions
@@ -83,14 +83,12 @@ class DQN(stable_baselines3.DQN, ReplayLearner):
         n_quantiles: int = 200,
         cuda_graph: bool = False,
     ) -> None:
-        given = locals()
         self.double, self.dueling, self.noisy, self.noisy_std = double, dueling, noisy, noisy_std
         self.prioritized = prioritized
         self.priority_alpha, self.priority_beta = priority_alpha, priority_beta
         self.head, self.n_atoms, self.v_min, self.v_max = head, n_atoms, v_min, v_max
         self.n_quantiles, self.cuda_graph = n_quantiles, cuda_graph
-        stock_names = inspect.signature(stable_baselines3.DQN).parameters
-        super().__init__(**{name: given[name] for name in stock_names if name in given})
+        super().__init__(**stock_arguments(stable_baselines3.DQN, locals()))
 
     def _make_policy(self) -> BasePolicy:
         policy_class = STAND_INS.get(self.policy_class, self.policy_class)

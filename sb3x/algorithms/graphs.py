@@ -175,7 +175,7 @@ def _signature(tree: Any) -> Hashable:
         return tuple(map(_signature, tree))
     if isinstance(tree, th.Tensor):
         return tree.shape, tree.dtype
-    return type(tree) if isinstance(tree, float | np.ndarray) else tree
+    return type(tree).__name__ if isinstance(tree, float | np.ndarray) else tree
 
 
 def _fill(room: Any, value: Any) -> None:

@@ -1,5 +1,6 @@
 """What every sb3x algorithm shares: it finds the env's masks, and `predict` takes them."""
 
+import inspect
 import io
 import os
 from abc import abstractmethod
@@ -38,6 +39,12 @@ _RUNNING_STATE = (
 def common_running_state(model: BaseAlgorithm) -> list[str]:
     """The attributes that training changes in SB3's own classes, but for nets and optimizers."""
     return ["action_space.np_random", *(name for name in _RUNNING_STATE if name in vars(model))]
+
+
+def stock_arguments(stock_class: type, given: dict[str, Any]) -> dict[str, Any]:
+    """Those of a constructor's `locals()` that the stock class takes."""
+    names = inspect.signature(stock_class).parameters
+    return {name: given[name] for name in names if name in given}
 
 
 class MaskedAlgorithm(BaseAlgorithm):

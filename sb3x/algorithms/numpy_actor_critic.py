@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 import torch as th
-from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtractor
 
 from sb3x.algorithms.actor_critic import ActorCritic, ChoiceActorCritic, inherits, masks_of
 from sb3x.losses.policy_gradient import Objective, Terms
 from sb3x.networks.numpy_distributions import NumpyChoiceGrid, NumpyChoices, NumpyGaussian
+from sb3x.networks.numpy_layers import only_flattens
 from sb3x.networks.numpy_towers import Towers, towers_of
 from sb3x.networks.numpy_training import FlatGradients, is_small_and_plain, one_blas_thread
 from sb3x.vec.observations import is_vector
@@ -22,7 +22,7 @@ def numpy_towers_for(policy: Any) -> Towers | None:
     """None unless the policy is small MLPs and nothing more: no hook, nothing frozen."""
     is_plain = (
         inherits(policy, ("extract_features",))
-        and type(policy.features_extractor) in (FlattenExtractor, CombinedExtractor)
+        and only_flattens(policy.features_extractor)
         and is_small_and_plain(policy)
     )
     return towers_of(policy) if is_plain else None

@@ -20,7 +20,7 @@ from sb3x.buffers.replay import Transitions
 from sb3x.losses.soft import LOG_ROOT_TWO_PI, SQUASH_EPSILON
 from sb3x.networks import direct
 from sb3x.networks.numpy_layers import NumpyLayers, only_flattens
-from sb3x.networks.numpy_training import FlatGradients, is_plain_on_cpu
+from sb3x.networks.numpy_training import FlatGradients, is_plain_on_cpu, normal_like
 
 
 class NumpyUpdate(ABC):
@@ -114,7 +114,7 @@ class NumpyTD3(NumpyUpdate):
         obs, next_obs = map(self._features, (batch.observations, batch.next_observations))
         actions = self._target_actor.forward(next_obs)
         if limit := model.target_noise_clip:
-            actions += (model.target_policy_noise * _normal_like(actions)).clip(-limit, limit)
+            actions += (model.target_policy_noise * normal_like(actions)).clip(-limit, limit)
             actions = actions.clip(-1.0, 1.0)
         next_value = self._next_value(next_obs, actions)
         stats = {"critic_loss": self._fit_critics(batch, obs, next_value, scale=1.0)}
@@ -146,7 +146,7 @@ class NumpySAC(NumpyUpdate):
 
     def act(self, obs: Any, deterministic: bool) -> np.ndarray:
         mean, log_std = self._gaussian(self._features(obs))
-        return np.tanh(mean if deterministic else mean + np.exp(log_std) * _normal_like(mean))
+        return np.tanh(mean if deterministic else mean + np.exp(log_std) * normal_like(mean))
 
     def __call__(self, batch: Transitions) -> Stats:
         model = self._model
@@ -184,7 +184,7 @@ class _Sample:
     """A draw from `losses.soft.squashed_gaussian`, which can be differentiated."""
 
     def __init__(self, mean: np.ndarray, log_std: np.ndarray) -> None:
-        noise = _normal_like(mean)
+        noise = normal_like(mean)
         self._log_std, self._offsets = log_std, np.exp(log_std) * noise
         self.actions = np.tanh(mean + self._offsets)
         self._squares = self.actions * self.actions
@@ -198,7 +198,3 @@ class _Sample:
         by_mean = by_actions * (1.0 - self._squares)
         is_free = (self._log_std > sac.LOG_STD_MIN) & (self._log_std < sac.LOG_STD_MAX)
         return by_mean, (by_mean * self._offsets - by_log_prob) * is_free
-
-
-def _normal_like(values: np.ndarray) -> np.ndarray:
-    return th.randn_like(th.from_numpy(values)).numpy()

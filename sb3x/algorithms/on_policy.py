@@ -1,6 +1,5 @@
 """The rollout loop and `predict` of sb3x's on-policy algorithms."""
 
-import inspect
 import math
 from collections.abc import Iterable
 from typing import Any
@@ -27,12 +26,6 @@ from sb3x.wrappers.zero_based import action_start
 
 # Actions, values, log-probabilities, and more arguments for the buffer's `add`.
 Acted = tuple[np.ndarray, th.Tensor, th.Tensor, dict[str, Any]]
-
-
-def stock_arguments(stock_class: type, given: dict[str, Any]) -> dict[str, Any]:
-    """Those of a constructor's `locals()` that the stock class takes."""
-    names = inspect.signature(stock_class).parameters
-    return {name: given[name] for name in names if name in given}
 
 
 class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):

@@ -105,6 +105,10 @@ class _FusedAdamStep:
         self._state: dict[str, list[th.Tensor]] = {}
         self._counts: list[np.ndarray] = []
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy starts afresh, since its arrays would not be views of its optimizer's state."""
+        return _FusedAdamStep, (self._optimizer,)
+
     def __call__(self) -> None:
         group, parameters = self._group, self._group["params"]
         gradients = [parameter.grad for parameter in parameters]

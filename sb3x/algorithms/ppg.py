@@ -12,7 +12,7 @@ from torch import nn
 
 from sb3x.algorithms.actor_critic import ChoiceHead, latent_and_values, unchecked_distributions
 from sb3x.algorithms.dispatch import torch_actor_critic_for
-from sb3x.algorithms.on_policy import stock_arguments
+from sb3x.algorithms.masked import stock_arguments
 from sb3x.algorithms.optimization import clip_norm, quick_step
 from sb3x.algorithms.ppo import PPO
 from sb3x.buffers.phase import PhaseBuffer

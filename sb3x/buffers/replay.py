@@ -9,6 +9,7 @@ from stable_baselines3.common import buffers
 from stable_baselines3.common.vec_env import VecNormalize
 
 from sb3x.buffers.observations import AFTER, BEFORE, store_for
+from sb3x.buffers.steps import on_device
 from sb3x.buffers.sum_tree import SumTree
 
 _LEAST_PRIORITY = 1e-6
@@ -207,7 +208,5 @@ class ReplayBuffer(buffers.ReplayBuffer):
 def as_tensors(values: Any, device: th.device) -> Any:
     """An array, a dict of arrays or None. On the CPU nothing is copied."""
     if isinstance(values, np.ndarray):
-        tensor = th.from_numpy(values)
-        # CUDA has taken its copy of unpinned memory by the time that this returns.
-        return tensor if device == _CPU else tensor.to(device, non_blocking=device.type == "cuda")
+        return th.from_numpy(values) if device == _CPU else on_device(values, device)
     return values and {key: as_tensors(part, device) for key, part in values.items()}

@@ -4,7 +4,6 @@ Arrays are `[batch, feature]`. `backward` goes with the latest `forward`, and wr
 each parameter to `out[parameter]`. Tests hold the results to autograd's.
 """
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,8 @@ import torch as th
 from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtractor
 from torch import nn
 
-from sb3x.networks.numpy_mlp import ACTIVATIONS
+from sb3x.networks.numpy_mlp import ACTIVATIONS, Gradients
 from sb3x.networks.q_layers import Dueling, NoisyLinear, factor_noise
-
-Gradients = Mapping[Any, np.ndarray]
 
 # From this many multiplications on, a product gains from torch's threads.
 _WORTH_THREADS = 4_000_000

@@ -63,6 +63,11 @@ def is_plain_on_cpu(module: nn.Module) -> bool:
     )
 
 
+def normal_like(values: np.ndarray) -> np.ndarray:
+    """The noise that torch would draw, so that a seed gives the same on either path."""
+    return th.randn_like(th.from_numpy(values)).numpy()
+
+
 def one_blas_thread() -> AbstractContextManager[Any]:
     """Products this small lose by threads, and numpy does not heed `torch.set_num_threads`."""
     return _blas().limit(limits=1)

@@ -28,8 +28,7 @@ class BatchedVecEnv(MaskedVecEnv):
         super().__init__(n_envs, env.observation_space, env.action_space)
         self._setup_masks(env_name(env))
         self._is_self_checked = hasattr(self._simulator, "n_illegal")
-        forbids_actions = getattr(self._simulator, "forbids_actions", True)
-        self._needs_audit = forbids_actions and not self._is_self_checked
+        self._needs_audit = getattr(self._simulator, "forbids_actions", True)
         self.metadata = env.metadata
         self._returns = np.zeros(n_envs)
         self._lengths = np.zeros(n_envs, dtype=int)
@@ -48,7 +47,7 @@ class BatchedVecEnv(MaskedVecEnv):
         return self._read_masks() if self._is_self_checked else super().action_masks()
 
     def step_async(self, actions: np.ndarray) -> None:
-        if self._needs_audit:
+        if self._needs_audit and not self._is_self_checked:
             self._audit(actions)
         self._actions = np.asarray(actions)
 

@@ -93,7 +93,7 @@ class FrameStack(gym.Wrapper, RecordConstructorArgs):
         boxes = {_WHOLE: space} if isinstance(space, spaces.Box) else _pictures(space, "FrameStack")
         is_pixels = all(is_picture(box) for box in boxes.values())
         self._arrange: Callable[[Any], np.ndarray] = channels_first if is_pixels else np.atleast_1d
-        self._stacks = {key: Stack(frame_stack, box.dtype) for key, box in boxes.items()}
+        self._stacks = {key: Stack(frame_stack) for key in boxes}
         self.observation_space = _changed_space(
             space, {key: self._stacked_space(box, frame_stack) for key, box in boxes.items()}
         )
@@ -110,7 +110,7 @@ class FrameStack(gym.Wrapper, RecordConstructorArgs):
         return _changed(observation, self._stacks, lambda to, frame: add(to, self._arrange(frame)))
 
     def _stacked_space(self, box: Any, depth: int) -> spaces.Box:
-        low, high = (np.concatenate([self._arrange(end)] * depth) for end in (box.low, box.high))
+        low, high = (Stack(depth).fill(self._arrange(bound)) for bound in (box.low, box.high))
         return spaces.Box(low, high, dtype=box.dtype)
 
 

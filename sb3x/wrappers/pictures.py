@@ -81,30 +81,20 @@ class Preprocessor:
 class Stack:
     """The last `depth` frames, oldest first, joined on the first axis. Each result is new."""
 
-    def __init__(self, depth: int, dtype: Any = np.uint8) -> None:
+    def __init__(self, depth: int) -> None:
         self.depth = positive_int("frame_stack", depth)
-        self._dtype = dtype
-        # As bytes, since numpy hands the GIL to another env's thread at every copy.
-        self._frames: list[bytes] = []
-        self._shape: tuple[int, ...] = ()
+        self._frames: list[np.ndarray] = []
 
     def fill(self, frame: np.ndarray) -> np.ndarray:
-        self._frames = [self._as_bytes(frame)] * self.depth
-        self._shape = (self.depth * len(frame), *frame.shape[1:])
-        return self.repeat()
+        self._frames = [frame.copy()] * self.depth
+        return np.concatenate(self._frames)
 
     def push(self, frame: np.ndarray) -> np.ndarray:
-        return self._add(self._as_bytes(frame))
+        self._frames = [*self._frames[1:], frame.copy()]  # The env may reuse its buffer.
+        return np.concatenate(self._frames)
 
     def repeat(self) -> np.ndarray:
-        return self._add(self._frames[-1])
-
-    def _as_bytes(self, frame: np.ndarray) -> bytes:
-        return np.ascontiguousarray(frame, self._dtype).tobytes()
-
-    def _add(self, frame: bytes) -> np.ndarray:
-        self._frames = [*self._frames[1:], frame]
-        return np.frombuffer(bytearray().join(self._frames), self._dtype).reshape(self._shape)
+        return self.push(self._frames[-1])
 
 
 def _is_int(value: Any) -> bool:

@@ -1,3 +1,5 @@
+import copy
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -98,3 +100,13 @@ def test_a_layer_that_is_frozen_midway_stays_as_it_is(cls):
 
     model = small(cls).learn(22, Midway(freeze))
     assert th.equal(model.critic.q_networks[0][0].weight, kept[0])
+
+
+@each_class
+def test_a_copy_of_a_model_trains_as_the_original_does(cls):
+    original = small(cls).learn(16)
+    models = original, copy.deepcopy(original)
+    for model in models:
+        model.set_random_seed(1)
+        model.learn(16)
+    th.testing.assert_close(*(model.policy.state_dict() for model in models))

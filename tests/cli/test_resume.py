@@ -2,6 +2,7 @@
 
 import errno
 import json
+import re
 import signal
 import tarfile
 import threading
@@ -102,6 +103,8 @@ def test_a_stored_run_opens_repeats_its_score_and_resumes(cli, resume, archive):
     assert ("no whole checkpoint" in err) == archive.name.startswith("format0")
     assert "damaged" not in err
     assert "no use for" not in err  # An attribute that a checkpoint names has been renamed.
+    if "no longer fits" in err:  # Only a new version of another package may cost the episodes.
+        assert re.search("the code of (?!sb3x)", err)
     assert result_of()["timesteps"] >= 96
     assert merit(result_of()) >= merit(json.loads(out))
     assert logs()[before.columns][: len(before)].equals(before)

@@ -18,13 +18,14 @@ _HOLD_ONLY = (False, True, False)
 class LotOrders(Engine):
     """Sell a lot, hold, or buy a lot of each asset. An illegal order is a hold."""
 
+    n_illegal = 0
+
     def __init__(self, market: Market, rules: Rules, batch_shape: tuple[int, ...]) -> None:
         super().__init__(market, rules, batch_shape)
         self._legal = np.ones((*batch_shape, len(market.assets), 3), dtype=bool)
         self._is_legal_current = False
         self._positions = np.arange(self.held.size).reshape(self.held.T.shape)
-        self.n_illegal = self._careless_steps = 0
-        self._dust = rules.dust
+        self._illegal_actions = 0
         # By choice: the change in weight, and the weight below which the position is closed.
         self._changes = np.array([-rules.lot_size, 0.0, rules.lot_size])
         self._floors = np.array([rules.dust, 0.0, 0.0])
@@ -46,7 +47,7 @@ class LotOrders(Engine):
             if self.rules.groups:
                 room = np.minimum(room, self.rules.groups.room(self.held))
             self._legal[..., SELL] = (self.held > self._zeros).T
-            self._legal[..., BUY] = (room >= self._dust).T
+            self._legal[..., BUY] = (room >= self.rules.dust).T
             if self.market.has_gaps:
                 self._legal[~self.market.has_price[self.day]] = _HOLD_ONLY
             self._is_legal_current = True
@@ -78,8 +79,8 @@ class LotOrders(Engine):
         return targets
 
     def _note_illegal_action(self) -> None:
-        self._careless_steps += 1
-        if self._careless_steps == CARELESS_STEPS:
+        self._illegal_actions += 1
+        if self._illegal_actions == CARELESS_STEPS:
             notify(
                 "The portfolio env keeps getting illegal actions, and treats them as holds. "
                 f"The agent ignores its action masks. {USE_MASKS}"

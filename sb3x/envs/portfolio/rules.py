@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Real
 from typing import Any, Literal, Self
 
@@ -90,7 +91,7 @@ class Rules:
     def fee_rate(self) -> float:
         return self.cost_bps / 10_000
 
-    @property
+    @cached_property
     def dust(self) -> float:
         """The share of wealth that is too small to be worth a trade."""
         least_cap = self.max_weight if self.groups is None else self.groups.caps.min()

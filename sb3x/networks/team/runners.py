@@ -13,7 +13,7 @@ import numpy as np
 import torch as th
 from torch import nn
 
-from sb3x.networks.numpy_training import is_small_and_plain, one_blas_thread
+from sb3x.networks.numpy_training import is_small_and_plain, normal_like, one_blas_thread
 from sb3x.networks.team.actors import (
     ILLEGAL,
     LEAST_DRAW,
@@ -136,10 +136,6 @@ def _best(scores: np.ndarray, action_mask: np.ndarray) -> np.ndarray:
     return np.where(action_mask > 0, scores, ILLEGAL).argmax(-1)
 
 
-def _normal_noise(like: np.ndarray) -> np.ndarray:
-    return th.randn_like(th.from_numpy(like)).numpy()
-
-
 def _epsilon_greedy(_: Any, scores: np.ndarray, mask: np.ndarray, level: float) -> np.ndarray:
     explores = th.rand(*scores.shape[:-1], 1).numpy() < level
     return _best(np.where(explores, th.rand(scores.shape).numpy(), scores), mask)
@@ -152,11 +148,11 @@ def _categorical(actor: Any, logits: np.ndarray, mask: np.ndarray, level: float)
 
 
 def _gaussian(actor: Any, means: np.ndarray, mask: np.ndarray, level: float) -> np.ndarray:
-    return means + np.exp(actor.log_std.detach().numpy()) * _normal_noise(means)
+    return means + np.exp(actor.log_std.detach().numpy()) * normal_like(means)
 
 
 def _noisy_tanh(_: Any, outputs: np.ndarray, mask: np.ndarray, level: float) -> np.ndarray:
-    return np.minimum(np.maximum(np.tanh(outputs) + level * _normal_noise(outputs), -1), 1)
+    return np.minimum(np.maximum(np.tanh(outputs) + level * normal_like(outputs), -1), 1)
 
 
 # Each one's `explore`.

@@ -1,7 +1,8 @@
 """The state of a run's envs in mid-episode.
 
 An env may be anyone's code, so this is a pickle, of each layer's attributes. It goes back into
-layers that were made afresh, and only if the code of every class in it is as it was.
+layers that were made afresh, and only if the code of every class in it is as it was. sb3x's own
+classes may have changed, since every version keeps their attributes and dynamics.
 """
 
 import importlib
@@ -46,7 +47,8 @@ def restore_envs(model: BaseAlgorithm, state: dict[str, Any]) -> None:
     parts, kept = _parts(model)
     try:
         for name, checksum in state["code"].items():
-            if _checksum(importlib.import_module(name)) != checksum:
+            is_ours = name.startswith("sb3x.")
+            if not is_ours and _checksum(importlib.import_module(name)) != checksum:
                 raise ImportError(f"the code of {name.removeprefix('_sb3x_env_')} has changed")
         stored = _Unpickler(io.BytesIO(state["pickle"]), [*parts, *kept]).load()
         pairs = list(zip(parts, stored, strict=True))
