@@ -26,19 +26,18 @@ Pendulum-v1:
 
 LunarLanderContinuous-v3:
   n_envs: 4
-  n_timesteps: 230_000
+  n_timesteps: 233_000
   normalize: {norm_reward: false}
   eval_every: 20_000
   eval_episodes: 32
   hyperparams:
     <<: *hyperparams
     learning_rate: lin_1.5e-3
-    buffer_size: 100_000
+    buffer_size: 60_000
     learning_starts: 3000
     gradient_steps: 10
     tau: 0.05
-    # A long horizon and a calm policy help it past hovering, which can last 100,000 steps or more.
-    gamma: 0.995
-    n_steps: 5
+    # Long returns and a calm policy get it past hovering, which can last 100,000 steps or more.
+    n_steps: 10
     ent_coef: auto
     target_entropy: -4
