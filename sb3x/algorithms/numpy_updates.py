@@ -50,7 +50,8 @@ class NumpyUpdate(ABC):
         return self._actor_gradients.is_current() and self._critic_gradients.is_current()
 
     @abstractmethod
-    def act(self, obs: Any, deterministic: bool) -> np.ndarray: ...
+    def explore(self, obs: Any) -> np.ndarray:
+        """To explore. Evaluations stay in torch, so that a saved model repeats their scores."""
 
     @staticmethod
     @abstractmethod
@@ -106,7 +107,7 @@ class NumpyTD3(NumpyUpdate):
         actors = model.actor, model.actor_target
         return all(type(net) is td3.Actor and NumpyLayers.supports(net.mu) for net in actors)
 
-    def act(self, obs: Any, deterministic: bool) -> np.ndarray:
+    def explore(self, obs: Any) -> np.ndarray:
         return self._actor.forward(self._features(obs))
 
     def __call__(self, batch: Transitions, moves_actor: bool) -> Stats:
@@ -144,9 +145,9 @@ class NumpySAC(NumpyUpdate):
             and all(map(NumpyLayers.supports, (actor.latent_pi, actor.mu, actor.log_std)))
         )
 
-    def act(self, obs: Any, deterministic: bool) -> np.ndarray:
+    def explore(self, obs: Any) -> np.ndarray:
         mean, log_std = self._gaussian(self._features(obs))
-        return np.tanh(mean if deterministic else mean + np.exp(log_std) * normal_like(mean))
+        return np.tanh(mean + np.exp(log_std) * normal_like(mean))
 
     def __call__(self, batch: Transitions) -> Stats:
         model = self._model

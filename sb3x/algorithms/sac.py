@@ -105,8 +105,8 @@ class SAC(ContinuousActorCritic, SoftUpdate):
         return float(self.target_entropy)
 
     def _act(self, obs: Any, masks: np.ndarray | None, deterministic: bool) -> np.ndarray:
-        if quick := self._quick():
-            return self._on_host(quick.act(obs, deterministic))
+        if not deterministic and (quick := self._quick()):
+            return self._on_host(quick.explore(obs))
         if deterministic or (gaussian := self._gaussian(obs)) is None:
             return self._on_host(self.actor(obs, deterministic))
         mean, log_std = gaussian

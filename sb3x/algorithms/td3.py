@@ -65,10 +65,9 @@ class TD3(ContinuousActorCritic, stable_baselines3.TD3, ReplayLearner):
         return td_target(batch.rewards, batch.bootstrap, lowest(next_values))
 
     def _act(self, obs: Any, masks: np.ndarray | None, deterministic: bool) -> np.ndarray:
-        quick = self._quick()
-        return self._on_host(
-            quick.act(obs, deterministic) if quick else _actions_of(self.actor, obs)
-        )
+        if not deterministic and (quick := self._quick()):
+            return self._on_host(quick.explore(obs))
+        return self._on_host(_actions_of(self.actor, obs))
 
 
 def _actions_of(actor: Any, obs: Any) -> th.Tensor:

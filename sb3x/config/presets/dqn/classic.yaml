@@ -73,6 +73,13 @@ LunarLander-v3:
     v_min: -150
     v_max: 250
   algos:
-    rainbow: # Slower to start, and steadier at the end.
+    rainbow:
       n_timesteps: 298_000
-      hyperparams: {learning_rate: lin_1e-3, buffer_size: 100_000, n_steps: 12, noisy_std: 0.3}
+      eval_every: 15_000
+      hyperparams:
+        buffer_size: 200_000 # With less it forgets its crashes, and repeats them.
+        gradient_steps: 16
+        gamma: 0.99
+        target_update_interval: 256
+        v_min: -200
+        v_max: 160
