@@ -218,3 +218,10 @@ def test_quantiles_may_be_given_as_in_sb3_contrib():
 def test_bad_options_are_named(options, message):
     with pytest.raises(InputError, match=message):
         small("DQN", "CartPole-v1", **options)
+
+
+def test_training_reports_returns_outside_the_atoms(monkeypatch):
+    monkeypatch.setattr("sb3x.algorithms.dqn._UPDATES_BETWEEN_CHECKS", 2)
+    model = sb3x.C51("MlpPolicy", "CartPole-v1", learning_starts=0, v_min=-0.1, v_max=0.1, seed=0)
+    with pytest.warns(Notice, match="v_max=0.1"):
+        model.learn(8)

@@ -65,10 +65,9 @@ def test_the_slopes_are_autograds(head):
 
 def test_returns_outside_the_atoms_are_reported():
     head, uniform = CategoricalHead(3, 0.0, 2.0), th.zeros(1, 3)
-    for _ in range(999):
-        head.loss(uniform, uniform, T([[50.0]]), T([[0.9]]))
+    head.check_range(uniform, T([[2.0]]), T([[0.9]]))  # 2.9 is within an atom of the range.
     with pytest.warns(Notice, match="v_max=2.0"):
-        head.loss(uniform, uniform, T([[50.0]]), T([[0.9]]))
+        head.check_range(uniform, T([[2.2]]), T([[0.9]]))
 
 
 def test_greedy_takes_the_best_legal_action():
