@@ -37,7 +37,8 @@ LunarLanderContinuous-v3:
     learning_starts: 3000
     gradient_steps: 10
     tau: 0.05
-    # Long returns and a calm policy get it past hovering, which can last 100,000 steps or more.
+    # Long returns and a calm policy get it past hovering. At a gamma of 0.99 that can last all run.
+    gamma: 0.995
     n_steps: 10
     ent_coef: auto
     target_entropy: -4
