@@ -37,8 +37,12 @@ LunarLanderContinuous-v3:
     learning_starts: 3000
     gradient_steps: 10
     tau: 0.05
-    # Long returns and a calm policy get it past hovering. At a gamma of 0.99 that can last all run.
-    gamma: 0.995
-    n_steps: 10
+    gamma: 0.993
+    n_steps: 6
     ent_coef: auto
-    target_entropy: -4
+    target_entropy: -1.5
+    # Drifting noise gets it to touch down early on. Without that it can hover for the whole run.
+    noise_type: ornstein-uhlenbeck
+    noise_std: 0.5
+    noise_std_final: 0
+    noise_fraction: 0.5
