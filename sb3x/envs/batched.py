@@ -26,6 +26,8 @@ class Simulator(Protocol):
     - `forbids_actions = False` says that every mask is all True, which spares the audit.
     - `n_illegal` is how many lanes broke their masks in the last step. Having it takes the place
       of the audit, and promises that every mask leaves a legal action.
+
+    If its env has `keeps_score` in its metadata, `score` is each lane's return to report.
     """
 
     def reset(self, lane: Lane, rng: np.random.Generator) -> None:

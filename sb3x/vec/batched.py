@@ -16,7 +16,7 @@ from stable_baselines3.common.vec_env.base_vec_env import (
 from sb3x.envs.batched import BatchedEnv, all_infos, copy_of_lane, reset_lanes
 from sb3x.vec.base import MaskedVecEnv
 from sb3x.wrappers.mask_source import FINAL_MASK_KEY
-from sb3x.wrappers.stack import env_name
+from sb3x.wrappers.stack import env_name, has_flag
 
 
 class BatchedVecEnv(MaskedVecEnv):
@@ -64,6 +64,8 @@ class BatchedVecEnv(MaskedVecEnv):
         dones = terminated | truncated
         ended = dones.nonzero()[0].tolist()
         masks = self._simulator.action_masks() if ended else None
+        if ended and has_flag(self, "keeps_score"):
+            self._returns[:] = self._simulator.score
         for lane in ended:
             if masks is not None and infos[lane]["TimeLimit.truncated"]:
                 infos[lane][FINAL_MASK_KEY] = masks[lane].copy()

@@ -6,6 +6,8 @@ from typing import Any
 import gymnasium as gym
 
 MASK_METHOD = "action_masks"
+PARTS_KEY = "reward_parts"
+"""In a step's `info`: what each part of the action earned, of the reward."""
 
 # What gym.make and make_vec_env add by themselves. Matched by name, since Monitor needs torch.
 _BOOKKEEPERS = {

@@ -10,10 +10,14 @@ from gymnasium import spaces
 
 from sb3x.envs.batched import Lane
 from sb3x.envs.portfolio.market import Market
+from sb3x.envs.portfolio.objective import Objective
 from sb3x.envs.portfolio.rules import Rules
 from sb3x.errors import InputError
+from sb3x.wrappers.stack import PARTS_KEY
 
 NEVER_ZERO = float(np.finfo(np.float64).tiny)
+
+_Utility = tuple[Any, np.ndarray]
 
 
 class Engine(ABC):
@@ -23,6 +27,9 @@ class Engine(ABC):
     broadcasts over it with or without lanes. A subclass says what an action means.
     With a rebalancing period, the step then holds until the next decision is due.
     """
+
+    _reward_parts: np.ndarray | None = None
+    """`[lane, part]`, of the last step."""
 
     def __init__(self, market: Market, rules: Rules, batch_shape: tuple[int, ...]) -> None:
         self.market = market
@@ -65,6 +72,7 @@ class Engine(ABC):
 
     def step(self, actions: np.ndarray) -> tuple[Any, Any, Any]:
         rules, day = self.rules, self.day + 1
+        utilities = [self._utility(True)] if rules.objective else []
         held = self.held * self.market.growth.take(day, axis=0).T
         cash = self.cash
         if rules.cash_rate:
@@ -86,9 +94,37 @@ class Engine(ABC):
             self.on_close((filled - held) * wealth_before_fees)
         reward = np.log(gross_return * kept)
         if rules.rebalance_every > 1:
-            reward = reward + sum(self._hold() for _ in range(rules.rebalance_every - 1))
+            reward = reward + sum(self._hold(utilities) for _ in range(rules.rebalance_every - 1))
+        if rules.objective:
+            reward = self._reward(rules.objective, reward, utilities, np.abs(filled - held))
         self._wealth_by_step.append(self.wealth)
         return reward, self._never, self.day >= self.last_day
+
+    @property
+    def score(self) -> Any:
+        return np.log(self.wealth)
+
+    def _utility(self, moves: Any) -> _Utility:
+        """That of the coming row, in the lanes that move."""
+        assert self.rules.objective is not None
+        market, day = self.market, self.day + moves
+        excess = market.growth[day].T - (1.0 + self.rules.cash_rate) ** market.years[day]
+        return self.rules.objective.of_row(self.held, excess * moves, market.has_price[self.day].T)
+
+    def _reward(
+        self, objective: Objective, log_return: Any, utilities: list[_Utility], traded: np.ndarray
+    ) -> Any:
+        utility, parts = map(sum, zip(*utilities, strict=True))
+        cost = self.rules.fee_rate + objective.turnover_penalty
+        if objective.has_parts:
+            self._reward_parts = self._by_action((parts - cost * traded).T)
+        if objective.name == "log_wealth":
+            return log_return - objective.turnover_penalty * self._total(traded)
+        return utility - cost * self._total(traded)
+
+    def _by_action(self, by_asset: np.ndarray) -> np.ndarray:
+        """`[lane, asset]` as `[lane, part of the action]`."""
+        return by_asset
 
     def _stuck(self, held: np.ndarray, day: Any) -> np.ndarray:
         """What becomes of each position if no order for it can fill on `day`."""
@@ -96,11 +132,13 @@ class Engine(ABC):
             return held
         return np.where(self.rules.delist_after <= self.market.unpriced_for[day].T, 0.0, held)
 
-    def _hold(self) -> Any:
+    def _hold(self, utilities: list[_Utility]) -> Any:
         """One more row without trades, in each lane that has one left. Returns the log return."""
         moves = self.day < self.last_day
         if not moves.any():
             return 0.0
+        if self.rules.objective:
+            utilities.append(self._utility(moves))
         self.day = self.day + moves
         held = self.held * np.where(moves, self.market.growth[self.day].T, 1.0)
         cash = self.cash * (1.0 + self.rules.cash_rate) ** (self.market.years[self.day] * moves)
@@ -139,23 +177,32 @@ class Engine(ABC):
         return observation
 
     def info(self, lane: Lane) -> dict[str, Any]:
-        return {
+        info = {
             "date": self.market.dates[self.day[lane]],
             "wealth": float(self.wealth[lane]),
             "fees": float(self.fees[lane]),
         }
+        if self._reward_parts is not None and self.day[lane] > self._first_day(lane):
+            info[PARTS_KEY] = self._reward_parts[lane]
+        return info
 
     def infos(self) -> list[dict[str, Any]]:
         dates = self.market.dates
         lanes = zip(self.day.tolist(), self.wealth.tolist(), self.fees.tolist(), strict=True)
-        return [{"date": dates[day], "wealth": wealth, "fees": fees} for day, wealth, fees in lanes]
+        infos = [{"date": dates[day], "wealth": total, "fees": fees} for day, total, fees in lanes]
+        if self._reward_parts is not None:
+            for info, parts in zip(infos, self._reward_parts, strict=True):
+                info[PARTS_KEY] = parts
+        return infos
 
     def wealth_so_far(self, lane: Lane) -> np.ndarray:
         """At the start of the lane's episode, and after each of its steps."""
-        first_day = self.last_day[lane] - self.rules.episode_rows
-        n_steps = len(range(first_day, self.day[lane], self.rules.rebalance_every))
+        n_steps = len(range(self._first_day(lane), self.day[lane], self.rules.rebalance_every))
         recent = list(self._wealth_by_step)[-n_steps:] if n_steps else []
         return np.array([1.0, *(wealth[lane] for wealth in recent)])
+
+    def _first_day(self, lane: Lane) -> Any:
+        return self.last_day[lane] - self.rules.episode_rows
 
     def _outside(self, actions: np.ndarray) -> InputError:
         return InputError(f"The portfolio action {actions} is not in {self.action_space()}.")

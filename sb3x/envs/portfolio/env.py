@@ -4,22 +4,21 @@ from operator import attrgetter
 from typing import Any, ClassVar
 
 import numpy as np
-from gymnasium import spaces
 
 from sb3x.envs.batched import BatchedEnv
 from sb3x.envs.portfolio.drawing import draw_frame
 from sb3x.envs.portfolio.engine import Engine
 from sb3x.envs.portfolio.market import Options, TableSource, open_market
-from sb3x.envs.portfolio.observation import FEATURE_LIMIT
+from sb3x.envs.portfolio.observation import observation_box
 from sb3x.envs.portfolio.orders import LotOrders, SingleLotOrder, TargetWeights
-from sb3x.envs.portfolio.rules import EpisodeLength, Groups, Rules
+from sb3x.envs.portfolio.rules import Benchmark, EpisodeLength, Groups, Rules, check_objective
 from sb3x.envs.portfolio.splits import Date, SplitDates
 from sb3x.envs.portfolio.wording import format_date
 from sb3x.errors import unknown
 
 
 class BasePortfolioEnv(BatchedEnv[Engine]):
-    """A long-only portfolio with cash. The reward is the log return after fees.
+    """A long-only portfolio with cash. By default the reward is the log return after fees.
 
     :param prices: closes, as a DataFrame or a path that `load_prices` reads. The default is the
         20 stocks that skfolio ships, which are for testing and examples only.
@@ -42,6 +41,14 @@ class BasePortfolioEnv(BatchedEnv[Engine]):
     :param rebalance_every: the rows from one decision to the next, which make one step.
     :param delist_after: after this many rows without a price, a position is sold at its last
         price. By default it is kept.
+    :param objective: the reward. `log_wealth` is the log return after fees. `active_return` is
+        the return over `benchmark`, less fees and half of `risk_aversion` times its square.
+        Under either, sb3x reports an episode's return as the log of its final wealth.
+    :param benchmark: `equal_weight` (the default), `cash`, or `{asset: weight}`.
+    :param risk_aversion: 6 by default. The higher it is, the nearer the benchmark an agent stays.
+    :param turnover_penalty: taken from the reward, and not from wealth, for each unit of wealth
+        traded. 0.001 weighs as much as 10 basis points of fees.
+    :param reward_parts: put each asset's part of the reward in `info`, for `part_credit`.
     """
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 30}  # noqa: RUF012
@@ -79,6 +86,11 @@ class BasePortfolioEnv(BatchedEnv[Engine]):
         cash_rate: float = 0.0,
         rebalance_every: int = 1,
         delist_after: int | None = None,
+        objective: str = "log_wealth",
+        benchmark: Benchmark = None,
+        risk_aversion: float | None = None,
+        turnover_penalty: float = 0.0,
+        reward_parts: bool = False,
     ) -> None:
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise unknown("render_mode", render_mode, self.metadata["render_modes"])
@@ -96,14 +108,15 @@ class BasePortfolioEnv(BatchedEnv[Engine]):
             cash_rate=cash_rate,
             rebalance_every=rebalance_every,
             delist_after=delist_after,
+            objective=check_objective(
+                self.assets, objective, benchmark, risk_aversion, turnover_penalty, reward_parts
+            ),
         )
+        if self.rules.objective:
+            self.metadata = {**self.metadata, "keeps_score": True}
         super().__init__()
         self.action_space = self.simulator.action_space()
-        block_sizes = self.market.features.shape[1], len(self.assets) + 1
-        self.observation_space = spaces.Box(
-            low=np.repeat(np.array([-FEATURE_LIMIT, 0.0], np.float32), block_sizes),
-            high=np.repeat(np.array([FEATURE_LIMIT, 1.0], np.float32), block_sizes),
-        )
+        self.observation_space = observation_box(self.market.features.shape[1], len(self.assets))
 
     def _make_simulator(self, batch_shape: tuple[int, ...]) -> Engine:
         return self.engine_class(self.market, self.rules, batch_shape)
@@ -112,6 +125,11 @@ class BasePortfolioEnv(BatchedEnv[Engine]):
     def weights(self) -> np.ndarray:
         """Each asset's share of wealth, and then that of cash."""
         return np.append(self.simulator.held.T[self.lane], self.simulator.cash[self.lane])
+
+    @property
+    def score(self) -> float:
+        """The log of the episode's wealth, which is the return to report."""
+        return float(self.simulator.score[self.lane])
 
     def render(self) -> Any:
         """The episode's wealth so far, and the weights as bars."""

@@ -119,6 +119,9 @@ class TargetWeights(Engine):
     def action_masks(self) -> None:
         return None
 
+    def _by_action(self, by_asset: np.ndarray) -> np.ndarray:
+        return np.concatenate([by_asset, np.zeros((*self.batch_shape, 1))], axis=-1)  # For cash.
+
     def _targets(self, actions: np.ndarray, held: np.ndarray) -> np.ndarray:
         if actions.shape != (*self.batch_shape, len(held) + 1) or np.isnan(actions).any():
             raise self._outside(actions)

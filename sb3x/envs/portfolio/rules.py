@@ -10,14 +10,17 @@ import numpy as np
 
 from sb3x.envs.portfolio.groups import GroupCaps
 from sb3x.envs.portfolio.market import Market
+from sb3x.envs.portfolio.objective import OBJECTIVES, Objective
 from sb3x.envs.portfolio.splits import SplitDates
 from sb3x.envs.portfolio.wording import listed
-from sb3x.errors import InputError, nearest
+from sb3x.errors import InputError, nearest, unknown
 
 EpisodeLength = int | Literal["auto"] | None
 Groups = Mapping[str, Mapping[str, Any]] | None
+Benchmark = Literal["equal_weight", "cash"] | Mapping[str, float] | None
 
 _TRAINING_EPISODE = 252
+_RISK_AVERSION = 6.0
 _GROUP_FORM = "{tech: {assets: [AAPL, MSFT], max_weight: 0.3}}"
 
 
@@ -35,6 +38,8 @@ class Rules:
     cash_rate: float
     rebalance_every: int
     delist_after: int | None
+    objective: Objective | None = None
+    """None if the reward is the log return, whole, which the engine works out anyway."""
 
     @classmethod
     def check(
@@ -51,11 +56,12 @@ class Rules:
         cash_rate: float,
         rebalance_every: int,
         delist_after: int | None,
+        objective: Objective | None,
     ) -> Self:
         days = split_dates.rows(split, market.dates)
         equal_weight = 1 / len(market.assets)
         if lot_size is None:
-            lot_size = min(0.05, equal_weight)
+            lot_size = default_lot_size(len(market.assets))
         if max_weight is None:
             max_weight = min(1.0, max(0.25, 2 * equal_weight))
         if not (_is_number(cost_bps) and 0 <= cost_bps < 10_000):
@@ -76,6 +82,7 @@ class Rules:
             float(cash_rate),
             period,
             None if delist_after is None else _row_count("delist_after", delist_after),
+            objective,
         )
 
     def over(self, days: range) -> Self:
@@ -96,6 +103,53 @@ class Rules:
         """The share of wealth that is too small to be worth a trade."""
         least_cap = self.max_weight if self.groups is None else self.groups.caps.min()
         return min(self.lot_size, self.max_weight, least_cap) / 10
+
+
+def default_lot_size(n_assets: int) -> float:
+    return min(0.05, 1 / n_assets)
+
+
+def check_objective(
+    assets: tuple[str, ...],
+    name: str,
+    benchmark: Benchmark,
+    risk_aversion: float | None,
+    turnover_penalty: float,
+    reward_parts: bool,
+) -> Objective | None:
+    if name not in OBJECTIVES:
+        raise unknown("objective", name, OBJECTIVES)
+    if not isinstance(reward_parts, bool):
+        raise InputError(f"reward_parts must be true or false, not {reward_parts!r}.")
+    penalty = _at_least_zero("turnover_penalty", turnover_penalty)
+    if name == "active_return":
+        aversion = _RISK_AVERSION if risk_aversion is None else risk_aversion
+        aversion = _at_least_zero("risk_aversion", aversion)
+        return Objective(name, _benchmark(benchmark, assets), aversion, penalty, reward_parts)
+    if benchmark is not None or risk_aversion is not None:
+        raise InputError("benchmark and risk_aversion need objective=active_return.")
+    # To second order, a log return is the return over cash at a risk aversion of 1.
+    log_wealth = Objective(name, _benchmark("cash", assets), 1.0, penalty, reward_parts)
+    return log_wealth if penalty or reward_parts else None
+
+
+def _benchmark(benchmark: Benchmark, assets: tuple[str, ...]) -> np.ndarray | None:
+    if benchmark in (None, "equal_weight"):
+        return None
+    weights = np.zeros(len(assets))
+    if benchmark == "cash":
+        return weights
+    if not isinstance(benchmark, Mapping):
+        raise InputError(
+            "benchmark must be equal_weight, cash, or weights such as {AAPL: 0.6, MSFT: 0.4}, "
+            f"not {benchmark!r}."
+        )
+    for name, weight in benchmark.items():
+        asset = _asset(name, "The benchmark", assets)
+        weights[assets.index(asset)] = _at_least_zero(f"The benchmark's weight of {asset}", weight)
+    if weights.sum() > 1.001:  # Weights are often rounded.
+        raise InputError(f"The benchmark's weights must sum to 1 or less, not {weights.sum():g}.")
+    return weights
 
 
 def _episode_steps(episode_length: EpisodeLength, split: str, whole_split: int) -> int:
@@ -125,12 +179,13 @@ def _group_caps(groups: Groups, assets: tuple[str, ...]) -> GroupCaps | None:
                 f"The group {name!r} needs a list of assets and a max_weight, as in "
                 f"{_GROUP_FORM}, but is {group!r}."
             )
-        members.append(np.isin(assets, [_asset(each, name, assets) for each in group["assets"]]))
+        names = [_asset(each, f"The group {name!r}", assets) for each in group["assets"]]
+        members.append(np.isin(assets, names))
         caps.append(_share(f"The max_weight of the group {name!r}", group["max_weight"]))
     return GroupCaps(np.array(members, dtype=float), np.array(caps))
 
 
-def _asset(name: object, group: str, assets: tuple[str, ...]) -> str:
+def _asset(name: object, owner: str, assets: tuple[str, ...]) -> str:
     if str(name) in assets:
         return str(name)
     if not isinstance(name, str):
@@ -139,12 +194,18 @@ def _asset(name: object, group: str, assets: tuple[str, ...]) -> str:
         hint = f"Did you mean {match!r}?"
     else:
         hint = f"They have {listed(assets)}."
-    raise InputError(f"The group {group!r} names {name!r}, which the prices do not have. {hint}")
+    raise InputError(f"{owner} names {name!r}, which the prices do not have. {hint}")
 
 
 def _share(name: str, value: Any) -> float:
     if not (_is_number(value) and 0 < value <= 1):
         raise InputError(f"{name} is a share of wealth, above 0 and at most 1, not {value!r}.")
+    return float(value)
+
+
+def _at_least_zero(name: str, value: Any) -> float:
+    if not (_is_number(value) and 0 <= value < np.inf):
+        raise InputError(f"{name} must be a number of 0 or more, not {value!r}.")
     return float(value)
 
 

@@ -25,7 +25,8 @@ class ExactWeights(TargetWeights):
     """
 
     def __init__(self, market: Market, rules: Rules, days: range) -> None:
-        super().__init__(market, replace(rules.over(days), max_weight=1.0, groups=None), ())
+        rules = replace(rules.over(days), max_weight=1.0, groups=None, objective=None)
+        super().__init__(market, rules, ())
 
     def _targets(self, actions: np.ndarray, held: np.ndarray) -> np.ndarray:
         can_fill = self.market.can_fill[self.day + 1]
