@@ -1,6 +1,6 @@
 """An example of your own env with action masks. Copy it, and train with
 
-sb3x train --algo maskable_ppo --env envs/warehouse.py:Warehouse
+sb3x train --algo maskable_ppo --env envs/warehouse.py:Warehouse --hyperparams part_credit=true
 """
 
 from typing import Any
@@ -45,9 +45,10 @@ class Warehouse(gym.Env):
         restocked = (action == RESTOCK) & (self.stock < self.capacity)
         self.stock += restocked
         self.stock -= shipped
-        profit = self.prices @ shipped - self.restock_cost * np.count_nonzero(restocked)
+        profits = self.prices * shipped - self.restock_cost * restocked
         self.day += 1
-        return self._open_for_the_day(), float(profit), False, self.day >= self.days, {}
+        info = {"reward_parts": profits}  # So that each shelf can learn from its own profit.
+        return self._open_for_the_day(), float(profits.sum()), False, self.day >= self.days, info
 
     def _open_for_the_day(self) -> np.ndarray:
         self.prices = self.np_random.random(len(self.stock))

@@ -14,6 +14,7 @@ from sb3x.buffers.rollout import shuffled
 from sb3x.errors import InputError
 from sb3x.losses.policy_gradient import AdvantageObjective
 from sb3x.networks.per_asset import PerAssetPolicy
+from sb3x.networks.tilt_policy import TiltPolicy
 
 
 class A2C(MaskedOnPolicy, stable_baselines3.A2C):
@@ -22,11 +23,14 @@ class A2C(MaskedOnPolicy, stable_baselines3.A2C):
     :param n_epochs: passes over each rollout. Nothing corrects for the policy's drift during them.
     :param batch_size: steps in each gradient step; by default the whole rollout.
     :param cuda_graph: on a GPU, replay each gradient step as a CUDA graph.
+    :param part_credit: give each part of the action its own advantage, by what the env's
+        `info["reward_parts"]` says that it earned.
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
         **stable_baselines3.A2C.policy_aliases,
         "PerAssetPolicy": PerAssetPolicy,
+        "TiltPolicy": TiltPolicy,
     }
 
     def __init__(
@@ -58,10 +62,12 @@ class A2C(MaskedOnPolicy, stable_baselines3.A2C):
         n_epochs: int = 1,
         batch_size: int | None = None,
         cuda_graph: bool = False,
+        part_credit: bool = False,
     ) -> None:
         if n_epochs < 1 or (batch_size is not None and batch_size < 1):
             raise InputError("n_epochs and batch_size must be at least 1.")
         self.n_epochs, self.batch_size, self.cuda_graph = n_epochs, batch_size, cuda_graph
+        self.part_credit = part_credit
         super().__init__(**stock_arguments(stable_baselines3.A2C, locals()))
 
     def train(self) -> None:

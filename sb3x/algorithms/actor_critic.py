@@ -60,6 +60,9 @@ class ActorCritic:
             values, log_prob, entropy = self._evaluate(batch)
         if entropy is None:  # No closed form, so it is estimated from the samples.
             entropy = -log_prob
+        if hasattr(self.policy, "n_parts"):
+            log_prob, entropy = log_prob.flatten(), entropy / self.policy.n_parts
+            batch = batch.part_by_part()
         terms = objective.loss(values.flatten(), log_prob, entropy, batch)
         self.policy.optimizer.zero_grad()
         terms.loss.backward()
@@ -91,6 +94,8 @@ class ChoiceHead:
         self._grid = ChoiceGrid(layout.sizes.tolist(), policy.device)
         self._action_shape = (-1, *policy.action_space.shape)
         self._has_one_logit_per_bit = isinstance(policy.action_dist, BernoulliDistribution)
+        self._is_by_part = hasattr(policy, "n_parts")
+        self._owners = getattr(policy, "option_owners", None)
 
     def __call__(self, latent: th.Tensor, masks: Any) -> MaskedChoices:
         logits = self._action_net(latent)
@@ -104,12 +109,13 @@ class ChoiceHead:
         """Actions and their log-probabilities."""
         choices = self(latent, masks)
         actions = choices.sample()
-        return actions.cpu().numpy().reshape(self._action_shape), choices.log_prob(actions)
+        return actions.cpu().numpy().reshape(self._action_shape), self._log_prob(choices, actions)
 
     def evaluate(self, latent: th.Tensor, batch: Any) -> tuple[th.Tensor, th.Tensor]:
         """The log-probabilities of the batch's actions, and the entropies."""
         choices = self(latent, masks_of(batch))
-        return choices.log_prob(batch.actions.long().view(len(latent), -1)), choices.entropy()
+        actions = batch.actions.long().view(len(latent), -1)
+        return self._log_prob(choices, actions), choices.entropy()
 
     def choose(self, latent: th.Tensor, masks: Any, deterministic: bool) -> np.ndarray:
         choices = self(latent, masks)
@@ -117,6 +123,11 @@ class ChoiceHead:
             raise FloatingPointError(NAN_POLICY)
         chosen = choices.mode() if deterministic else choices.sample()
         return chosen.cpu().numpy().reshape(self._action_shape)
+
+    def _log_prob(self, choices: MaskedChoices, actions: th.Tensor) -> th.Tensor:
+        if self._is_by_part:
+            return choices.part_log_probs(actions, self._owners)
+        return choices.log_prob(actions)
 
 
 class ChoiceActorCritic(ActorCritic):
@@ -147,6 +158,27 @@ class ChoiceActorCritic(ActorCritic):
         with th.no_grad():
             actions = self.head.choose(latent_and_values(self.policy, obs)[0], masks, deterministic)
         return actions if is_batch else actions.squeeze(0), state
+
+
+class NormalPartsActorCritic(ActorCritic):
+    """For `part_credit` on a Box: a log-probability for each of its numbers."""
+
+    @th.no_grad()
+    def act(
+        self, obs: PyTorchObs, masks: np.ndarray | None
+    ) -> tuple[np.ndarray, th.Tensor, th.Tensor]:
+        normal, values = self._forward(obs)
+        actions = normal.sample()
+        shape = -1, *self.policy.action_space.shape
+        return actions.cpu().numpy().reshape(shape), values, normal.log_prob(actions)
+
+    def _evaluate(self, batch: Any) -> tuple[th.Tensor, th.Tensor, th.Tensor]:
+        normal, values = self._forward(batch.observations)
+        return values, normal.log_prob(batch.actions), normal.entropy().sum(dim=1)
+
+    def _forward(self, obs: PyTorchObs) -> tuple[th.distributions.Normal, th.Tensor]:
+        latent, values = latent_and_values(self.policy, obs)
+        return self.policy._get_action_dist_from_latent(latent).distribution, values
 
 
 def latent_and_values(policy: Any, obs: PyTorchObs) -> tuple[th.Tensor, th.Tensor]:

@@ -5,12 +5,18 @@ from typing import Any
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from stable_baselines3.common.distributions import BernoulliDistribution, DiagGaussianDistribution
 
-from sb3x.algorithms.actor_critic import ActorCritic, ChoiceActorCritic, inherits
+from sb3x.algorithms.actor_critic import (
+    ActorCritic,
+    ChoiceActorCritic,
+    NormalPartsActorCritic,
+    inherits,
+)
 from sb3x.algorithms.numpy_actor_critic import (
     NumpyChoiceActorCritic,
     NumpyGaussianActorCritic,
     numpy_towers_for,
 )
+from sb3x.errors import InputError
 from sb3x.networks.direct import has_hooks
 from sb3x.wrappers.layout import MaskLayout
 
@@ -45,7 +51,7 @@ def actor_critic_for(policy: Any) -> ActorCritic:
     if _chooses_like_stock(policy) and (towers := numpy_towers_for(policy)):
         layout = MaskLayout.of(policy.action_space)
         if type(policy.action_dist) is DiagGaussianDistribution:
-            return NumpyGaussianActorCritic(policy, towers)
+            return NumpyGaussianActorCritic(policy, towers, torch_actor_critic_for(policy))
         if layout is not None and not isinstance(policy.action_dist, BernoulliDistribution):
             return NumpyChoiceActorCritic(policy, towers, layout)
     return torch_actor_critic_for(policy)
@@ -55,7 +61,20 @@ def torch_actor_critic_for(policy: Any) -> ActorCritic:
     layout = MaskLayout.of(policy.action_space)
     if layout is not None and _chooses_like_stock(policy):
         return ChoiceActorCritic(policy, layout)
+    if hasattr(policy, "n_parts"):
+        if not (
+            _chooses_like_stock(policy) and type(policy.action_dist) is DiagGaussianDistribution
+        ):
+            raise no_parts(policy)
+        return NormalPartsActorCritic(policy)
     return ActorCritic(policy)
+
+
+def no_parts(policy: Any) -> InputError:
+    return InputError(
+        f"part_credit needs each part's log-probability, but {type(policy).__name__} with its "
+        f"{type(policy.action_dist).__name__} gives only their sum."
+    )
 
 
 def recurs_like_stock(policy: Any) -> bool:

@@ -12,7 +12,7 @@ from sb3x.algorithms.actor_critic import ActorCritic, ChoiceActorCritic, inherit
 from sb3x.losses.policy_gradient import Objective, Terms
 from sb3x.networks.numpy_distributions import NumpyChoiceGrid, NumpyChoices, NumpyGaussian
 from sb3x.networks.numpy_layers import only_flattens
-from sb3x.networks.numpy_towers import Towers, towers_of
+from sb3x.networks.numpy_towers import TiltTowers, Towers, towers_of
 from sb3x.networks.numpy_training import FlatGradients, is_small_and_plain, one_blas_thread
 from sb3x.vec.observations import is_vector
 from sb3x.wrappers.layout import MaskLayout
@@ -31,11 +31,15 @@ def numpy_towers_for(policy: Any) -> Towers | None:
 class NumpyActorCritic(ActorCritic):
     """Reads the policy's parameters in place, and writes their `grad`."""
 
-    def __init__(self, policy: Any, towers: Towers) -> None:
+    def __init__(self, policy: Any, towers: Towers, in_torch: ActorCritic) -> None:
+        """`in_torch` does what has no twin here."""
         super().__init__(policy)
-        self._towers = towers
+        self._towers, self._in_torch = towers, in_torch
         self._action_shape = (-1, *policy.action_space.shape)
         self._has_plain_observations = is_vector(policy.observation_space)
+        self._n_parts = getattr(policy, "n_parts", None)
+        owners = getattr(policy, "option_owners", None)
+        self._owners = None if owners is None else owners.numpy()
 
     @cached_property
     def _gradients(self) -> FlatGradients:
@@ -58,12 +62,17 @@ class NumpyActorCritic(ActorCritic):
         outputs, values = self._towers.forward(self._features(obs))
         distribution = self._distribution(outputs, masks)
         actions = self._sample(distribution)
-        log_probs = distribution.log_prob(actions)
+        if self._n_parts is None:
+            log_probs = distribution.log_prob(actions)
+        else:
+            log_probs = distribution.part_log_probs(actions, self._owners).T
         actions = np.ascontiguousarray(actions.T).reshape(self._action_shape)
-        return actions, th.from_numpy(values[:, None]), th.from_numpy(log_probs)
+        return actions, th.from_numpy(values.T), th.from_numpy(log_probs)
 
     def backpropagate(self, objective: Objective, batch: Any, max_norm: float) -> Terms:
-        outputs, values = self._towers.forward(self._features(batch.observations))
+        if self._n_parts or isinstance(self._towers, TiltTowers):
+            return self._in_torch.backpropagate(objective, batch, max_norm)
+        outputs, (values,) = self._towers.forward(self._features(batch.observations))
         masks = masks_of(batch)
         distribution = self._distribution(outputs, None if masks is None else masks.numpy())
         actions = np.ascontiguousarray(batch.actions.numpy().reshape(len(values), -1).T)
@@ -86,9 +95,8 @@ class NumpyActorCritic(ActorCritic):
 
 class NumpyChoiceActorCritic(NumpyActorCritic):
     def __init__(self, policy: Any, towers: Towers, layout: MaskLayout) -> None:
-        super().__init__(policy, towers)
+        super().__init__(policy, towers, ChoiceActorCritic(policy, layout))
         self._grid = NumpyChoiceGrid(layout.sizes.tolist())
-        self._in_torch = ChoiceActorCritic(policy, layout)
 
     @cached_property
     def _spare_towers(self) -> Any:

@@ -20,7 +20,11 @@ from sb3x.algorithms.finite import require_finite_loss
 from sb3x.algorithms.graphs import make_descent
 from sb3x.algorithms.masked import MaskedAlgorithm
 from sb3x.algorithms.optimization import Descent
+from sb3x.algorithms.part_credit import part_rewards, split_critic
+from sb3x.buffers.parts import PartBuffer
 from sb3x.buffers.rollout import add_step, with_room_for_masks
+from sb3x.buffers.steps import by_part
+from sb3x.errors import InputError
 from sb3x.losses.policy_gradient import Objective, Terms
 from sb3x.wrappers.zero_based import action_start
 
@@ -31,10 +35,19 @@ Acted = tuple[np.ndarray, th.Tensor, th.Tensor, dict[str, Any]]
 class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
     """Collects rollouts with the env's masks, if it has any. List it before the stock class."""
 
+    part_credit = False
+    """Whether each part of the action gets its own advantage, by `info["reward_parts"]`."""
+
     def _setup_model(self) -> None:
+        # A zip keeps what the policy read, so that it loads without an env.
+        if self.env is not None and hasattr(self.policy_class, "read_env"):
+            self.policy_kwargs = self.policy_class.read_env(self.env) | self.policy_kwargs
         super()._setup_model()
         self._descend = make_descent(self.device, self.cuda_graph)
         self._dispatch = Dispatcher()
+        if self.part_credit:
+            split_critic(self)
+            self._actor_critic()  # Refuses an unfit policy now.
 
     def _excluded_save_params(self) -> list[str]:
         return [*super()._excluded_save_params(), "_descend", "_dispatch"]
@@ -59,6 +72,7 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
         self.policy.set_training_mode(False)
         rollout_buffer.reset()
         callback.on_rollout_start()
+        parts = self._part_buffer(rollout_buffer)
         # After the callback, so that a checkpoint need not hold the noise.
         actor_critic = self._actor_critic()
         actor_critic.begin_rollout()
@@ -71,7 +85,7 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
             action_masks = reader.read() if reader else None
             obs_tensor = obs_as_tensor(self._last_obs, self.device)
             actions, values, log_probs, extra = self._act(actor_critic, obs_tensor, action_masks)
-            if not math.isfinite(sum(log_probs.tolist())):
+            if not math.isfinite(log_probs.numpy(force=True).sum()):
                 raise self._nan_error()
             clipped_actions = self._env_actions(actions, start)
 
@@ -90,7 +104,11 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
                 return False
             self._update_info_buffer(infos, dones)
 
+            if parts:
+                rewards = part_rewards(self, rewards, infos)
             self._bootstrap_timeouts(rewards, dones, infos)
+            if parts:
+                rewards, values, log_probs = parts.add(rewards, values, log_probs)
             add_step(
                 rollout_buffer,
                 self._last_obs,
@@ -104,10 +122,20 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
             self._last_obs, self._last_episode_starts = new_obs, dones
 
         values = self._next_values(obs_as_tensor(self._last_obs, self.device), slice(None))
+        if parts:
+            values = parts.finish(values, dones)
         rollout_buffer.compute_returns_and_advantage(last_values=values, dones=dones)
         callback.update_locals(locals())
         callback.on_rollout_end()
         return True
+
+    def _part_buffer(self, rollout_buffer: Any) -> PartBuffer | None:
+        if self.part_credit != hasattr(self.policy, "n_parts"):
+            raise InputError("part_credit shapes the critic, so it must be set from the start.")
+        if not self.part_credit:
+            return None
+        rollout_buffer.parts = PartBuffer(rollout_buffer, getattr(self.policy, "n_parts", 0))
+        return rollout_buffer.parts
 
     def _choose(
         self, observation: Any, state: Any, episode_start: Any, deterministic: bool, masks: Any
@@ -169,7 +197,7 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
             self.logger.record(f"train/{name}", float(value))
 
     def _explained_variance(self) -> float:
-        buffer = self.rollout_buffer
+        buffer = by_part(self.rollout_buffer)
         return explained_variance(buffer.values.ravel(), buffer.returns.ravel())
 
     def _env_actions(self, actions: np.ndarray, start: np.ndarray | None) -> np.ndarray:
@@ -193,7 +221,7 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
         if last_obs:
             envs = list(last_obs)
             obs, _ = self.policy.obs_to_tensor(_stacked(list(last_obs.values())))
-            values = self._next_values(obs, envs).cpu().numpy().ravel()
+            values = self._next_values(obs, envs).cpu().numpy().reshape(rewards[envs].shape)
             rewards[envs] = rewards[envs] + self.gamma * values
 
 

@@ -25,6 +25,8 @@ class PG(MaskedOnPolicy):
 
     :param normalize_advantage: Standardise a batch's returns, which makes their mean the baseline.
     :param n_epochs: Take this many gradient steps on each batch, in place of one.
+    :param part_credit: Give each part of the action its own return, by what the env's
+        `info["reward_parts"]` says that it earned.
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
@@ -54,6 +56,7 @@ class PG(MaskedOnPolicy):
         _init_setup_model: bool = True,
         *,
         n_epochs: int = 1,
+        part_credit: bool = False,
     ) -> None:
         if n_epochs < 1:
             raise InputError(f"n_epochs must be at least 1, not {n_epochs}.")
@@ -63,6 +66,7 @@ class PG(MaskedOnPolicy):
                 "CnnPolicy or MultiInputPolicy, or a subclass of one in PG.policy_aliases."
             )
         self.normalize_advantage, self.n_epochs = normalize_advantage, n_epochs
+        self.part_credit = part_credit
         super().__init__(
             policy,
             env,

@@ -68,6 +68,7 @@ class PPG(PPO):
         _init_setup_model: bool = True,
         *,
         cuda_graph: bool = False,
+        part_credit: bool = False,
     ) -> None:
         self.n_policy_iterations = n_policy_iterations
         self.n_aux_epochs = n_aux_epochs

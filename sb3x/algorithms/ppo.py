@@ -19,6 +19,7 @@ from sb3x.errors import InputError, notify
 from sb3x.losses.policy_gradient import Terms
 from sb3x.losses.ppo import ClippedObjective, approximate_kl, clip_fraction
 from sb3x.networks.per_asset import MaskablePerAssetPolicy, PerAssetPolicy
+from sb3x.networks.tilt_policy import MaskableTiltPolicy, TiltPolicy
 
 
 class ClippedUpdate(MaskedOnPolicy):
@@ -107,11 +108,14 @@ class PPO(ClippedUpdate, stable_baselines3.PPO):
     """SB3's PPO, with the same arguments and mathematics. It uses masks if the env has them.
 
     :param cuda_graph: on a GPU, replay each gradient step as a CUDA graph.
+    :param part_credit: give each part of the action its own advantage, by what the env's
+        `info["reward_parts"]` says that it earned.
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
         **stable_baselines3.PPO.policy_aliases,
         "PerAssetPolicy": PerAssetPolicy,
+        "TiltPolicy": TiltPolicy,
     }
 
     def __init__(
@@ -144,8 +148,9 @@ class PPO(ClippedUpdate, stable_baselines3.PPO):
         _init_setup_model: bool = True,
         *,
         cuda_graph: bool = False,
+        part_credit: bool = False,
     ) -> None:
-        self.cuda_graph = cuda_graph
+        self.cuda_graph, self.part_credit = cuda_graph, part_credit
         super().__init__(**stock_arguments(stable_baselines3.PPO, locals()))
 
 
@@ -153,11 +158,14 @@ class MaskablePPO(ClippedUpdate, sb3_contrib.MaskablePPO):
     """sb3-contrib's MaskablePPO, with the same arguments and mathematics.
 
     :param cuda_graph: on a GPU, replay each gradient step as a CUDA graph.
+    :param part_credit: give each part of the action its own advantage, by what the env's
+        `info["reward_parts"]` says that it earned.
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
         **sb3_contrib.MaskablePPO.policy_aliases,
         "PerAssetPolicy": MaskablePerAssetPolicy,
+        "TiltPolicy": MaskableTiltPolicy,
     }
 
     def __init__(
@@ -188,8 +196,9 @@ class MaskablePPO(ClippedUpdate, sb3_contrib.MaskablePPO):
         _init_setup_model: bool = True,
         *,
         cuda_graph: bool = False,
+        part_credit: bool = False,
     ) -> None:
-        self.cuda_graph = cuda_graph
+        self.cuda_graph, self.part_credit = cuda_graph, part_credit
         super().__init__(**stock_arguments(sb3_contrib.MaskablePPO, locals()))
 
     def _setup_model(self) -> None:

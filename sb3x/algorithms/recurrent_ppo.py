@@ -9,7 +9,7 @@ from gymnasium import spaces
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import PyTorchObs
 
-from sb3x.algorithms.dispatch import recurs_like_stock
+from sb3x.algorithms.dispatch import no_parts, recurs_like_stock
 from sb3x.algorithms.on_policy import Acted
 from sb3x.algorithms.ppo import ClippedUpdate
 from sb3x.algorithms.recurrent_actor_critic import RecurrentActorCritic, SequenceActorCritic
@@ -22,6 +22,9 @@ class RecurrentPPO(ClippedUpdate, sb3_contrib.RecurrentPPO):
     """sb3-contrib's RecurrentPPO, with the same arguments and mathematics.
 
     It uses masks if the env has them, and a GRU given `policy_kwargs={"rnn_type": "gru"}`.
+
+    :param part_credit: give each choice of the action its own advantage, by what the env's
+        `info["reward_parts"]` says that it earned.
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
@@ -36,6 +39,10 @@ class RecurrentPPO(ClippedUpdate, sb3_contrib.RecurrentPPO):
     policy: Any
     rollout_buffer: Any
     _last_lstm_states: Any
+
+    def __init__(self, *args: Any, part_credit: bool = False, **kwargs: Any) -> None:
+        self.part_credit = part_credit
+        super().__init__(*args, **kwargs)
 
     def _setup_model(self) -> None:
         super()._setup_model()
@@ -65,6 +72,8 @@ class RecurrentPPO(ClippedUpdate, sb3_contrib.RecurrentPPO):
 
     def _actor_critic(self) -> RecurrentActorCritic:
         is_stock = recurs_like_stock(self.policy)
+        if self.part_credit and not (is_stock and self._mask_layout()):
+            raise no_parts(self.policy)
         return (SequenceActorCritic if is_stock else RecurrentActorCritic)(self.policy)
 
     def _act(self, actor_critic: Any, obs: PyTorchObs, masks: np.ndarray | None) -> Acted:

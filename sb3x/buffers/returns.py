@@ -5,7 +5,7 @@ import math
 import numpy as np
 from stable_baselines3.common.buffers import RolloutBuffer
 
-from sb3x.buffers.steps import Columns, Steps, policy_inputs
+from sb3x.buffers.steps import Columns, Steps, by_part, policy_inputs
 
 # A return counts as known once all later rewards would be discounted by more than this.
 _LEAST_DISCOUNT = 1e-3
@@ -14,8 +14,8 @@ _LEAST_DISCOUNT = 1e-3
 class ReturnBacklog:
     """Holds each step until its return is known, and then hands it out once.
 
-    Arrays are `[time, env]`. Without a critic, a return that stopped at the rollout's end would
-    miss every late reward, and dropping such steps would hide the long episodes.
+    Arrays are `[time, env, ...]`. Without a critic, a return that stopped at the rollout's end
+    would miss every late reward, and dropping such steps would hide the long episodes.
     """
 
     def __init__(self, gamma: float) -> None:
@@ -27,8 +27,8 @@ class ReturnBacklog:
         """Append a full rollout, which must follow on from the one before."""
         new = policy_inputs(rollout) | {
             "actions": rollout.actions,
-            "old_log_prob": rollout.log_probs,
-            "rewards": rollout.rewards,
+            "old_log_prob": by_part(rollout).log_probs,
+            "rewards": by_part(rollout).rewards,
             "ends": np.vstack([rollout.episode_starts[1:], last_dones]).astype(bool),
             "is_waiting": np.ones_like(rollout.rewards, bool),
         }
@@ -57,7 +57,7 @@ class ReturnBacklog:
     def _returns(self, rewards: np.ndarray, ends: np.ndarray) -> np.ndarray:
         returns = rewards.copy()
         for time in reversed(range(len(rewards) - 1)):
-            returns[time] += self._gamma * returns[time + 1] * ~ends[time]
+            returns[time] += (self._gamma * returns[time + 1].T * ~ends[time]).T
         return returns
 
 

@@ -13,7 +13,7 @@ from sb3_contrib.common.maskable.buffers import MaskableDictRolloutBuffer, Maska
 from stable_baselines3.common.buffers import DictRolloutBuffer, RolloutBuffer
 
 from sb3x.buffers.steps import Steps, on_device, rollout_columns
-from sb3x.errors import MaskError
+from sb3x.errors import InputError, MaskError
 
 Epoch = Callable[[], Iterator[Any]]
 """Each call gives the minibatches of one more pass over a rollout."""
@@ -72,6 +72,11 @@ def add_step(
 def shuffled(buffer: RolloutBuffer, batch_size: int | None) -> Epoch:
     """The minibatches of `buffer.get`, from one copy of the rollout on its device."""
     if type(buffer) not in (*_WITH_MASKS, *_WITH_MASKS.values()) or buffer.generator_ready:
+        if hasattr(buffer, "parts"):
+            raise InputError(
+                f"part_credit needs one of SB3's own rollout buffers, on which nothing else has "
+                f"called get(), but has a {type(buffer).__name__}."
+            )
         return lambda: buffer.get(batch_size)
     steps = Steps.of(rollout_columns(buffer), buffer.device)
 

@@ -9,6 +9,8 @@ from stable_baselines3.common.buffers import RolloutBuffer
 Columns = dict[Any, np.ndarray]
 """Under the names of `Steps`. A part of a Dict observation is under `("observations", key)`."""
 
+_TARGETS = ("old_values", "old_log_prob", "advantages", "returns")
+
 
 class Steps(NamedTuple):
     """A batch of tensors under SB3's names. What a learner did not keep is None."""
@@ -35,6 +37,11 @@ class Steps(NamedTuple):
         fields["actions"] = fields["actions"].float() if "actions" in fields else None
         return cls(**fields)
 
+    def part_by_part(self) -> "Steps":
+        """With its `[batch, part]` targets flat, for a loss that takes each part as a sample."""
+        targets = {name: getattr(self, name) for name in _TARGETS}
+        return self._replace(**{k: v.flatten() for k, v in targets.items() if v is not None})
+
     def take(self, rows: th.Tensor) -> "Steps":
         return Steps(*[_take(field, rows) for field in self])
 
@@ -58,12 +65,19 @@ def rollout_columns(rollout: RolloutBuffer) -> Columns:
     vectors = policy_inputs(rollout) | {"actions": rollout.actions}
     if not rollout.generator_ready:
         vectors = {name: part.reshape(-1, *part.shape[2:]) for name, part in vectors.items()}
+    credited = by_part(rollout)
+    shape = -1, *credited.log_probs.shape[2:]
     return vectors | {
-        "old_values": rollout.values.ravel(),
-        "old_log_prob": rollout.log_probs.ravel(),
-        "advantages": rollout.advantages.ravel(),
-        "returns": rollout.returns.ravel(),
+        "old_values": credited.values.reshape(shape),
+        "old_log_prob": credited.log_probs.reshape(shape),
+        "advantages": credited.advantages.reshape(shape),
+        "returns": credited.returns.reshape(shape),
     }
+
+
+def by_part(rollout: RolloutBuffer) -> Any:
+    """What holds its rewards, values and the like: under `part_credit`, its `PartBuffer`."""
+    return getattr(rollout, "parts", rollout)
 
 
 def _take(field: Any, rows: th.Tensor) -> Any:

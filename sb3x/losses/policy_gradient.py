@@ -1,7 +1,8 @@
 """The policy-gradient losses of A2C and REINFORCE, and what PPO's shares with them.
 
-Every array is `[batch]`. `loss` is the definition. `loss_and_slopes` is its numpy twin, with the
-derivatives written out, for nets that run without autograd.
+Every array is `[batch]`, or `[batch * part]` where each part of an action is a sample of its own.
+`loss` is the definition. `loss_and_slopes` is its numpy twin, with the derivatives written out, for
+nets that run without autograd.
 """
 
 from abc import ABC, abstractmethod

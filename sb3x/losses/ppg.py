@@ -27,8 +27,9 @@ def auxiliary_loss(
     are the `moments`. The error on raw returns grows with the rewards, and drowns the KL term.
     """
     mean, deviation = moments
-    actor_value_loss = 0.5 * F.mse_loss(actor_values, (returns - mean) / max(deviation, 1.0))
-    value_loss = 0.5 * F.mse_loss(values, returns)
+    overall = returns.view(len(returns), -1).mean(dim=1)  # They may be `[batch, part]`.
+    actor_value_loss = 0.5 * F.mse_loss(actor_values, (overall - mean) / max(deviation, 1.0))
+    value_loss = 0.5 * F.mse_loss(values, returns.flatten())
     mean_kl = kl.mean()
     loss = actor_value_loss + beta_clone * mean_kl + value_loss
     return AuxiliaryTerms(loss, actor_value_loss, value_loss, mean_kl)

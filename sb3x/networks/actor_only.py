@@ -13,8 +13,12 @@ from sb3x.errors import InputError, notify
 class NoCritic(nn.Module):
     """Stands where SB3 expects a value head. It has no weights, and every value is 0."""
 
+    def __init__(self, n_values: int = 1) -> None:
+        super().__init__()
+        self.out_features = n_values
+
     def forward(self, latent: th.Tensor) -> th.Tensor:
-        return latent.new_zeros(len(latent), 1)
+        return latent.new_zeros(len(latent), self.out_features)
 
 
 class ActorPolicy(policies.ActorCriticPolicy):

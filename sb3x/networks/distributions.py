@@ -1,9 +1,12 @@
 """One masked distribution over all the choices of a discrete action."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch as th
 from torch.nn import functional as F
+
+from sb3x.networks.rows import array_module
 
 # Finite, so that 0 * log(0) is 0 in the entropy, and far below any real logit.
 ILLEGAL_LOGIT = -1e30
@@ -56,3 +59,21 @@ class MaskedChoices:
 
     def entropy(self) -> th.Tensor:
         return -(self.log_probs.exp() * self.log_probs).sum((0, 2))
+
+    def part_log_probs(self, actions: th.Tensor, owners: th.Tensor | None) -> th.Tensor:
+        """`[batch, part]`. The parts are the choices, or else the `owners` of one's options."""
+        chosen = self.log_probs.gather(0, actions[None])[0]
+        if owners is None:
+            return chosen
+        return owned_log_probs(self.log_probs[..., 0].exp(), chosen[:, 0], actions[:, 0], owners).T
+
+
+def owned_log_probs(probs: Any, log_prob: Any, actions: Any, owners: Any) -> Any:
+    """One choice as each part sees it: which of its own options was taken, or that none was.
+
+    `probs` is `[option, batch]`, `owners` `[part, option]` of 0 and 1, and the result
+    `[part, batch]`. They are tensors or arrays.
+    """
+    xp = array_module(probs)
+    passed_over = xp.log((1.0 - owners @ probs).clip(min=1e-6))
+    return xp.where(owners[:, actions] > 0, log_prob, passed_over)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch as th
 
-from sb3x.networks.distributions import ILLEGAL_LOGIT, LEAST_UNIFORM, NAN_POLICY
+from sb3x.networks.distributions import ILLEGAL_LOGIT, LEAST_UNIFORM, NAN_POLICY, owned_log_probs
 
 
 class NumpyChoiceGrid:
@@ -63,6 +63,12 @@ class NumpyChoices:
     def log_prob(self, actions: np.ndarray) -> np.ndarray:
         return _sum_over_options(self._log_probs * self._one_hot(actions))
 
+    def part_log_probs(self, actions: np.ndarray, owners: np.ndarray | None) -> np.ndarray:
+        chosen = np.add.reduce(self._log_probs * self._one_hot(actions))
+        if owners is None:
+            return chosen
+        return owned_log_probs(self._probs[:, 0], chosen[0], actions[0], owners)
+
     def entropy(self) -> np.ndarray:
         return -_sum_over_options(self._probs * self._log_probs)
 
@@ -94,6 +100,9 @@ class NumpyGaussian:
 
     def log_prob(self, actions: np.ndarray) -> np.ndarray:
         return -0.5 * (self._z(actions) ** 2).sum(axis=0) - self._log_normalizer
+
+    def part_log_probs(self, actions: np.ndarray, _owners: None) -> np.ndarray:
+        return -0.5 * self._z(actions) ** 2 - np.log(self._std * math.sqrt(2 * math.pi))
 
     def entropy(self) -> np.ndarray:
         n_dimensions, batch_size = self._mean.shape

@@ -1,5 +1,6 @@
 """A policy's actor and critic in numpy, laid out as in `numpy_mlp`."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,10 @@ from stable_baselines3.common.torch_layers import MlpExtractor
 from torch import nn
 
 from sb3x.networks.actor_only import NoCritic
-from sb3x.networks.numpy_mlp import Gradients, NumpyLinear, NumpyMlp
+from sb3x.networks.numpy_mlp import ACTIVATIONS, Gradients, NumpyLinear, NumpyMlp
 from sb3x.networks.per_asset import AssetHead, AssetTowers
+from sb3x.networks.rows import RowLayer, RowNet
+from sb3x.networks.tilt import MeanValue, Tilt
 
 
 class MlpTowers:
@@ -16,6 +19,7 @@ class MlpTowers:
 
     def __init__(self, policy: Any) -> None:
         self._actor, *self._critics = map(NumpyMlp, self._modules(policy))
+        self._n_values = policy.value_net.out_features
 
     @staticmethod
     def _modules(policy: Any) -> list[list[nn.Module]]:
@@ -36,11 +40,11 @@ class MlpTowers:
         return self._actor.forward(features)
 
     def forward(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """`outputs`, and the values."""
+        """`outputs`, and the values as `[value, batch]`."""
         outputs = self.outputs(features)
         if not self._critics:
-            return outputs, np.zeros(features.shape[1], np.float32)
-        return outputs, self._critics[0].forward(features)[0]
+            return outputs, np.zeros((self._n_values, features.shape[1]), np.float32)
+        return outputs, self._critics[0].forward(features)
 
     def backward(self, by_output: np.ndarray, by_value: np.ndarray, out: Gradients) -> None:
         self._actor.backward(by_output, out)
@@ -86,7 +90,7 @@ class PerAssetTowers:
         shared = self._shared.forward(latent).reshape(-1, self._n_assets, size)
         outputs = np.add(shared.swapaxes(0, 1), self._own_bias, order="C").reshape(-1, size)
         if self._overall:
-            parts = self._mean(self._overall.forward(latent))[None], outputs
+            parts = self._mean(self._overall.forward(latent)), outputs
             outputs = np.concatenate(parts if self._head.is_overall_first else parts[::-1])
         return outputs
 
@@ -113,21 +117,57 @@ class PerAssetTowers:
         np.arcsinh(inputs[-2] * n_assets, out=inputs[-2])
         return inputs.reshape(len(inputs), -1)
 
-    def _mean(self, row: np.ndarray) -> np.ndarray:
-        return np.add.reduce(row.reshape(self._n_assets, -1)) / self._n_assets
+    def _mean(self, rows: np.ndarray) -> np.ndarray:
+        return np.add.reduce(rows.reshape(len(rows), self._n_assets, -1), 1) / self._n_assets
 
     def _spread(self, by_mean: np.ndarray) -> np.ndarray:
         """The gradient at what `_mean` was given."""
         return np.tile(by_mean / self._n_assets, (1, self._n_assets))
 
 
-Towers = MlpTowers | PerAssetTowers
+class TiltTowers:
+    """`TiltPolicy`'s own code on arrays, for acting. Its updates are large, and suit autograd."""
+
+    _MODULES = (Tilt, RowNet, RowLayer, nn.Sequential, *ACTIVATIONS)
+
+    def __init__(self, policy: Any) -> None:
+        self._tilt, self._value_net = _in_numpy(policy.mlp_extractor), _in_numpy(policy.value_net)
+
+    @classmethod
+    def n_parameters(cls, policy: Any) -> int | None:
+        tilt, heads = policy.mlp_extractor, (type(policy.action_net), type(policy.value_net))
+        is_stock = heads in ((nn.Identity, MeanValue), (nn.Identity, nn.Identity)) and all(
+            type(module) in cls._MODULES and not any(map(callable, vars(module).values()))
+            for module in tilt.modules()
+        )
+        return len(list(tilt.parameters())) if is_stock else None
+
+    def outputs(self, features: np.ndarray) -> np.ndarray:
+        return self._tilt.forward_actor(features.T).T
+
+    def forward(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        outputs, values = self._tilt.forward(features.T)
+        return outputs.T, self._value_net.forward(values).T
+
+
+def _in_numpy(module: Any) -> Any:
+    """A copy whose weights are arrays on the same memory."""
+    if type(module) in ACTIVATIONS:
+        return ACTIVATIONS[type(module)][0]
+    twin = copy.copy(module)
+    twin._modules = {name: _in_numpy(child) for name, child in module._modules.items()}
+    for name, tensor in (module._parameters | module._buffers).items():
+        vars(twin)[name] = tensor.detach().numpy()
+    return twin
+
+
+Towers = MlpTowers | PerAssetTowers | TiltTowers
 
 
 def towers_of(policy: Any) -> Towers | None:
     """The twin that covers all of the policy's weights but `log_std`, if there is one."""
-    wanted = len(list(policy.parameters())) - hasattr(policy, "log_std")
-    for kind in (MlpTowers, PerAssetTowers):
+    wanted = len(list(policy.parameters())) - ("log_std" in policy._parameters)
+    for kind in (MlpTowers, PerAssetTowers, TiltTowers):
         if kind.n_parameters(policy) == wanted:
             return kind(policy)
     return None

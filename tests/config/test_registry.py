@@ -57,7 +57,8 @@ def test_the_policy_settings_are_the_policys(algorithm):
     # An algorithm hands some of its own settings down.
     expected = defaults(cls.policy_aliases["MlpPolicy"]).keys() - NOT_POLICY_SETTINGS
     expected -= algorithm.settings.model_fields.keys() | unusable(algorithm)
-    assert algorithm.settings(policy_kwargs={}).policy_kwargs.model_dump().keys() == expected
+    given = algorithm.settings(policy_kwargs={}).policy_kwargs.model_dump().keys()
+    assert given - {"sparsity"} == expected  # That one is TiltPolicy's.
 
 
 @each_algorithm

@@ -36,6 +36,8 @@ class MaskablePolicySettings(Settings):
     normalize_images: bool = True
     optimizer_class: str = "Adam"
     optimizer_kwargs: dict[str, Any] | None = None
+    sparsity: NonNegative = 1.0
+    """Of `TiltPolicy` alone."""
 
 
 class PolicySettings(MaskablePolicySettings):
@@ -61,6 +63,7 @@ class RolloutSettings(Settings):
     gamma: Fraction = 0.99
     normalize_advantage: bool = True
     stats_window_size: Count = 100
+    part_credit: bool = False
 
 
 class ContinuousSettings(RolloutSettings):
