@@ -97,6 +97,7 @@ def against_random(algo: str, env: str, group: str, other: str, episodes: int) -
 
 FIRST = SEEDS[:1]
 RECALL, SPREAD = f"{ROOT}/tests/probes.py:Recall", "MPESpread-v0"
+WAREHOUSE = f"{ROOT}/envs/warehouse.py:Warehouse"
 DQNS = "dqn double_dqn dueling_dqn noisy_dqn prioritized_dqn c51 qrdqn rainbow"
 MAIN_TEAMS = "vdn qmix owqmix mappo maddpg"
 OTHER_TEAMS = [a.name for a in ALGORITHMS.values() if a.for_teams]
@@ -109,13 +110,16 @@ EARLY = {"stop_at_eval_return": -18.5}
 TABLES = {
     "main_command": rows("maskable_ppo", "Portfolio-v0", scores.SHARPE, train=whole_command),
     "trends": [
-        Row(algo, env, scores.SHARPE, {"policy": policy}, policy, train=on_planted_trends)
-        for algo, env, policy in [
-            ("maskable_ppo", "Portfolio-v0", "PerAssetPolicy"),
-            ("maskable_ppo", "Portfolio-v0", "MlpPolicy"),
-            ("maskable_ppo", "PortfolioDiscrete-v0", "PerAssetPolicy"),
-            ("ppo", "PortfolioContinuous-v0", "PerAssetPolicy"),
+        Row(algo, env, scores.SHARPE, train=on_planted_trends)
+        for algo, env in [
+            ("maskable_ppo", "Portfolio-v0"),
+            ("maskable_ppo", "PortfolioDiscrete-v0"),
+            ("ppo", "PortfolioContinuous-v0"),
         ]
+    ],
+    "warehouse": [
+        Row("maskable_ppo", WAREHOUSE, scores.LAST, {"hyperparams": {"part_credit": is_on}}, note)
+        for is_on, note in [(False, ""), (True, "part_credit")]
     ],
     "cartpole": [
         *rows(f"{DQNS} discrete_sac", "CartPole-v1", scores.BEST),

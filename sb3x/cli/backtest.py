@@ -22,6 +22,11 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="by the run's dates; test, the default, is every row after validation",
     )
     add("--prices", metavar="PATH", help="other prices, matched to the run's assets by name")
+    add(
+        "--all-assets",
+        action="store_true",
+        help="trade every asset of the prices, whichever the model was trained on",
+    )
     add_pairs(parser, "--env-kwargs", "the env's arguments, over those of the run")
     add(
         "--walk-forward",
@@ -42,7 +47,7 @@ def run(args: Namespace) -> None:
         from sb3x.run.backtest.compare import backtest_run
 
         result = backtest_run(
-            args.run, args.model, args.split, env_kwargs, args.walk_forward, announce=print
+            args.run, args.model, args.split, env_kwargs, args.walk_forward, print, args.all_assets
         )
     if args.json:
         print(json.dumps(result, indent=2))

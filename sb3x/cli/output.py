@@ -1,5 +1,6 @@
 """How commands report: tables on standard output, and failures that exit with 1."""
 
+import textwrap
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,6 +17,8 @@ def print_result(result: Mapping[str, Any]) -> None:
     if comparison := summary.comparison(result):
         print()
         print_table(comparison, has_figures=True)
+    if learned := summary.learned(result):
+        print("\n" + textwrap.fill(learned, 100))
 
 
 def print_table(rows: summary.Table, has_figures: bool = False) -> None:

@@ -28,6 +28,7 @@ _RUN_SETTINGS = (
     "eval_every",
     "eval_episodes",
     "eval_max_steps",
+    "model_choice",
 )
 
 
@@ -67,7 +68,8 @@ def merge_layers(layers: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
 def with_preset(values: Mapping[str, Any], env_id: str | None) -> RunConfig:
     """The checked config of `values`, laid over the preset for `env_id` or the default one."""
     wants_preset = validate(_PresetChoice, {"preset": values.get("preset", True)}, "setting").preset
-    merged = merge(_preset(find_algorithm(values["algo"]), env_id) if wants_preset else {}, values)
+    preset = _preset(find_algorithm(values["algo"]), env_id) if wants_preset else {}
+    merged = merge(_for_policy(preset, values), values)
     if isinstance(groups := merged.get("groups"), Mapping):
         merged["groups"] = {name: _learner(group, values, env_id) for name, group in groups.items()}
     elif isinstance(groups, list):
@@ -80,6 +82,12 @@ def _preset(algorithm: Algorithm, env_id: str | None) -> dict[str, Any]:
     matches = [key for key in presets if fnmatchcase(env_id or _DEFAULT_PRESET, key)]
     most_exact = max(matches, key=lambda key: len(key.replace("*", "")), default=_DEFAULT_PRESET)
     return presets[most_exact]
+
+
+def _for_policy(preset: dict[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
+    """Under `policies`, an entry holds what suits one policy alone."""
+    by_policy = preset.pop("policies", {})
+    return merge(preset, by_policy.get(str(merge(preset, values).get("policy")), {}))
 
 
 def _shared_among_groups(

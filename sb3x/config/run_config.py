@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, SerializerFunctionWrapHandler, model_serializer
 
 from sb3x.config import yaml_text
 from sb3x.config.algorithm import Algorithm
@@ -93,6 +93,8 @@ class RunConfig(Settings):
     eval_episodes: Count = 10
     eval_max_steps: Count = 30_000
     """A deterministic policy can loop for ever in an env that has no time limit."""
+    model_choice: Literal["best", "late"] = "best"
+    """The best by evaluation, or else the last unless that one is better by more than luck."""
     checkpoint_every: Count | None = None
     keep_checkpoints: Annotated[Integer, Field(ge=0)] = 3
     """How many of the newest checkpoints are kept. With 0, none is written."""
@@ -109,6 +111,14 @@ class RunConfig(Settings):
 
     def to_yaml(self) -> str:
         return yaml_text.dump(self.model_dump())
+
+    @model_serializer(mode="wrap")
+    def _without_unasked(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """A sweep knows its jobs by a hash of their configs, so a newer key shows only if given."""
+        values = dump(self)
+        if "model_choice" not in self.model_fields_set:
+            values.pop("model_choice", None)
+        return values
 
 
 def check_config(values: Mapping[str, Any]) -> RunConfig:
@@ -131,7 +141,9 @@ def _checked_learner(learner: RunConfig | Group) -> dict[str, Any]:
     complete = algorithm.settings().model_dump() | learner.hyperparams
     settings = validate(algorithm.settings, complete, f"{algorithm.name} hyperparameter")
     hyperparams = settings.model_dump(exclude_unset=True)
-    # A sweep knows its jobs by a hash of their configs, so this newer key shows only when on.
+    # A sweep knows its jobs by a hash of their configs, so newer keys show only when they matter.
+    if "part_credit" not in learner.hyperparams:
+        hyperparams.pop("part_credit", None)
     if hyperparams.get("cuda_graph") is False:
         del hyperparams["cuda_graph"]
     return {"algo": algorithm.name, "hyperparams": hyperparams}

@@ -12,6 +12,7 @@ _POLICIES = (
     *(f"{kind}{memory}Policy" for kind in ("Mlp", "Cnn", "MultiInput") for memory in ("", "Lstm")),
     "LinearPolicy",
     "PerAssetPolicy",
+    "TiltPolicy",
 )
 _TORCH_CLASSES = {
     "activation_fn": ("ReLU", "LeakyReLU", "ELU", "GELU", "SELU", "SiLU", "Tanh", "Sigmoid"),

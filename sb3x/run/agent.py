@@ -1,5 +1,6 @@
 """A trained model, with what it needs to act in the user's own env."""
 
+import copy
 import json
 import os
 import pickle
@@ -47,6 +48,7 @@ class Agent:
     decodes_with_masks: bool = False
     """Whether masks steered the decoding of its flat Box in training."""
     wrappers: Sequence[Wrapper] = ()
+    _resized: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @classmethod
     def in_training(cls, model: BaseAlgorithm) -> Self:
@@ -78,6 +80,11 @@ class Agent:
         """Whether the model takes masks on the choices in a flat Box, as P-DQN does."""
         return getattr(self.model, "masks_its_box", False)
 
+    @property
+    def trades_any_assets(self) -> bool:
+        """Whether it is a portfolio agent that has no weights of any one asset's own."""
+        return hasattr(self.model.policy, "for_observations")
+
     def wrap(self, env: gym.Env) -> gym.Env:
         """The env under the run's `wrappers`, whose observations `predict` needs."""
         return wrap(env, self.wrappers)
@@ -91,8 +98,11 @@ class Agent:
         action_masks: Any = None,
     ) -> tuple[Any, Any]:
         """SB3's `predict`, for one observation or a batch. Nested actions come in a list."""
+        agent = self
+        if self.trades_any_assets and np.ndim(observation):
+            agent = self._for_portfolio(np.shape(observation)[-1], self.model.policy.lot_size)
         try:
-            return self._predict(observation, state, episode_start, deterministic, action_masks)
+            return agent._predict(observation, state, episode_start, deterministic, action_masks)
         except (AssertionError, ValueError) as error:
             if self.wrappers:
                 error.add_note("This run has wrappers: take observations from agent.wrap(env).")
@@ -127,7 +137,11 @@ class Agent:
         return actions if self.action_start is None else actions + self.action_start, state
 
     def for_vec_env(self, venv: VecEnv) -> Self:
-        """The agent without the flattening that `venv` does by itself."""
+        """The agent without the flattening that `venv` does by itself, and on its assets."""
+        if self.trades_any_assets and (shape := venv.observation_space.shape):
+            policy: Any = self.model.policy
+            lot_size = policy.read_env(venv).get("lot_size", policy.lot_size)
+            return self._for_portfolio(shape[-1], lot_size)
         ours, theirs = self.adaptation, Adaptation.of(venv)
         for name in ("actions", "observations"):
             trained, given = getattr(ours, name), getattr(theirs, name)
@@ -144,12 +158,25 @@ class Agent:
         )
         return replace(self, adaptation=left)
 
+    def _for_portfolio(self, size: int, lot_size: Any) -> Self:
+        """The agent for observations of that size."""
+        if (size, lot_size) not in self._resized:
+            model: Any = copy.copy(self.model)
+            if (policy := model.policy.for_observations(size, lot_size)) is None:
+                return self
+            model.policy = policy
+            model.observation_space, model.action_space = (
+                policy.observation_space,
+                policy.action_space,
+            )
+            self._resized[size, lot_size] = replace(self, model=model, assets=None)
+        return self._resized[size, lot_size]
+
     def require_fit(self, venv: VecEnv, env: str) -> None:
-        model, layout = self.model, Adaptation.of(venv).actions
+        model, layout = self.for_vec_env(venv).model, Adaptation.of(venv).actions
         # Runs from before integer Boxes were flattened have the env's own space.
         is_unflattened = layout is not None and layout.space == model.action_space
         try:
-            self.for_vec_env(venv)
             action_space = venv.action_space if is_unflattened else model.action_space
             check_for_correct_spaces(model._wrap_env(venv), model.observation_space, action_space)
         except ValueError as error:

@@ -1,4 +1,4 @@
-"""Stops glibc from handing a convolution's temporaries back to the system after each batch.
+"""Stops glibc from handing a large batch's temporaries back to the system after each batch.
 
 Each batch would fetch them anew, with a page fault for every 4 KiB.
 """

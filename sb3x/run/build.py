@@ -38,7 +38,7 @@ _CLASS_HOMES: dict[str, Any] = {
 
 
 def build_model(config: RunConfig, venv: VecEnv) -> BaseAlgorithm:
-    if _has_images(venv.observation_space):
+    if _has_images(venv.observation_space) or config.policy == "TiltPolicy":
         keep_freed_memory()
     groups = learners_of_groups(config, venv)
     learners: list[RunConfig | Group] = [*groups.values()] if groups else [config]
@@ -104,6 +104,9 @@ def _normalized(config: RunConfig, venv: VecEnv) -> VecEnv:
         options["norm_obs_keys"] = [key for key, part in space.items() if is_vector(part)]
     if options["norm_obs"] and not (options.get("norm_obs_keys") or is_vector(space)):
         notify(f"The observations of {config.env} are images or choices, and are not normalised.")
+        options["norm_obs"] = False
+    if options["norm_obs"] and config.policy == "TiltPolicy":
+        notify("TiltPolicy reads its weights as they are, so the observations are not normalised.")
         options["norm_obs"] = False
     if not (options["norm_obs"] or options["norm_reward"]):
         return venv

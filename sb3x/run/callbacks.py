@@ -14,6 +14,7 @@ from sb3x.algorithms.finite import require_finite_weights
 from sb3x.run.agent import Agent
 from sb3x.run.evaluate import merit
 from sb3x.run.folder import RunFolder
+from sb3x.run.luck import Rewards
 
 EvaluationHook = Callable[[int, dict[str, Any]], bool | None]
 """Gets the steps so far and an evaluation's result. True ends the training."""
@@ -58,38 +59,46 @@ class Logs(Periodic):
 
 
 class KeepBest(Periodic):
-    """Scores the model now and then, and at the end, and saves it when it is the best so far."""
+    """Scores the model now and then, and at the end, and saves it when it is the best so far.
+
+    With `prefers_last`, the last model replaces the best unless that one is clearly better.
+    """
 
     def __init__(
         self,
         every: int,
         start: int,
-        score: Callable[[Agent], dict[str, Any]],
+        score: Callable[[Agent, Rewards], dict[str, Any]],
         folder: RunFolder,
         is_enough: EvaluationHook,
+        prefers_last: bool = False,
     ) -> None:
         super().__init__(every, start)
         self._score = score
         self._folder = folder
         self._is_enough = is_enough
+        self._prefers_last = prefers_last
         self.best: dict[str, Any] = {}
+        self._best_rewards = Rewards()
 
     def recall(self, agent: Agent) -> None:
         """Take the best model from before a stop, which may be later than the checkpoint."""
-        self.best = {**self._score(agent), "best_timesteps": agent.model.num_timesteps}
+        self._best_rewards = rewards = Rewards()
+        self.best = {**self._score(agent, rewards), "best_timesteps": agent.model.num_timesteps}
 
-    def _act(self) -> None:
+    def _act(self, is_preferred: bool = False) -> None:
         require_finite_weights(self.model)
         agent, steps = Agent.in_training(self.model), self.model.num_timesteps
-        result = self._score(agent)
+        result = self._score(agent, rewards := Rewards())
         if not math.isfinite(result["mean_return"]):
             raise FloatingPointError(
                 f"The env gave NaN or an infinity as a reward, in the evaluation at {steps} steps."
             )
         # A tie goes to the model that has trained for longer.
-        if not self.best or merit(result) >= merit(self.best):
+        is_best = not self.best or merit(result) >= merit(self.best)
+        if is_best or (is_preferred and not self._best_rewards.clearly_beat(rewards)):
             agent.save(self._folder.best_model)
-            self.best = {**result, "best_timesteps": steps}
+            self.best, self._best_rewards = {**result, "best_timesteps": steps}, rewards
         self._log(result, steps)
         if self._is_enough(steps, result):
             raise TrainingOver
@@ -107,7 +116,7 @@ class KeepBest(Periodic):
     def _on_training_end(self) -> None:
         if self.model.num_timesteps > self._acted_at or not self.best:
             self._acted_at = self.model.num_timesteps
-            self._act()
+            self._act(is_preferred=self._prefers_last)
 
 
 class StopAtReturn(BaseCallback):

@@ -12,12 +12,14 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.algorithms.evaluation import evaluate_policy
 from sb3x.config.run_config import RunConfig, check_config
+from sb3x.envs.portfolio.wording import listed
 from sb3x.errors import InputError, notify
 from sb3x.run.agent import Agent
 from sb3x.run.build import choose_threads
 from sb3x.run.env_source import EnvSource
 from sb3x.run.folder import ModelChoice, RunFolder
 from sb3x.run.groups import team_scores
+from sb3x.run.luck import Rewards
 from sb3x.run.portfolio import held_out_kwargs, portfolio_of
 from sb3x.run.video import RENDER_MODE, UNBATCHED, checked_video_path, filmed
 
@@ -33,12 +35,15 @@ def n_eval_envs(config: RunConfig) -> int:
     return min(config.eval_episodes, config.n_envs)
 
 
-def score(agent: Agent, venv: Any, config: RunConfig) -> dict[str, Any]:
+def score(
+    agent: Agent, venv: Any, config: RunConfig, rewards: Rewards | None = None
+) -> dict[str, Any]:
     """Play deterministic episodes on one of sb3x's VecEnvs. The same seed gives the same ones."""
     illegal_before = venv.illegal_actions
     venv.seed(config.seed + _SEED_OFFSET)
     last_infos: list[dict[str, Any]] = []
-    watch = None if portfolio_of(venv) else partial(_watch, config.eval_max_steps, last_infos)
+    max_steps = math.inf if portfolio_of(venv) else config.eval_max_steps
+    watch = partial(_watch, max_steps, last_infos, rewards)
     try:
         returns, lengths = evaluate_policy(
             agent, venv, config.eval_episodes, callback=watch, return_episode_rewards=True
@@ -69,9 +74,15 @@ def merit(result: Mapping[str, Any]) -> float:
 
 
 def _watch(
-    max_steps: int, last_infos: list[dict[str, Any]], step: dict[str, Any], _globals: Any
+    max_steps: float,
+    last_infos: list[dict[str, Any]],
+    rewards: Rewards | None,
+    step: dict[str, Any],
+    _globals: Any,
 ) -> None:
     """`step` is the locals of SB3's `evaluate_policy`."""
+    if rewards is not None:
+        rewards(step)
     if step["done"]:
         last_infos.append(step["info"])
     lengths = step["current_lengths"]
@@ -131,8 +142,12 @@ def evaluate_run(
 def _require_fit(agent: Agent, venv: VecEnv, env: str) -> None:
     agent.require_fit(venv, env)
     portfolio = portfolio_of(venv)
-    if portfolio and agent.assets and portfolio.assets != agent.assets:
+    if not (portfolio and agent.assets) or portfolio.assets == agent.assets:
+        return
+    if not agent.trades_any_assets:
         raise InputError(
             f"The model was trained on the assets {list(agent.assets)}, in that order, but these "
             f"prices have {list(portfolio.assets)}."
         )
+    if set(portfolio.assets) != set(agent.assets):
+        notify(f"The model was trained on {listed(agent.assets)}, and trades other assets here.")

@@ -101,9 +101,10 @@ class Learning:
         keep_best = KeepBest(
             config.eval_every or max(config.n_timesteps // _DEFAULT_EVALUATIONS, _LEAST_EVAL_GAP),
             self._start.steps,
-            lambda agent: score(agent, self._eval_env, config),
+            lambda agent, rewards: score(agent, self._eval_env, config, rewards),
             folder,
             is_enough,
+            prefers_last=config.model_choice == "late",
         )
         if folder.best_model.exists():
             with random_state_kept(self._model):

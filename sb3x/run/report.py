@@ -17,6 +17,7 @@ def write_report(folder: RunFolder, result: Mapping[str, Any]) -> None:
     parts = [
         page.table(summary.facts(result), has_header=False),
         page.table(summary.comparison(result)),
+        *([page.text("p", learned)] if (learned := summary.learned(result)) else []),
         page.text("h2", "Learning curve"),
         _learning_curve(pd.read_csv(folder.progress), result),
         page.text("h2", "Config"),
@@ -45,5 +46,8 @@ def _learning_curve(progress: pd.DataFrame, result: Mapping[str, Any]) -> str:
         if not len(points):
             axes.text(0.5, 0.5, "No episode ended", ha="center", transform=axes.transAxes)
     evaluation.plot(result["best_timesteps"], result["mean_return"], "o", label="Best model")
+    if "behaviour" in result:
+        equal_weight = result["behaviour"]["equal_weight_return"]
+        evaluation.axhline(equal_weight, color="grey", linestyle="--", label="Equal weight")
     evaluation.legend()
     return page.chart(figure)

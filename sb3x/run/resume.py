@@ -14,7 +14,7 @@ _ENDS = ("n_timesteps", "stop_at_return", "stop_at_eval_return")
 _FREE = {
     *_ENDS,
     *("format_version", "device", "checkpoint_every", "keep_checkpoints"),
-    *("eval_every", "eval_episodes", "eval_max_steps"),
+    *("eval_every", "eval_episodes", "eval_max_steps", "model_choice"),
     "hyperparams.cuda_graph",  # It goes with the device.
     *("env_kwargs.prices", "env_kwargs.features"),  # They may move: their contents are checked.
 }

@@ -6,6 +6,7 @@ from typing import Any
 Table = list[list[str]]
 
 _STRATEGIES = {"agent": "Agent", "equal_weight": "Equal weight"}
+_MOST_INPUTS, _LEAST_EFFECT = 3, 0.05
 
 
 def facts(result: Mapping[str, Any]) -> Table:
@@ -15,18 +16,51 @@ def facts(result: Mapping[str, Any]) -> Table:
         steps += f" in {seconds:.0f} s ({result['timesteps'] / seconds:,.0f} a second)"
     rows = [["Seed", str(result["seed"])], ["Steps", steps]]
     if "best_timesteps" in result:
-        rows.append(["Best model", f"after {result['best_timesteps']:,} steps"])
+        rows.append(["Best model", _choice(result)])
     episodes = result["episodes"]
     value = f"{result['mean_return']:.4g}"
     if episodes > 1:
         value += f" +/- {result['std_return']:.3g} over {episodes} episodes"
     name = f"Log return, {result['split']} split" if "split" in result else "Return"
+    if "behaviour" in result:
+        value += f" (equal weight: {result['behaviour']['equal_weight_return']:.4g})"
     rows.append([name, value])
     for group, mean in result.get("group_returns", {}).items():
         rows.append([f"Return of {group}", f"{mean:.4g}"])
     if "win_rate" in result:
         rows.append(["Win rate", f"{result['win_rate']:.0%}"])
     return [*rows, ["Illegal actions", str(result["illegal_actions"])]]
+
+
+def _choice(result: Mapping[str, Any]) -> str:
+    when = f"after {result['best_timesteps']:,} steps"
+    if result.get("model_choice") != "late":
+        return when
+    if result["best_timesteps"] == result["timesteps"]:
+        return "the last, since no earlier one was clearly better"
+    return f"{when}, which was clearly better than the last"
+
+
+def learned(result: Mapping[str, Any]) -> str:
+    """What a portfolio agent does, in words. Empty for others."""
+    if (facts := result.get("behaviour")) is None:
+        return ""
+    words = (
+        f"On the validation split the agent holds {facts['names_held']:.0f} of {facts['assets']} "
+        f"assets on average, with {facts['largest_weight']:.0%} of its wealth in the largest and "
+        f"{facts['cash']:.0%} in cash. It trades {facts['turnover']:.1f} times its wealth a year."
+    )
+    if (effects := facts.get("inputs")) is None:
+        return words
+    strongest = sorted(effects, key=effects.get, reverse=True)[:_MOST_INPUTS]
+    named = [
+        f"{name} ({effects[name]:.0%})" for name in strongest if effects[name] >= _LEAST_EFFECT
+    ]
+    if not named:
+        return (
+            f"{words} No input moves {_LEAST_EFFECT:.0%} of its wealth: it found no edge to trade."
+        )
+    return f"{words} What moves its target weights most, by share of wealth: {', '.join(named)}."
 
 
 def comparison(result: Mapping[str, Any]) -> Table:

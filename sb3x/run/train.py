@@ -12,6 +12,7 @@ from sb3x.config.run_config import RunConfig
 from sb3x.errors import InputError, notify
 from sb3x.files import sole_writer
 from sb3x.run.agent import Agent
+from sb3x.run.behaviour import behaviour
 from sb3x.run.build import build_model, choose_threads
 from sb3x.run.callbacks import EvaluationHook
 from sb3x.run.checkpoint.learner import Course, random_state_kept
@@ -95,6 +96,7 @@ class TrainingRun:
         self.model = build_model(config, self._venv)
         on_validation = held_out_kwargs(self._source, self._venv, "validation")
         self._eval_env = self._open_env(on_validation, n_eval_envs(config))
+        self._study_env = self._open_env(on_validation) if on_validation else None
         on_test = held_out_kwargs(self._source, self._venv, "test") if with_test else {}
         self._test_env = self._open_env(on_test) if on_test else None
         with blamed_on(config.env):
@@ -141,10 +143,14 @@ class TrainingRun:
         training, validation = portfolio_of(self._venv), portfolio_of(self._eval_env)
         if training and validation:
             result["data"] = data_seen(training, validation)
-        if self._test_env is not None:
+        if config.model_choice != "best":
+            result["model_choice"] = config.model_choice
+        if self._study_env is not None:
             agent = Agent.read(self.folder.best_model, config.algorithm, device="cpu")
-            result["test"] = compare_with_equal_weight(agent, self._test_env)
-        envs = [self._venv, self._eval_env, self._test_env]
+            result["behaviour"] = behaviour(agent, self._study_env)
+            if self._test_env is not None:
+                result["test"] = compare_with_equal_weight(agent, self._test_env)
+        envs = [self._venv, self._eval_env, self._study_env, self._test_env]
         result["illegal_actions"] = sum(env.illegal_actions for env in envs if env)
         return result
 

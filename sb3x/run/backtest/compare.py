@@ -37,6 +37,7 @@ def backtest_run(
     env_kwargs: Mapping[str, Any] | None = None,
     walk_forward: int | None = None,
     announce: Callable[[str], None] = lambda message: None,
+    all_assets: bool = False,
 ) -> dict[str, dict[str, Any]]:
     """Each strategy's figures by its name. The agent's also say what was tested, and how."""
     folder = RunFolder(run)
@@ -49,8 +50,9 @@ def backtest_run(
         )
     seen = seen_by(folder, config)
     # Models that are trained anew can take the assets as they come.
-    assets = agent.assets if walk_forward is None else None
-    with closing(Stage(config, env_kwargs or {}, split, seen, assets)) as stage:
+    assets = None if all_assets or walk_forward is not None else agent.assets
+    stage = Stage(config, env_kwargs or {}, split, seen, assets, agent.trades_any_assets)
+    with closing(stage):
         choose_threads(stage.venv)
         player: PolicyPredictor = agent
         folds: list[dict[str, str]] = []
@@ -89,9 +91,12 @@ def _require_fit(agent: Agent, stage: Stage, seen: Seen, env: str) -> None:
             f"The model was trained on the features [{listed(trained_on)}], but these are "
             f"[{listed(given)}]."
         )
+    if stage.market.assets != agent.assets and not agent.trades_any_assets:
+        raise InputError(
+            f"This model trades only the assets that it was trained on, which {env} does not have "
+            "in their order. Pass --prices, without --all-assets."
+        )
     agent.require_fit(stage.venv, env)
-    if stage.market.assets != agent.assets:
-        raise InputError(f"{env} no longer has the model's assets, in their order. Pass --prices.")
 
 
 def _compare(

@@ -33,7 +33,10 @@ class Play:
 
 
 class Stage:
-    """With `assets`, the prices are matched to those by name."""
+    """With `assets`, the prices are matched to those by name.
+
+    With `takes_others`, prices that have none of those are taken as they are.
+    """
 
     def __init__(
         self,
@@ -42,6 +45,7 @@ class Stage:
         split: str | None,
         seen: Seen,
         assets: Sequence[str] | None,
+        takes_others: bool = False,
     ) -> None:
         source = EnvSource(config.env, config.wrappers)
         self.notes: list[str] = []
@@ -54,7 +58,7 @@ class Stage:
             if assets and kwargs.get("prices") is not None:
                 prices: Any = read_prices(kwargs["prices"], kwargs.get("price_options"))
                 if list(prices.columns) != list(assets):
-                    kwargs["prices"] = _by_name(prices, assets)
+                    kwargs["prices"] = _by_name(prices, assets, takes_others)
                     kwargs.pop("price_options", None)
             self.venv: Any = source.make(kwargs, 1, config.seed)
 
@@ -110,7 +114,7 @@ def _env_kwargs(config: RunConfig, overrides: Mapping[str, Any]) -> dict[str, An
     return {k: v for k, v in config.env_kwargs.items() if k not in dropped} | dict(overrides)
 
 
-def _by_name(prices: pd.DataFrame, assets: Sequence[str]) -> pd.DataFrame:
+def _by_name(prices: pd.DataFrame, assets: Sequence[str], takes_others: bool) -> pd.DataFrame:
     """The columns of `assets`, in any letter case."""
     missing = {asset.casefold(): asset for asset in assets if asset not in prices.columns}
     spelling = {
@@ -118,17 +122,22 @@ def _by_name(prices: pd.DataFrame, assets: Sequence[str]) -> pd.DataFrame:
     }
     prices = prices.rename(columns=spelling)
     if len(missing) == len(assets):
-        raise InputError(
+        message = (
             f"The model was trained on {listed(assets)}, but these prices have none of them. "
-            f"They have {listed(prices.columns)}."
+            f"They have {listed(prices.columns)}"
         )
+        if not takes_others:
+            raise InputError(f"{message}.")
+        notify(f"{message}, which it trades by the same rule.")
+        return prices
     if missing:
         notify(
             f"The prices have no column for {listed(missing.values())}, so no strategy trades "
             f"{len(missing)} of the model's {len(assets)} assets."
         )
     if extra := [name for name in prices.columns if name not in assets]:
-        notify(f"The model was not trained on {listed(extra)}, which no strategy trades.")
+        advice = " To trade them too, pass --all-assets." if takes_others else ""
+        notify(f"The model was not trained on {listed(extra)}, which no strategy trades.{advice}")
     matched = prices.reindex(columns=list(assets))
     # Such as the weekends that a coin brings into a file of stocks.
     is_others_day = matched.isna().all(axis=1) & prices.notna().any(axis=1)
