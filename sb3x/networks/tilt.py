@@ -18,15 +18,18 @@ HAS_PRICE = len(PRICE_BLOCKS) - 1
 # A weight is the sigmoid of its score less this, so it levels off at 13 times an average one.
 _SATURATION = 2.5
 # What is held scores more, by this share of the scores' spread, which saves fees on close calls.
-_LOYALTY = 0.4
+_LOYALTY = 0.3
 # Just under 1, where the share invested has a slope in both directions.
 _INVESTED_AT_FIRST = 0.98
 CASH_GAIN = 0.3
 # In lots. Over a half, or a trade would call for its own reverse; under 1, or none would be bought.
 _BAND = 0.75
 _LOGITS_PER_LOT = 6.0
+# The band for sales widens with an overweight. Or else trimming what has drifted up would cost fees
+# that any tilt toward past winners saves, and that saving would pass for an edge.
+_WIDENING = 0.6
 # Sales of whole lots leave cash idle, so the band for buys narrows by up to this as that mounts.
-_EAGERNESS, _MUCH_IDLE_CASH = 0.25, 0.1
+_EAGERNESS, _MUCH_IDLE_CASH = 0.1, 0.1
 # Under continuous orders, the share of a tilt that is left for later steps.
 _PATIENCE = 0.85
 # Values are small beside the noise that the actor's learning rate would give them.
@@ -113,7 +116,9 @@ class Tilt(nn.Module):
             return 2.0 * xp.concatenate([weights + holdings.stuck, cash]).T - 1.0
         gap, lot = mix * invested - held, self.lot_size
         # In units of the trade itself: a sale takes no more than is held, and buys share the cash.
-        sell = _LOGITS_PER_LOT * (-gap / held.clip(lot / 10, lot) - _BAND)
+        overweight = (held - max(lot, 1 / self.n_assets)).clip(0.0, lot)
+        unit = held.clip(lot / 10, lot) + _WIDENING * overweight
+        sell = _LOGITS_PER_LOT * (-gap / unit - _BAND)
         idle = ((holdings.free - held.sum(axis=0)) / _MUCH_IDLE_CASH).clip(max=1.0)
         buy = _LOGITS_PER_LOT * (gap / min(lot, 1 / self.n_assets) - _BAND + _EAGERNESS * idle)
         hold = xp.zeros_like(gap)

@@ -20,11 +20,12 @@ from sb3x.networks.tilt import CASH_GAIN, MeanValue, Orders, Tilt
 
 # What luck alone gives an input weight as its gradient, times the root of the number of samples.
 # These are about 1.5 standard errors, for standardised advantages.
-_LUCK = {"lots": 0.45, "one_lot": 0.17, "weights": 0.45}
+_LUCK = {"lots": 0.4, "one_lot": 0.3, "weights": 0.5}
 # The market's own moves do not average out over assets, so timing it has the steps alone to go by.
 _TIMING_LUCK = 0.45
-# Past this effect on the score, a weight has shown its worth, and the penalty fades.
-_PROVEN = 0.3
+# As the net's strongest unit goes from the first effect on the score to the second, it has shown
+# that there is an edge, and the penalty falls to that share of itself.
+_DOUBTED, _PROVEN, _LEAST_PENALTY = 0.4, 0.8, 0.15
 # The deviation of continuous orders, in equal weights, at a `log_std_init` of 0.
 _NOISE = 0.15
 
@@ -122,15 +123,23 @@ class _Tilting:
 
     @th.no_grad()
     def _penalize(self, *_step: Any) -> None:
-        """Add the slope of a log penalty (Candès, Wakin and Boyd 2008) on each input weight."""
+        """Add the slope of an L1 penalty on the input weights, which eases as SCAD's does.
+
+        That is Fan and Li's (2001). It eases for all of a net's weights at once, or else one of
+        two inputs that tell much the same would push out the other.
+        """
         tilt = self.mlp_extractor
         luck = self.sparsity * _LUCK[tilt.orders] / math.sqrt(self.n_decisions)
-        for_scores, for_timing = luck / math.sqrt(tilt.n_assets), luck * _TIMING_LUCK
-        penalized = [(weights, gain, for_scores) for weights, gain in tilt.scores.input_weights()]
-        penalized += [(weights, CASH_GAIN, for_timing) for weights in tilt.exposure.parameters()]
-        for weights, gain, slope in penalized:
-            if weights.grad is not None:
-                weights.grad += slope * gain * weights.sign() / (1 + gain / _PROVEN * weights.abs())
+        timing = [(weights, CASH_GAIN) for weights in tilt.exposure.parameters()]
+        slopes = luck / math.sqrt(tilt.n_assets), luck * _TIMING_LUCK
+        for inputs, slope in zip((tilt.scores.input_weights(), timing), slopes, strict=True):
+            effects = [gain * th.atleast_2d(weights).norm(dim=1) for weights, gain in inputs]
+            proof = ((th.cat(effects).max() - _DOUBTED) / (_PROVEN - _DOUBTED)).clamp(0.0, 1.0)
+            for weights, gain in inputs:
+                if weights.grad is not None:
+                    weights.grad += (
+                        slope * gain * (1 - (1 - _LEAST_PENALTY) * proof) * weights.sign()
+                    )
 
 
 class TiltPolicy(_Tilting, ActorCriticPolicy):

@@ -24,11 +24,12 @@ TRAIN = ["train", "--algo", "maskable_ppo", "--env", "Portfolio-v0"]
 def trained(tmp_path_factory):
     """On prices that follow the feature `tip`."""
     folder, rng = tmp_path_factory.mktemp("tilt"), np.random.default_rng(0)
-    tips = rng.normal(size=(100, 6)).repeat(6, axis=0)
-    price_table(np.cumprod(1 + rng.normal(0.005 * tips, 0.01), axis=0)).to_csv(folder / "p.csv")
+    tips = rng.normal(size=(80, 6)).repeat(20, axis=0)
+    price_table(np.cumprod(1 + rng.normal(0.002 * tips, 0.01), axis=0)).to_csv(folder / "p.csv")
     price_table(tips).add_suffix(":tip").to_csv(folder / "f.csv")
     data = [f"prices={folder}/p.csv", f"features={folder}/f.csv"]
-    short = ["-n", "16000", "--n-envs", "32", "--hyperparams", "n_steps=16", "batch_size=512"]
+    short = ["-n", "48000", "--n-envs", "128", "--hyperparams", "n_steps=16", "batch_size=2048"]
+    short += ["eval_every=24000"]
     assert main([*TRAIN, "--env-kwargs", *data, *short, "--run-dir", str(folder / "run")]) == 0
     return folder
 
@@ -69,8 +70,8 @@ def test_the_summary_says_so_when_no_input_matters():
 
 
 @pytest.mark.filterwarnings("always::sb3x.errors.Notice")
-@pytest.mark.parametrize(("prefix", "flags"), [("other", []), ("", ["--all-assets"])])
-def test_it_trades_any_number_of_assets(cli, run, prefix, flags):
+@pytest.mark.parametrize("prefix", ["other", ""])
+def test_it_trades_any_number_of_assets(cli, run, prefix):
     prices = random_prices(days=600, assets=9).add_prefix(prefix)
     prices.to_csv("more.csv")
     prices.add_suffix(":tip").to_csv("tips.csv")
@@ -78,7 +79,7 @@ def test_it_trades_any_number_of_assets(cli, run, prefix, flags):
     status, output, error = cli("evaluate", run, *data, "--json")
     assert (status, json.loads(output)["illegal_actions"]) == (0, 0)
     assert "trades other assets here" in error
-    assert cli("backtest", run, *data, *flags)[0] == 0
+    assert cli("backtest", run, *data, "--all-assets")[0] == 0
     assert set(pd.read_csv(run / "backtest/ledger.csv")["asset"]) & set(prices.columns[6:])
 
     env = gym.make("Portfolio-v0", prices="more.csv", features="tips.csv").unwrapped

@@ -57,7 +57,7 @@ def test_the_main_job_fills_its_folder_and_reports_test_beside_equal_weight(trai
     assert "100%" in err
     assert "<svg" in Path("run/report.html").read_text()
     scores = pd.read_csv("run/progress.csv")["eval/mean_reward"].dropna()
-    assert (len(scores), scores.max()) == (2, result["mean_return"])
+    assert (len(scores), scores.iloc[-1]) == (2, result["mean_return"])
     assert sb3x.load("run/checkpoints/128", "last").model.num_timesteps == 128
 
 

@@ -5,7 +5,6 @@ import torch as th
 from stable_baselines3.common.vec_env import VecNormalize
 
 import sb3x
-from sb3x.algorithms.dispatch import actor_critic_for
 from sb3x.errors import InputError
 from tests.toys import QUICK, price_table, random_prices
 
@@ -64,13 +63,13 @@ def test_reordering_the_assets_reorders_the_targets_and_one_without_a_price_chan
     th.testing.assert_close(wider, th.cat([expected, th.zeros(4, 1)], dim=1))
 
 
-def trained(env_id, returns, steps=24_000, **kwargs):
+def trained(env_id, returns, steps=60_000, **kwargs):
     prices = price_table(np.cumprod(1 + returns, axis=0))
     kwargs = {name: table.set_axis(prices.index) for name, table in kwargs.items()}
-    venv = make(env_id, 64, prices=prices, episode_length=64, **ACTIVE, **kwargs)
-    settings = {"n_steps": 8, "batch_size": 512, "n_epochs": 1, "gamma": 0.9, "seed": 0}
+    venv = make(env_id, 128, prices=prices, episode_length=64, **ACTIVE, **kwargs)
+    settings = {"n_steps": 8, "batch_size": 1024, "n_epochs": 1, "gamma": 0.9, "seed": 0}
     venv = VecNormalize(venv, norm_obs=False)
-    model = sb3x.PPO("TiltPolicy", venv, lambda left: 0.15 * left, part_credit=True, **settings)
+    model = sb3x.PPO("TiltPolicy", venv, lambda left: 0.08 * left, part_credit=True, **settings)
     return play(model.learn(steps), make(env_id, prices=prices, **kwargs), 300)[30:]
 
 
@@ -100,17 +99,18 @@ def test_it_stays_near_equal_weight_on_noise():
 
 
 def test_the_penalty_pulls_input_weights_to_zero_the_harder_the_less_data_there_is():
-    def slopes(**kwargs):
+    def slopes(size=0.3, **kwargs):
         venv = make(prices=random_prices(days=400), **kwargs)
         options = {"optimizer_class": th.optim.SGD}
         policy = sb3x.PPO("TiltPolicy", venv, 0.0, policy_kwargs=options).policy
         weights = policy.mlp_extractor.scores.linear
-        weights.data[:3], weights.grad = th.tensor([1e-6, -0.3, 0.0]), th.zeros(6)
+        weights.data[:3], weights.grad = th.tensor([1e-6, -size, 0.0]), th.zeros(6)
         policy.optimizer.step()
         return weights.grad[:3]
 
-    slope = 0.45 / (400 * 4) ** 0.5
-    assert slopes().tolist() == pytest.approx([slope, -slope / 2, 0], rel=1e-4)
+    slope = 0.4 / (400 * 4) ** 0.5
+    assert slopes().tolist() == pytest.approx([slope, -slope, 0], rel=1e-4)
+    assert slopes(size=0.9).tolist() == pytest.approx([0.15 * slope, -0.15 * slope, 0], rel=1e-4)
     th.testing.assert_close(slopes(rebalance_every=4), 2 * slopes())
 
 
@@ -127,11 +127,11 @@ def test_any_net_trains_and_is_saved_with_the_envs_lot(env_id, net_arch, tmp_pat
     np.testing.assert_array_equal(play(model, venv.seed(0) and venv, 9), play(loaded, venv, 9))
 
 
-def test_a_hook_takes_it_off_the_numpy_path():
-    policy = sb3x.PPO("TiltPolicy", make()).policy
-    assert type(actor_critic_for(policy)).__name__ == "NumpyChoiceActorCritic"
-    policy.mlp_extractor.scores.register_forward_hook(lambda *_: None)
-    assert type(actor_critic_for(policy)).__name__ == "ChoiceActorCritic"
+def test_it_acts_in_numpy_until_it_has_a_hook():
+    model = sb3x.PPO("TiltPolicy", make())
+    assert type(model._actor_critic()).__name__ == "NumpyChoiceActorCritic"
+    model.policy.mlp_extractor.scores.register_forward_hook(lambda *_: None)
+    assert type(model._actor_critic()).__name__ == "ChoiceActorCritic"
 
 
 def test_observations_that_it_cannot_read_are_refused():

@@ -36,6 +36,8 @@ CASES = [
     case("maskable_ppo", "bits", "choice"),
     case("maskable_ppo", env="Portfolio-v0", policy="PerAssetPolicy"),
     case("ppo", env="PortfolioContinuous-v0", policy="PerAssetPolicy"),
+    case("maskable_ppo", env="Portfolio-v0", policy="TiltPolicy"),
+    case("ppo", env="PortfolioContinuous-v0", policy="TiltPolicy"),
     case("ppo", "choices", "picture", nets={**SMALL_CNN, "share_features_extractor": False}),
     case("ppo", "nest", "nest"),
     case("ppo", "box", nets={"squash_output": True}, more={"use_sde": True}),

@@ -63,7 +63,6 @@ class RolloutSettings(Settings):
     gamma: Fraction = 0.99
     normalize_advantage: bool = True
     stats_window_size: Count = 100
-    part_credit: bool = False
 
 
 class ContinuousSettings(RolloutSettings):
@@ -75,6 +74,7 @@ class ContinuousSettings(RolloutSettings):
 
 
 class _ClippedSettings(RolloutSettings):
+    part_credit: bool = False
     batch_size: MinibatchSize = 64
     n_epochs: Count = 10
     gae_lambda: Fraction = 0.95
@@ -112,6 +112,7 @@ class RecurrentPPOSettings(ContinuousSettings, _ClippedSettings):
 
 
 class PGSettings(ContinuousSettings):
+    part_credit: bool = False
     learning_rate: Schedule = 3e-3
     n_steps: Count = 256
     n_epochs: Count = 1

@@ -45,7 +45,7 @@ class BasePortfolioEnv(BatchedEnv[Engine]):
         the return over `benchmark`, less fees and half of `risk_aversion` times its square.
         Under either, sb3x reports an episode's return as the log of its final wealth.
     :param benchmark: `equal_weight` (the default), `cash`, or `{asset: weight}`.
-    :param risk_aversion: 6 by default. The higher it is, the nearer the benchmark an agent stays.
+    :param risk_aversion: 4 by default. The higher it is, the nearer the benchmark an agent stays.
     :param turnover_penalty: taken from the reward, and not from wealth, for each unit of wealth
         traded. 0.001 weighs as much as 10 basis points of fees.
     :param reward_parts: put each asset's part of the reward in `info`, for `part_credit`.

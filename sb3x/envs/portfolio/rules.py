@@ -20,7 +20,7 @@ Groups = Mapping[str, Mapping[str, Any]] | None
 Benchmark = Literal["equal_weight", "cash"] | Mapping[str, float] | None
 
 _TRAINING_EPISODE = 252
-_RISK_AVERSION = 6.0
+_RISK_AVERSION = 4.0
 _GROUP_FORM = "{tech: {assets: [AAPL, MSFT], max_weight: 0.3}}"
 
 

@@ -33,10 +33,7 @@ class Play:
 
 
 class Stage:
-    """With `assets`, the prices are matched to those by name.
-
-    With `takes_others`, prices that have none of those are taken as they are.
-    """
+    """With `assets`, the prices are matched to those by name. `takes_others` shapes the advice."""
 
     def __init__(
         self,
@@ -121,22 +118,18 @@ def _by_name(prices: pd.DataFrame, assets: Sequence[str], takes_others: bool) ->
         name: missing.pop(name.casefold(), name) for name in prices.columns if name not in assets
     }
     prices = prices.rename(columns=spelling)
+    advice = " To trade those, pass --all-assets." if takes_others else ""
     if len(missing) == len(assets):
-        message = (
+        raise InputError(
             f"The model was trained on {listed(assets)}, but these prices have none of them. "
-            f"They have {listed(prices.columns)}"
+            f"They have {listed(prices.columns)}.{advice}"
         )
-        if not takes_others:
-            raise InputError(f"{message}.")
-        notify(f"{message}, which it trades by the same rule.")
-        return prices
     if missing:
         notify(
             f"The prices have no column for {listed(missing.values())}, so no strategy trades "
             f"{len(missing)} of the model's {len(assets)} assets."
         )
     if extra := [name for name in prices.columns if name not in assets]:
-        advice = " To trade them too, pass --all-assets." if takes_others else ""
         notify(f"The model was not trained on {listed(extra)}, which no strategy trades.{advice}")
     matched = prices.reindex(columns=list(assets))
     # Such as the weekends that a coin brings into a file of stocks.
