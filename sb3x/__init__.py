@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING, Any
 from sb3x import envs, wrappers
 
 if TYPE_CHECKING:
+    from sb3_contrib import ARS, TQC, TRPO, CrossQ
+    from stable_baselines3 import HerReplayBuffer
+
     from sb3x.algorithms.a2c import A2C
     from sb3x.algorithms.discrete_sac import DiscreteSAC
     from sb3x.algorithms.dqn import (
@@ -46,6 +49,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "A2C",
+    "ARS",
     "C51",
     "COMA",
     "DCG",
@@ -74,13 +78,17 @@ __all__ = [
     "SAC",
     "SPDQN",
     "TD3",
+    "TQC",
+    "TRPO",
     "VDAC",
     "VDN",
     "Competition",
+    "CrossQ",
     "DiscreteSAC",
     "DoubleDQN",
     "DuelingDQN",
     "EvalCallback",
+    "HerReplayBuffer",
     "MaskablePPO",
     "NoisyDQN",
     "PrioritizedDQN",
@@ -98,6 +106,8 @@ __all__ = [
 
 # Imported on first use, because torch takes seconds to load.
 _HOMES = {
+    **dict.fromkeys(("ARS", "CrossQ", "TQC", "TRPO"), "sb3_contrib"),
+    "HerReplayBuffer": "stable_baselines3",
     "A2C": "sb3x.algorithms.a2c",
     "C51": "sb3x.algorithms.dqn",
     "COMA": "sb3x.multiagent.coma",

@@ -21,6 +21,10 @@ class MaskError(InputError):
     """An action mask is malformed, or would not hold."""
 
 
+class EnvFault(InputError):
+    """An env returns what gymnasium's interface does not allow."""
+
+
 class Notice(UserWarning):
     """sb3x went on, in a way that the user should know about."""
 

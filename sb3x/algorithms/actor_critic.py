@@ -6,34 +6,40 @@ Only the way that they are called differs.
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch as th
 from gymnasium import spaces
-from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.distributions import BernoulliDistribution
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.type_aliases import PyTorchObs
 
 from sb3x.algorithms.optimization import clip_norm
 from sb3x.errors import MaskError
+from sb3x.fast.gate import call_as, overridden
 from sb3x.losses.policy_gradient import Objective, Terms
 from sb3x.networks import direct
 from sb3x.networks.distributions import NAN_POLICY, ChoiceGrid, MaskedChoices
 from sb3x.wrappers.layout import MaskLayout
 
-_FEED_FORWARD = (ActorCriticPolicy, MaskableActorCriticPolicy)
-
 
 class ActorCritic:
     """Calls the policy's own methods, which suits any policy."""
 
+    draws_choices = False
+    _rng: Any = None
+
     def __init__(self, policy: Any) -> None:
         self.policy = policy
 
-    def begin_rollout(self) -> None:
-        """Drop any random state of its own, which a checkpoint would miss."""
+    def begin_rollout(self, after: "ActorCritic | None" = None) -> None:
+        """Drop any random state, which a checkpoint would miss, or take it over in mid-rollout."""
+        self._rng = after and after._rng
+        if self.draws_choices and self._rng is None and self.policy.device.type == "cpu":
+            # Quicker to call than torch's generator, whose seed and state still govern it.
+            self._rng = np.random.default_rng(int(th.randint(2**62, ())))
 
     def threads(self) -> AbstractContextManager[Any]:
         """The thread settings to run an update under."""
@@ -44,8 +50,11 @@ class ActorCritic:
         self, obs: PyTorchObs, masks: np.ndarray | None
     ) -> tuple[np.ndarray, th.Tensor, th.Tensor]:
         """Sampled actions, values and log-probabilities."""
-        actions, values, log_probs = self.policy(obs, **self._mask_argument(masks))
+        actions, values, log_probs = self._sample(obs, masks)
         return actions.cpu().numpy(), values, log_probs
+
+    def _sample(self, obs: PyTorchObs, masks: np.ndarray | None) -> Any:
+        return self.policy(obs, **self._mask_argument(masks))
 
     def _evaluate(self, batch: Any) -> tuple[th.Tensor, th.Tensor, th.Tensor | None]:
         """Values, log-probabilities and entropies."""
@@ -105,11 +114,11 @@ class ChoiceHead:
             masks = th.as_tensor(masks, device=logits.device)
         return MaskedChoices(self._grid, logits, masks)
 
-    def sample(self, latent: th.Tensor, masks: Any) -> tuple[np.ndarray, th.Tensor]:
+    def sample(self, latent: th.Tensor, masks: Any, rng: Any = None) -> tuple[th.Tensor, th.Tensor]:
         """Actions and their log-probabilities."""
         choices = self(latent, masks)
-        actions = choices.sample()
-        return actions.cpu().numpy().reshape(self._action_shape), self._log_prob(choices, actions)
+        actions = choices.sample(rng)
+        return actions.reshape(self._action_shape), self._log_prob(choices, actions)
 
     def evaluate(self, latent: th.Tensor, batch: Any) -> tuple[th.Tensor, th.Tensor]:
         """The log-probabilities of the batch's actions, and the entropies."""
@@ -133,16 +142,18 @@ class ChoiceHead:
 class ChoiceActorCritic(ActorCritic):
     """Runs the policy's nets itself, and ends in a `ChoiceHead`."""
 
+    draws_choices = True
+
     def __init__(self, policy: Any, layout: MaskLayout) -> None:
         super().__init__(policy)
         self.head = ChoiceHead(policy, layout)
 
-    @th.no_grad()
-    def act(
-        self, obs: PyTorchObs, masks: np.ndarray | None
-    ) -> tuple[np.ndarray, th.Tensor, th.Tensor]:
+    def _sample(self, obs: PyTorchObs, masks: np.ndarray | None) -> Any:
+        return call_as(self.policy, partial(self._forward, masks), obs)
+
+    def _forward(self, masks: np.ndarray | None, obs: PyTorchObs) -> Any:
         latent, values = latent_and_values(self.policy, obs)
-        actions, log_probs = self.head.sample(latent, masks)
+        actions, log_probs = self.head.sample(latent, masks, self._rng)
         return actions, values, log_probs
 
     def _evaluate(self, batch: Any) -> tuple[th.Tensor, th.Tensor, th.Tensor]:
@@ -163,20 +174,23 @@ class ChoiceActorCritic(ActorCritic):
 class NormalPartsActorCritic(ActorCritic):
     """For `part_credit` on a Box: a log-probability for each of its numbers."""
 
-    @th.no_grad()
-    def act(
-        self, obs: PyTorchObs, masks: np.ndarray | None
-    ) -> tuple[np.ndarray, th.Tensor, th.Tensor]:
-        normal, values = self._forward(obs)
+    def _sample(self, obs: PyTorchObs, masks: np.ndarray | None) -> Any:
+        return call_as(self.policy, self._forward, obs)
+
+    def _forward(self, obs: PyTorchObs) -> Any:
+        normal, values = self._normal_and_values(obs)
         actions = normal.sample()
-        shape = -1, *self.policy.action_space.shape
-        return actions.cpu().numpy().reshape(shape), values, normal.log_prob(actions)
+        return (
+            actions.reshape(-1, *self.policy.action_space.shape),
+            values,
+            normal.log_prob(actions),
+        )
 
     def _evaluate(self, batch: Any) -> tuple[th.Tensor, th.Tensor, th.Tensor]:
-        normal, values = self._forward(batch.observations)
+        normal, values = self._normal_and_values(batch.observations)
         return values, normal.log_prob(batch.actions), normal.entropy().sum(dim=1)
 
-    def _forward(self, obs: PyTorchObs) -> tuple[th.distributions.Normal, th.Tensor]:
+    def _normal_and_values(self, obs: PyTorchObs) -> tuple[th.distributions.Normal, th.Tensor]:
         latent, values = latent_and_values(self.policy, obs)
         return self.policy._get_action_dist_from_latent(latent).distribution, values
 
@@ -184,7 +198,7 @@ class NormalPartsActorCritic(ActorCritic):
 def latent_and_values(policy: Any, obs: PyTorchObs) -> tuple[th.Tensor, th.Tensor]:
     """The last hidden layer of the actor, and the critic's output."""
     if policy.share_features_extractor:
-        is_stock = inherits(policy, ("extract_features",))
+        is_stock = "extract_features" not in overridden(policy)
         features = direct.features(policy, obs) if is_stock else policy.extract_features(obs)
         latent_pi, latent_vf = policy.mlp_extractor(features)
     else:
@@ -192,16 +206,6 @@ def latent_and_values(policy: Any, obs: PyTorchObs) -> tuple[th.Tensor, th.Tenso
         latent_pi = policy.mlp_extractor.forward_actor(features[0])
         latent_vf = policy.mlp_extractor.forward_critic(features[1])
     return latent_pi, policy.value_net(latent_vf)
-
-
-def inherits(
-    policy: Any, methods: tuple[str, ...], stocks: tuple[type, ...] = _FEED_FORWARD
-) -> bool:
-    """Whether the policy has all these methods as one of the stock classes has them."""
-    return vars(policy).keys().isdisjoint(methods) and any(
-        all(getattr(type(policy), name, None) is getattr(stock, name) for name in methods)
-        for stock in stocks
-    )
 
 
 @contextmanager

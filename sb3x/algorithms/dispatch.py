@@ -9,7 +9,6 @@ from sb3x.algorithms.actor_critic import (
     ActorCritic,
     ChoiceActorCritic,
     NormalPartsActorCritic,
-    inherits,
 )
 from sb3x.algorithms.numpy_actor_critic import (
     NumpyChoiceActorCritic,
@@ -17,7 +16,7 @@ from sb3x.algorithms.numpy_actor_critic import (
     numpy_towers_for,
 )
 from sb3x.errors import InputError
-from sb3x.networks.direct import has_hooks
+from sb3x.fast.gate import is_stock, overridden
 from sb3x.wrappers.layout import MaskLayout
 
 # A policy that overrides one of these may choose its actions in a way of its own.
@@ -31,23 +30,8 @@ _ACTION_METHODS = (
 )
 
 
-class Dispatcher:
-    """`actor_critic_for`, chosen anew only when the policy has changed in more than its weights."""
-
-    def __init__(self) -> None:
-        self._outline: list[Any] = []
-
-    def __call__(self, policy: Any) -> ActorCritic:
-        if (outline := _outline(policy)) != self._outline:
-            self._choice, self._outline = actor_critic_for(policy), outline
-        return self._choice
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A copy starts empty, since the choice reads the original's memory."""
-        return Dispatcher, ()
-
-
 def actor_critic_for(policy: Any) -> ActorCritic:
+    """For a policy that has passed the gate."""
     if _chooses_like_stock(policy) and (towers := numpy_towers_for(policy)):
         layout = MaskLayout.of(policy.action_space)
         if type(policy.action_dist) is DiagGaussianDistribution:
@@ -80,27 +64,19 @@ def no_parts(policy: Any) -> InputError:
 def recurs_like_stock(policy: Any) -> bool:
     """Whether `RecurrentActorCritic` gives this recurrent policy's own results."""
     methods = (*_ACTION_METHODS, "_process_sequence", "predict_values")
-    is_stock = inherits(policy, methods, (RecurrentActorCriticPolicy,))
-    return is_stock and _has_stock_distribution(policy)
-
-
-def _outline(policy: Any) -> list[Any]:
-    """All that the choice rests on, and that users change in place."""
-    outline = [type(policy), *vars(policy), id(policy.action_dist), id(policy.action_space)]
-    modules = [policy]
-    for module in modules:  # It grows on the way, which is much quicker than `policy.modules()`.
-        modules += [child for child in module._modules.values() if child is not None]
-        outline += module, has_hooks(module)
-        for weights in module._parameters.values():
-            if weights is not None:
-                is_watched = bool(weights._backward_hooks)
-                outline += id(weights), weights.data_ptr(), weights.requires_grad, is_watched
-    return outline
+    return overridden(policy).isdisjoint(methods) and _has_stock_distribution(policy)
 
 
 def _chooses_like_stock(policy: Any) -> bool:
-    return inherits(policy, _ACTION_METHODS) and _has_stock_distribution(policy)
+    is_plain = not isinstance(policy, RecurrentActorCriticPolicy)
+    return (
+        is_plain
+        and overridden(policy).isdisjoint(_ACTION_METHODS)
+        and _has_stock_distribution(policy)
+    )
 
 
 def _has_stock_distribution(policy: Any) -> bool:
-    return type(policy.action_dist).__module__.startswith(("stable_baselines3.", "sb3_contrib."))
+    distribution = getattr(policy, "action_dist", None)
+    is_known = type(distribution).__module__.startswith(("stable_baselines3.", "sb3_contrib."))
+    return is_known and is_stock(distribution)

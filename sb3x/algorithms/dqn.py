@@ -1,18 +1,21 @@
 """The DQN family as one learner, whose options compose (Hessel et al. 2018, arXiv:1710.02298)."""
 
 from functools import partialmethod
-from typing import Any, ClassVar, Self
+from operator import attrgetter
+from typing import Any, ClassVar
 
 import numpy as np
 import stable_baselines3
 import torch as th
+from sb3_contrib.qrdqn.policies import QRDQNPolicy
 from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv, Schedule
 
 from sb3x.algorithms.masked import stock_arguments
 from sb3x.algorithms.off_policy import ReplayLearner, random_legal
-from sb3x.algorithms.q_runner import QRunner, runner_for
+from sb3x.algorithms.optimization import Polyak
+from sb3x.algorithms.q_runner import QRunner, masked_outputs, q_networks, runner_for
 from sb3x.buffers.replay import Transitions
 from sb3x.errors import InputError
 from sb3x.losses.q_learning import greedy, weighted_mean
@@ -96,10 +99,13 @@ class DQN(stable_baselines3.DQN, ReplayLearner):
         # sb3-contrib's QRDQN takes it there.
         self.n_quantiles = options.pop("n_quantiles", self.n_quantiles)
         self._head = make_head(self.head, self.n_atoms, self.v_min, self.v_max, self.n_quantiles)
+        is_plain = not (self.dueling or self.noisy)
         if issubclass(policy_class, QPolicy):
             noisy_std = self.noisy_std if self.noisy else None
             options |= {"head": self._head, "dueling": self.dueling, "noisy_std": noisy_std}
-        elif self.dueling or self.noisy or self.head != "scalar":
+        elif issubclass(policy_class, QRDQNPolicy) and self.head == "quantile" and is_plain:
+            options["n_quantiles"] = self.n_quantiles
+        elif not is_plain or self.head != "scalar":
             raise InputError(
                 f"{policy_class.__name__} builds a plain Q-network, with no dueling, noise or "
                 "distribution. For a network of your own, pass a features_extractor_class."
@@ -110,20 +116,31 @@ class DQN(stable_baselines3.DQN, ReplayLearner):
         priorities = {"priority_alpha": self.priority_alpha} if self.prioritized else {}
         return super()._replay_options() | priorities
 
-    def _setup_model(self) -> None:
-        super()._setup_model()
-        self._runner = QRunner(self.policy)
+    def _create_aliases(self) -> None:
+        self.q_net, self.q_net_target = q_networks(self.policy)
 
-    def learn(self, *args: Any, **kwargs: Any) -> Self:
-        # For the training alone: at other times, users change policies in place.
-        self._runner = runner_for(self.policy)
-        try:
-            return super().learn(*args, **kwargs)
-        finally:
-            self._runner = QRunner(self.policy)
+    def _acting_nets(self) -> list[Any]:
+        return [self.policy, q_networks(self.policy)[0]]
+
+    def _choose_paths(self) -> None:
+        super()._choose_paths()
+        self._runner = runner_for(self.policy) if self._is_fast else QRunner(self.policy)
+
+    def _ask_policy(self, observation: Any, deterministic: bool, masks: Any) -> np.ndarray:
+        with masked_outputs(q_networks(self.policy)[0], masks):
+            actions = super()._ask_policy(observation, deterministic, masks)
+        return self._with_epsilon(np.ravel(actions), masks, deterministic).reshape(actions.shape)
 
     def _excluded_save_params(self) -> list[str]:
         return [*super()._excluded_save_params(), "_head", "_runner"]
+
+    def _on_step(self) -> None:
+        """SB3's, whose target update pairs weights by their order, which pruning changes."""
+        self._n_calls += 1
+        if self._n_calls % max(self.target_update_interval // self.n_envs, 1) == 0:
+            Polyak(*q_networks(self.policy))(self.tau)
+        self.exploration_rate = self.exploration_schedule(self._current_progress_remaining)
+        self.logger.record("rollout/exploration_rate", self.exploration_rate)
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
         self._set_training_mode(True)
@@ -132,7 +149,7 @@ class DQN(stable_baselines3.DQN, ReplayLearner):
             shortfall = (1.0 - self.priority_beta) * max(self._current_progress_remaining, 0.0)
             self.replay_buffer.priority_beta = 1.0 - shortfall
         updates = []
-        with self._current_runner().threads():
+        with self._runner.threads():
             for _ in range(gradient_steps):
                 batch = self._replay(batch_size)
                 loss, priorities, following = self._descend.run(self._update, batch)
@@ -161,19 +178,19 @@ class DQN(stable_baselines3.DQN, ReplayLearner):
         return weighted_mean(losses, batch.weights), priorities, following
 
     def _act(self, obs: Any, masks: np.ndarray | None, deterministic: bool) -> np.ndarray:
-        outputs = self._current_runner().online(obs, is_noisy=not deterministic)
+        # Evaluations stay in torch, so that a saved model repeats their scores.
+        runner = QRunner(self.policy) if deterministic else self._runner
+        outputs = runner.online(obs, is_noisy=not deterministic)
         q_values = self._on_host(self._head.q_values(outputs))
         actions = (q_values if masks is None else np.where(masks, q_values, -np.inf)).argmax(1)
+        return self._with_epsilon(actions, masks, deterministic)
+
+    def _with_epsilon(self, actions: np.ndarray, masks: Any, deterministic: bool) -> np.ndarray:
         epsilon = 0.0 if deterministic else self.exploration_rate
         # Each env tosses its own coin.
         if epsilon and np.count_nonzero(explores := np.random.random(len(actions)) < epsilon):
             return np.where(explores, random_legal(masks, len(actions), self.action_space), actions)
         return actions
-
-    def _current_runner(self) -> QRunner:
-        if not self._runner.is_current():
-            self._runner = runner_for(self.policy)
-        return self._runner
 
 
 def _index(actions: th.Tensor, size: int) -> th.Tensor:
@@ -219,6 +236,9 @@ class QRDQN(DQN):
     """Dabney et al. 2018, arXiv:1710.10044."""
 
     __init__ = _with_defaults(head="quantile", max_grad_norm=None)
+
+    quantile_net = property(attrgetter("policy.quantile_net"))
+    quantile_net_target = property(attrgetter("policy.quantile_net_target"))
 
 
 class Rainbow(DQN):

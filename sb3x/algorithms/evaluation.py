@@ -43,20 +43,13 @@ def evaluate_policy(
     """SB3's `evaluate_policy`. It uses the env's masks, if there are any."""
     # A hand-written policy has no spaces of its own, so it is taken to speak the env's.
     venv = _as_vec_env(env, flatten=hasattr(model, "action_space"))
-    player = _Player(model, venv, use_masking)
-
-    def after_step(locals_: dict[str, Any], globals_: dict[str, Any]) -> None:
-        player.observe(locals_)
-        if callback is not None:
-            callback(locals_, globals_)
-
     return evaluation.evaluate_policy(
-        player,
+        _Player(model, venv, use_masking),
         venv,
         n_eval_episodes,
         deterministic,
         render,
-        after_step,
+        callback,
         reward_threshold,
         return_episode_rewards,
         warn,
@@ -74,16 +67,18 @@ class EvalCallback(callbacks.EvalCallback):
 
     def _on_step(self) -> bool:
         # SB3 evaluates `self.model` and has no hook for how, so a stand-in takes its place.
-        model = self.model
-        player: Any = _Player(model, self.eval_env, self.use_masking)
+        if self.eval_freq <= 0 or self.n_calls % self.eval_freq:
+            return super()._on_step()
+        self._true_model = self.model
+        player: Any = _Player(self.model, self.eval_env, self.use_masking)
         self.model = player
         try:
             return super()._on_step()
         finally:
-            self.model = model
+            self.model = self._true_model
 
     def _log_success_callback(self, locals_: dict[str, Any], globals_: dict[str, Any]) -> None:
-        locals_["model"].observe(locals_)
+        self.model = self._true_model  # The evaluation has the stand-in, and children must not.
         super()._log_success_callback(locals_, globals_)
 
 
@@ -99,7 +94,6 @@ class _Player:
         self._reader: MaskReader | None = None
         self._action_shift: np.ndarray | None = None
         self._encoder: ActionLayout | None = None
-        self._awaits_step = False
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._model, name)
@@ -107,7 +101,7 @@ class _Player:
     def predict(self, observation: Any, *args: Any, **kwargs: Any) -> tuple[np.ndarray, Any]:
         if not self._has_begun:  # Only now has the env been reset.
             self._has_begun = True
-            self._reader = self._open_reader() if self._use_masking else None
+            self._reader = self._open_reader(observation) if self._use_masking else None
             self._action_shift = self._find_action_shift()
             self._encoder = self._find_encoder()
         if self._reader:
@@ -119,17 +113,10 @@ class _Player:
             actions = np.array([self._encoder.encode(action) for action in actions])
         if self._reader:
             self._reader.expect(actions)
-        self._awaits_step = True
         return actions, state
 
-    def observe(self, step_locals: dict[str, Any]) -> None:
-        """SB3 calls back once for each env, with the whole step's results every time."""
-        if self._reader and self._awaits_step:
-            self._awaits_step = False
-            self._reader.observe(step_locals["infos"], step_locals["dones"])
-
-    def _open_reader(self) -> MaskReader | None:
-        reader = MaskReader(self._venv, getattr(self._model, "masks_its_box", False))
+    def _open_reader(self, observation: Any) -> MaskReader | None:
+        reader = MaskReader(self._venv, observation, getattr(self._model, "masks_its_box", False))
         if not reader.has_masks:
             return None
         if "action_masks" in inspect.signature(self._model.predict).parameters:

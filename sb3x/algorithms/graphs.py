@@ -12,6 +12,7 @@ import torch as th
 
 from sb3x.algorithms.optimization import Descent
 from sb3x.errors import InputError, notify
+from sb3x.fast.gate import is_watched
 
 _Outputs = TypeVar("_Outputs")
 
@@ -61,9 +62,16 @@ class GraphDescent(Descent):
     def __init__(self, recorder: CudaRecorder) -> None:
         super().__init__()
         self._recorder = recorder
+        self._is_watched = False
         self._forget()
 
+    def start_afresh(self, policy: th.nn.Module) -> None:
+        self._forget()
+        self._is_watched = is_watched(policy)
+
     def run(self, update: Callable[..., _Outputs], *arguments: Any) -> _Outputs:
+        if self._is_watched:  # A replay would call no hook.
+            return update(*arguments)
         if any(rates.is_stale for rates in self._rates.values()):
             self._forget()
         key = update, _signature(arguments)

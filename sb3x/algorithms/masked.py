@@ -5,8 +5,9 @@ import io
 import os
 from abc import abstractmethod
 from collections.abc import Iterable
+from functools import cached_property, wraps
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 import gymnasium as gym
 import numpy as np
@@ -18,13 +19,17 @@ from stable_baselines3.common.type_aliases import GymEnv
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.algorithms.finite import require_finite_step
+from sb3x.envs.team.env import as_team
 from sb3x.envs.team.spaces import slots_of
 from sb3x.errors import InputError, MaskError, notify
+from sb3x.fast.gate import Gate
 from sb3x.files import written_aside
 from sb3x.vec.factory import vectorize
+from sb3x.vec.foreign import make_seedable
 from sb3x.vec.mask_reader import MaskReader
 from sb3x.vec.monitor import monitored
 from sb3x.wrappers.layout import MaskLayout
+from sb3x.wrappers.mask_source import MASK_KEY, observes_masks
 from sb3x.wrappers.zero_based import action_start
 
 # Checkpoints store these by name.
@@ -47,6 +52,23 @@ def stock_arguments(stock_class: type, given: dict[str, Any]) -> dict[str, Any]:
     return {name: given[name] for name in names if name in given}
 
 
+class _ClassOnly(classmethod):
+    """For `load`, which looks as if it would change the model that it is called on."""
+
+    def __get__(self, model: Any, owner: Any = None) -> Any:
+        load = super().__get__(model, owner)
+
+        @wraps(load)
+        def warned(*args: Any, **kwargs: Any) -> Any:
+            notify(
+                "load() returns a new model, and leaves the one that it is called on as it was. "
+                f"Write model = {type(model).__name__}.load(path), or model.set_parameters(path)."
+            )
+            return load(*args, **kwargs)
+
+        return load if model is None else warned
+
+
 class MaskedAlgorithm(BaseAlgorithm):
     """List it before the stock class."""
 
@@ -57,6 +79,8 @@ class MaskedAlgorithm(BaseAlgorithm):
     """Whether updates replay as CUDA graphs. It belongs to the machine, and is not saved."""
 
     _masks: MaskReader | None = None
+    _masks_in_force: np.ndarray | None = None
+    """Those of the step that a subclass's `predict` is being asked about."""
     _last_obs: Any
     _require_finite = require_finite_step
 
@@ -78,6 +102,8 @@ class MaskedAlgorithm(BaseAlgorithm):
         if isinstance(observation, tuple) and isinstance(observation[-1], dict):
             raise InputError("predict() got (observation, info). Pass the observation alone.")
         if action_masks is None:
+            action_masks = self._masks_in_force
+        if action_masks is None:
             action_masks = self._observed_masks(observation)
         if action_masks is not None:
             action_masks = self._checked_masks(action_masks, observation)
@@ -87,6 +113,7 @@ class MaskedAlgorithm(BaseAlgorithm):
                 "may be illegal. Pass action_masks=, or use sb3x.evaluate_policy or "
                 "sb3x.EvalCallback."
             )
+        self._look_again()
         actions, state = self._choose(
             observation, state, episode_start, deterministic, action_masks
         )
@@ -106,6 +133,46 @@ class MaskedAlgorithm(BaseAlgorithm):
         with written_aside(file) as draft, draft.open("wb") as opened:
             super().save(opened, exclude, include)
 
+    @classmethod
+    def _load(cls, *args: Any, **kwargs: Any) -> Self:
+        return super().load(*args, **kwargs)
+
+    if not TYPE_CHECKING:  # To a type checker it stays SB3's.
+
+        @_ClassOnly
+        @wraps(BaseAlgorithm.load.__func__)
+        def load(cls: type[Self], *args: Any, **kwargs: Any) -> Self:
+            return cls._load(*args, **kwargs)
+
+    def set_random_seed(self, seed: int | None = None) -> None:
+        if self.env is not None:
+            make_seedable(self.env)
+        super().set_random_seed(seed)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy chooses its own paths, since these read the original's memory."""
+        return {k: v for k, v in vars(self).items() if k not in ("_gate", "_runner", "_in_numpy")}
+
+    @cached_property
+    def _gate(self) -> Gate:
+        return Gate()
+
+    @property
+    def _is_fast(self) -> bool:
+        return self._gate.is_open
+
+    def _look_again(self) -> None:
+        """Call it before using the policy, whenever a user's code may have run."""
+        if self._gate.has_changed(self):
+            try:
+                self._choose_paths()
+            except BaseException:
+                self._gate.reset()
+                raise
+
+    def _choose_paths(self) -> None:
+        """Make anew all that rests on the policy's layers, or on their being stock."""
+
     def _running_state(self) -> list[str]:
         """The attributes that a resumed run needs back, beside its nets and optimizers.
 
@@ -118,13 +185,21 @@ class MaskedAlgorithm(BaseAlgorithm):
 
     @staticmethod
     def _wrap_env(env: GymEnv, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
+        if not isinstance(env, gym.Env | VecEnv):
+            env = as_team(env)
         if isinstance(env, gym.Env):
             needs_monitor = monitor_wrapper and not is_wrapped(env, Monitor)
             env = vectorize(monitored(env) if needs_monitor else env)
         return BaseAlgorithm._wrap_env(env, verbose, monitor_wrapper)
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_masks", "cuda_graph"]
+        return [
+            *super()._excluded_save_params(),
+            "_masks",
+            "_masks_in_force",
+            "_gate",
+            "cuda_graph",
+        ]
 
     def _setup_learn(
         self,
@@ -134,6 +209,9 @@ class MaskedAlgorithm(BaseAlgorithm):
         *args: Any,
         **kwargs: Any,
     ) -> tuple[int, BaseCallback]:
+        if self.env is None:
+            raise InputError("This model has no env. Pass env= to load(), or call set_env().")
+        self._gate.reset()
         if reset_num_timesteps or self._last_obs is None:  # Then SB3 resets the env.
             self._masks = None
         setup = super()._setup_learn(
@@ -147,8 +225,8 @@ class MaskedAlgorithm(BaseAlgorithm):
 
     def _mask_reader(self, env: VecEnv) -> MaskReader:
         if self._masks is None or self._masks.venv is not env:
-            self._masks = MaskReader(env)
-            metadata = getattr(env.unwrapped, "metadata", {})
+            self._masks = MaskReader(env, self._last_obs)
+            metadata = getattr(env.unwrapped, "metadata", None) or {}
             if not (self._masks.has_masks or metadata.get("all_actions_legal")):
                 self._on_missing_masks(self._masks.name)
         return self._masks
@@ -157,9 +235,11 @@ class MaskedAlgorithm(BaseAlgorithm):
         return MaskLayout.of(self.action_space)
 
     def _observed_masks(self, observation: Any) -> np.ndarray | None:
-        """A team's observation holds its masks."""
-        slots = slots_of(self.observation_space, self.action_space)
-        return None if slots is None else np.asarray(observation["action_mask"])[..., slots] > 0
+        """Those under the observation's `action_mask` key, as a team's are."""
+        if (slots := slots_of(self.observation_space, self.action_space)) is not None:
+            return np.asarray(observation[MASK_KEY])[..., slots] > 0
+        is_there = observes_masks(self.observation_space, self._mask_layout())
+        return np.asarray(observation[MASK_KEY]) > 0 if is_there else None
 
     def _checked_masks(self, masks: Any, observation: Any) -> np.ndarray:
         layout, owner = self._mask_layout(), "The caller of predict()"

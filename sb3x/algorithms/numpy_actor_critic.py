@@ -8,24 +8,22 @@ from typing import Any
 import numpy as np
 import torch as th
 
-from sb3x.algorithms.actor_critic import ActorCritic, ChoiceActorCritic, inherits, masks_of
+from sb3x.algorithms.actor_critic import ActorCritic, ChoiceActorCritic, masks_of
+from sb3x.fast.gate import is_stock
 from sb3x.losses.policy_gradient import Objective, Terms
 from sb3x.networks.numpy_distributions import NumpyChoiceGrid, NumpyChoices, NumpyGaussian
 from sb3x.networks.numpy_layers import only_flattens
 from sb3x.networks.numpy_towers import TiltTowers, Towers, towers_of
-from sb3x.networks.numpy_training import FlatGradients, is_small_and_plain, one_blas_thread
+from sb3x.networks.numpy_training import FlatGradients, is_small_on_cpu, one_blas_thread
 from sb3x.vec.observations import is_vector
 from sb3x.wrappers.layout import MaskLayout
 
 
 def numpy_towers_for(policy: Any) -> Towers | None:
-    """None unless the policy is small MLPs and nothing more: no hook, nothing frozen."""
-    is_plain = (
-        inherits(policy, ("extract_features",))
-        and only_flattens(policy.features_extractor)
-        and is_small_and_plain(policy)
-    )
-    return towers_of(policy) if is_plain else None
+    """None unless the policy is small MLPs and nothing more."""
+    extractors = policy.pi_features_extractor, policy.vf_features_extractor
+    is_plain = all(map(only_flattens, (policy.features_extractor, *extractors)))
+    return towers_of(policy) if is_plain and is_small_on_cpu(policy) else None
 
 
 class NumpyActorCritic(ActorCritic):
@@ -46,7 +44,7 @@ class NumpyActorCritic(ActorCritic):
         return FlatGradients(self.policy.parameters())
 
     @abstractmethod
-    def _sample(self, distribution: Any) -> np.ndarray: ...
+    def _draw(self, distribution: Any) -> np.ndarray: ...
 
     @abstractmethod
     def _distribution(self, outputs: np.ndarray, masks: np.ndarray | None) -> Any: ...
@@ -61,7 +59,7 @@ class NumpyActorCritic(ActorCritic):
     def act(self, obs: Any, masks: np.ndarray | None) -> tuple[np.ndarray, th.Tensor, th.Tensor]:
         outputs, values = self._towers.forward(self._features(obs))
         distribution = self._distribution(outputs, masks)
-        actions = self._sample(distribution)
+        actions = self._draw(distribution)
         if self._n_parts is None:
             log_probs = distribution.log_prob(actions)
         else:
@@ -70,7 +68,7 @@ class NumpyActorCritic(ActorCritic):
         return actions, th.from_numpy(values.T), th.from_numpy(log_probs)
 
     def backpropagate(self, objective: Objective, batch: Any, max_norm: float) -> Terms:
-        if self._n_parts or isinstance(self._towers, TiltTowers):
+        if self._n_parts or isinstance(self._towers, TiltTowers) or not is_stock(objective):
             return self._in_torch.backpropagate(objective, batch, max_norm)
         outputs, (values,) = self._towers.forward(self._features(batch.observations))
         masks = masks_of(batch)
@@ -94,6 +92,8 @@ class NumpyActorCritic(ActorCritic):
 
 
 class NumpyChoiceActorCritic(NumpyActorCritic):
+    draws_choices = True
+
     def __init__(self, policy: Any, towers: Towers, layout: MaskLayout) -> None:
         super().__init__(policy, towers, ChoiceActorCritic(policy, layout))
         self._grid = NumpyChoiceGrid(layout.sizes.tolist())
@@ -102,10 +102,6 @@ class NumpyChoiceActorCritic(NumpyActorCritic):
     def _spare_towers(self) -> Any:
         """Towers remember their inputs, and another thread may predict during an update."""
         return towers_of(self.policy)
-
-    def begin_rollout(self) -> None:
-        # Quicker to call than torch's generator, whose seed and state still govern it.
-        self._rng = np.random.default_rng(int(th.randint(2**62, ())))
 
     def predict(
         self, observation: Any, state: Any, start: Any, deterministic: bool, masks: Any
@@ -119,7 +115,7 @@ class NumpyChoiceActorCritic(NumpyActorCritic):
         actions = np.ascontiguousarray(choices.mode().T).reshape(self._action_shape)
         return actions if is_batch else actions.squeeze(0), state
 
-    def _sample(self, distribution: NumpyChoices) -> np.ndarray:
+    def _draw(self, distribution: NumpyChoices) -> np.ndarray:
         return distribution.sample(self._rng)
 
     def _distribution(self, outputs: np.ndarray, masks: np.ndarray | None) -> NumpyChoices:
@@ -130,7 +126,7 @@ class NumpyChoiceActorCritic(NumpyActorCritic):
 
 
 class NumpyGaussianActorCritic(NumpyActorCritic):
-    def _sample(self, distribution: NumpyGaussian) -> np.ndarray:
+    def _draw(self, distribution: NumpyGaussian) -> np.ndarray:
         return distribution.sample()
 
     def _distribution(self, outputs: np.ndarray, masks: np.ndarray | None) -> NumpyGaussian:

@@ -20,7 +20,7 @@ from sb3x.buffers.replay import Transitions
 from sb3x.losses.soft import LOG_ROOT_TWO_PI, SQUASH_EPSILON
 from sb3x.networks import direct
 from sb3x.networks.numpy_layers import NumpyLayers, only_flattens
-from sb3x.networks.numpy_training import FlatGradients, is_plain_on_cpu, normal_like
+from sb3x.networks.numpy_training import FlatGradients, is_on_cpu, normal_like
 
 
 class NumpyUpdate(ABC):
@@ -35,19 +35,17 @@ class NumpyUpdate(ABC):
 
     @classmethod
     def of(cls, model: Any) -> Self | None:
-        """None unless the nets are the stock ones, on the CPU, with nothing added or frozen."""
+        """For a model that has passed the gate. None unless its nets are MLPs on the CPU."""
         nets = model.actor, model.critic, model.critic_target
         fits = (
             cls._knows_actor(model)
             and all(type(critic) is ContinuousCritic for critic in nets[1:])
             and all(NumpyLayers.supports(q) for critic in nets[1:] for q in critic.q_networks)
             and all(only_flattens(net.features_extractor) for net in nets)
-            and is_plain_on_cpu(model.policy)
+            and is_on_cpu(model.policy)
+            and set(nets) <= set(model.policy.children())
         )
         return cls(model) if fits else None
-
-    def is_current(self) -> bool:
-        return self._actor_gradients.is_current() and self._critic_gradients.is_current()
 
     @abstractmethod
     def explore(self, obs: Any) -> np.ndarray:
@@ -142,6 +140,7 @@ class NumpySAC(NumpyUpdate):
         return (
             type(actor) is sac.Actor
             and type(actor.action_dist) is SquashedDiagGaussianDistribution
+            and (model.log_ent_coef is None or model.log_ent_coef.requires_grad)
             and all(map(NumpyLayers.supports, (actor.latent_pi, actor.mu, actor.log_std)))
         )
 

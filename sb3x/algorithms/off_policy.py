@@ -1,5 +1,6 @@
 """The collection loop and the replay of sb3x's off-policy algorithms."""
 
+import inspect
 import math
 from abc import abstractmethod
 from typing import Any, ClassVar
@@ -20,9 +21,10 @@ from stable_baselines3.her import HerReplayBuffer
 from sb3x.algorithms.finite import require_finite_loss
 from sb3x.algorithms.graphs import make_descent
 from sb3x.algorithms.masked import MaskedAlgorithm
-from sb3x.algorithms.optimization import ModeSwitch
+from sb3x.algorithms.optimization import notices_mode
 from sb3x.buffers.replay import ReplayBuffer, Transitions, as_tensors
 from sb3x.errors import InputError, MaskError, notify
+from sb3x.fast.gate import overridden
 from sb3x.vec.mask_reader import MaskReader
 from sb3x.vec.raw_view import RawView
 from sb3x.wrappers.zero_based import action_start
@@ -32,6 +34,7 @@ Stats = dict[str, Any]
 
 # sb3x's buffer does all that these do. A stock zip names one of them.
 _STOCK_BUFFERS = (None, buffers.ReplayBuffer, buffers.DictReplayBuffer, buffers.NStepReplayBuffer)
+_ACTING = {"predict", "_predict", "obs_to_tensor", "scale_action", "unscale_action"}
 
 
 class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
@@ -59,16 +62,67 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
     def _explore(self, obs: Any, masks: np.ndarray | None, is_warming_up: bool) -> np.ndarray:
         """`_act`, for training."""
         if not is_warming_up:
+            if self._own_way:
+                return self._as_stored(self._ask_predict(masks), masks, self._own_way)
             return self._act(obs, masks, deterministic=False)
+        if "sample" in overridden(space := self.action_space):
+            rows = (
+                [{}] * self.n_envs if masks is None else [{"mask": m.astype("i1")} for m in masks]
+            )
+            actions = np.array([space.sample(**row) for row in rows])
+            return self._as_stored(actions, masks, f"{type(space).__name__}.sample")
         if isinstance(self.action_space, spaces.Box):
             shape = self.n_envs, get_action_dim(self.action_space)
             return np.random.uniform(-1.0, 1.0, shape).astype(np.float32)
         return random_legal(masks, self.n_envs, self.action_space)
 
+    def _ask_predict(self, masks: np.ndarray | None) -> np.ndarray:
+        """As SB3 collects. The masks reach sb3x's `predict` even if an override drops them."""
+        takes_masks = "action_masks" in inspect.signature(self.predict).parameters
+        extra: Any = {"action_masks": masks} if takes_masks and masks is not None else {}
+        self._masks_in_force = masks
+        try:
+            return self.predict(self._last_obs, deterministic=False, **extra)[0]
+        finally:
+            self._masks_in_force = None
+
+    def _as_stored(self, actions: Any, masks: np.ndarray | None, source: str) -> np.ndarray:
+        """From the env's own actions, which a user's code chose."""
+        if isinstance(self.action_space, spaces.Box):
+            return self.policy.scale_action(actions).reshape(self.n_envs, -1)
+        actions = np.asarray(actions) - (self._action_start or 0)
+        _require_legal(actions, masks, source)
+        return actions
+
+    def _ask_policy(self, observation: Any, deterministic: bool, masks: Any) -> np.ndarray:
+        """`_choose`, by a policy's own `predict` and `_predict`."""
+        actions = self.policy.predict(observation, None, None, deterministic)[0]
+        _require_legal(actions, masks, type(self.policy).__name__)
+        return actions
+
+    def _acting_nets(self) -> list[Any]:
+        """Those whose `_predict` SB3 would call."""
+        return [self.policy]
+
+    def _choose_paths(self) -> None:
+        self._descend.start_afresh(self.policy)
+        self._mode_matters = not self._is_fast or notices_mode(self.policy)
+        methods = [(net, name) for net in self._acting_nets() for name in overridden(net) & _ACTING]
+        self._policy_has_own_way = bool(methods)
+        methods += [(self, name) for name in overridden(self) & {"predict"}]
+        self._own_way = ", ".join(f"{type(owner).__name__}.{name}" for owner, name in methods)
+
+    def _set_training_mode(self, is_training: bool) -> None:
+        self._look_again()
+        if self._mode_matters:
+            self.policy.set_training_mode(is_training)
+
     @th.no_grad()
     def _choose(
         self, observation: Any, state: Any, episode_start: Any, deterministic: bool, masks: Any
     ) -> tuple[np.ndarray, Any]:
+        if self._policy_has_own_way:
+            return self._ask_policy(observation, deterministic, masks), state
         self._set_training_mode(False)
         obs, is_batch = self.policy.obs_to_tensor(observation)
         actions = self._unscaled(self._act(obs, masks, deterministic))
@@ -101,9 +155,10 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
         self._convert_train_freq()
         self._action_start = action_start(self.action_space)
         self._descend = make_descent(self.device, self.cuda_graph)
-        self._set_training_mode = ModeSwitch(self.policy)
+        self._gate.reset()
+        self._n_steps_in_use = self.n_steps
 
-    def _make_replay_buffer(self) -> buffers.ReplayBuffer:
+    def _make_replay_buffer(self) -> buffers.ReplayBuffer | None:
         if self.n_steps < 1:
             raise InputError(f"n_steps must be at least 1, not {self.n_steps}.")
         kind: Any = self.replay_buffer_class
@@ -115,7 +170,7 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
             raise InputError(f"{kind.__name__} cannot replay with {' or '.join(options)}.")
         elif issubclass(kind, HerReplayBuffer):
             if self.env is None:
-                raise InputError("A model with a HerReplayBuffer needs an env, to load as well.")
+                return None  # It is made once there is one, to learn on.
             options["env"] = self.env
         return kind(
             self.buffer_size,
@@ -128,7 +183,15 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
         )
 
     def load_replay_buffer(self, path: Any, truncate_last_traj: bool = True) -> None:
+        before = self.replay_buffer
         super().load_replay_buffer(path, truncate_last_traj)
+        if self.env is not None and (n_envs := self.replay_buffer.n_envs) != self.n_envs:
+            notify(
+                f"This replay buffer was filled by {n_envs} envs, but the model has {self.n_envs}. "
+                "It can be trained on, but not added to."
+            )
+        if isinstance(before, ReplayBuffer) and isinstance(self.replay_buffer, ReplayBuffer):
+            self.replay_buffer.n_steps = before.n_steps
         if truncate_last_traj:
             self._break_episodes()
 
@@ -137,7 +200,8 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
             self.replay_buffer.break_episodes()
 
     def _excluded_save_params(self) -> list[str]:
-        helpers = ["_action_masks", "_action_start", "_descend", "_set_training_mode"]
+        helpers = ["_action_masks", "_action_start", "_descend", "_n_steps_in_use"]
+        helpers += ["_mode_matters", "_own_way", "_policy_has_own_way"]
         return [*super()._excluded_save_params(), *helpers]
 
     def _setup_learn(
@@ -148,11 +212,15 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
         *args: Any,
         **kwargs: Any,
     ) -> tuple[int, BaseCallback]:
+        if self.replay_buffer is None:
+            self.replay_buffer = self._make_replay_buffer()
         if isinstance(self.replay_buffer, ReplayBuffer):
             self.optimize_memory_usage = False  # Or SB3 would edit arrays that this buffer lacks.
             if reset_num_timesteps or self._last_obs is None:
                 self.replay_buffer.break_episodes()
-        self._set_training_mode = ModeSwitch(self.policy)  # The user may have added layers.
+        noise = self.action_noise
+        if isinstance(noise, VectorizedActionNoise) and noise.n_envs != self.n_envs:
+            self.action_noise = noise.base_noise  # SB3 gives each env a copy.
         return super()._setup_learn(total_timesteps, callback, reset_num_timesteps, *args, **kwargs)
 
     def collect_rollouts(
@@ -182,10 +250,12 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
         ):
             if self.use_sde and self._is_sde_due(num_collected_steps):
                 self.policy.reset_noise(env.num_envs)  # type: ignore[operator]
-            actions, buffer_actions = self._sample_action(learning_starts, action_noise)
+            actions, buffer_actions = self._sample_action(
+                learning_starts, action_noise, env.num_envs
+            )
             reader.expect(actions)
             new_obs, rewards, dones, infos = env.step(actions)
-            reader.observe(infos, dones)
+            reader.observe(infos)
             self.num_timesteps += env.num_envs
             num_collected_steps += 1
             self._require_finite(new_obs, rewards, infos)
@@ -220,6 +290,7 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
         self, learning_starts: int, action_noise: ActionNoise | None = None, n_envs: int = 1
     ) -> tuple[np.ndarray, np.ndarray]:
         """The actions for the env, and for the buffer."""
+        self._look_again()
         is_warming_up = self.num_timesteps < learning_starts
         with th.no_grad():
             obs = as_tensors(self._last_obs, self.device)
@@ -256,6 +327,10 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
 
     def _replay(self, batch_size: int) -> Transitions:
         normalizer = None if self.env is None else RawView(self.env).normalizer
+        if isinstance(self.replay_buffer, ReplayBuffer):
+            self.replay_buffer.gamma = self.gamma
+            if self.n_steps != self._n_steps_in_use:
+                self.replay_buffer.n_steps = self._n_steps_in_use = self.n_steps
         batch = self.replay_buffer.sample(batch_size, env=normalizer)
         if isinstance(batch, Transitions):
             return batch
@@ -287,6 +362,11 @@ def random_legal(masks: np.ndarray | None, n_envs: int, space: Any) -> np.ndarra
     if masks is None:
         return np.random.randint(space.n, size=n_envs)
     return (np.random.random(masks.shape) + masks).argmax(1)
+
+
+def _require_legal(actions: np.ndarray, masks: np.ndarray | None, source: str) -> None:
+    if masks is not None and not masks[np.arange(len(masks)), np.ravel(actions)].all():
+        raise MaskError(f"{source} chose an action that the env's mask forbids.")
 
 
 def _with_final_masks(

@@ -15,16 +15,16 @@ from stable_baselines3.common.utils import explained_variance, obs_as_tensor
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.algorithms.actor_critic import ActorCritic
-from sb3x.algorithms.dispatch import Dispatcher
+from sb3x.algorithms.dispatch import actor_critic_for, torch_actor_critic_for
 from sb3x.algorithms.finite import require_finite_loss
 from sb3x.algorithms.graphs import make_descent
+from sb3x.algorithms.mask_watch import MaskWatch
 from sb3x.algorithms.masked import MaskedAlgorithm
-from sb3x.algorithms.optimization import Descent
 from sb3x.algorithms.part_credit import part_rewards, split_critic
 from sb3x.buffers.parts import PartBuffer
 from sb3x.buffers.rollout import add_step, with_room_for_masks
 from sb3x.buffers.steps import by_part
-from sb3x.errors import InputError
+from sb3x.errors import InputError, notify
 from sb3x.losses.policy_gradient import Objective, Terms
 from sb3x.wrappers.zero_based import action_start
 
@@ -44,13 +44,14 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
             self.policy_kwargs = self.policy_class.read_env(self.env) | self.policy_kwargs
         super()._setup_model()
         self._descend = make_descent(self.device, self.cuda_graph)
-        self._dispatch = Dispatcher()
+        self._gate.reset()
+        self._gamma_at_setup = self.gamma
         if self.part_credit:
             split_critic(self)
             self._actor_critic()  # Refuses an unfit policy now.
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_descend", "_dispatch"]
+        return [*super()._excluded_save_params(), "_descend", "_runner", "_gamma_at_setup"]
 
     def collect_rollouts(
         self,
@@ -63,6 +64,7 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
         """Fill the buffer. Local names are SB3's, because callbacks read them."""
         assert self._last_obs is not None
         assert self._last_episode_starts is not None
+        MaskWatch.remove(self.policy)
         reader = self._mask_reader(env) if use_masking else None
         self.trained_with_masks = reader is not None and reader.has_masks
         # Whether an env has masks may show only at its first reset, after the buffer is made.
@@ -73,15 +75,16 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
         rollout_buffer.reset()
         callback.on_rollout_start()
         parts = self._part_buffer(rollout_buffer)
-        # After the callback, so that a checkpoint need not hold the noise.
-        actor_critic = self._actor_critic()
-        actor_critic.begin_rollout()
+        actor_critic = None
         if self.use_sde:
             self.policy.reset_noise(env.num_envs)
 
         for n_steps in range(n_rollout_steps):
             if self.use_sde and self.sde_sample_freq > 0 and n_steps % self.sde_sample_freq == 0:
                 self.policy.reset_noise(env.num_envs)
+            if (before := actor_critic) is not (actor_critic := self._actor_critic()):
+                # After the callback, so that a checkpoint need not hold the noise.
+                actor_critic.begin_rollout(before)
             action_masks = reader.read() if reader else None
             obs_tensor = obs_as_tensor(self._last_obs, self.device)
             actions, values, log_probs, extra = self._act(actor_critic, obs_tensor, action_masks)
@@ -93,11 +96,11 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
                 reader.expect(clipped_actions)
             new_obs, rewards, dones, infos = env.step(clipped_actions)
             if reader:
-                reader.observe(infos, dones)
+                reader.observe(infos)
             self.num_timesteps += env.num_envs
             self._require_finite(new_obs, rewards, infos)
 
-            callback.update_locals(locals())
+            callback.update_locals(locals() | self._more_locals())
             if not callback.on_step():
                 # The env has moved on, and its next masks must meet the matching observation.
                 self._last_obs, self._last_episode_starts = new_obs, dones
@@ -127,7 +130,25 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
         rollout_buffer.compute_returns_and_advantage(last_values=values, dones=dones)
         callback.update_locals(locals())
         callback.on_rollout_end()
+        self._report_unheeded_gamma()
+        if self.trained_with_masks and not self._trains_with_masks():
+            MaskWatch.install(self)
         return True
+
+    def _more_locals(self) -> dict[str, Any]:
+        """What the stock class shows its callbacks, beyond SB3's own loop."""
+        return {}
+
+    def _trains_with_masks(self) -> bool:
+        """Whether `train` is known to. It may be a user's, or one taken from SB3."""
+        return getattr(self.train, "__globals__", {}).get("__name__", "").startswith("sb3x.")
+
+    def _report_unheeded_gamma(self) -> None:
+        if self.gamma != self._gamma_at_setup == self.rollout_buffer.gamma:
+            notify(
+                "model.gamma has changed, but as in SB3 the advantages are discounted by "
+                "model.rollout_buffer.gamma. Set that too."
+            )
 
     def _part_buffer(self, rollout_buffer: Any) -> PartBuffer | None:
         if self.part_credit != hasattr(self.policy, "n_parts"):
@@ -140,11 +161,16 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
     def _choose(
         self, observation: Any, state: Any, episode_start: Any, deterministic: bool, masks: Any
     ) -> tuple[np.ndarray, Any]:
-        return self._actor_critic().predict(observation, state, episode_start, deterministic, masks)
+        return self._runner.predict(observation, state, episode_start, deterministic, masks)
 
     def _actor_critic(self) -> ActorCritic:
-        """What runs the policy for one rollout, update or prediction."""
-        return self._dispatch(self.policy)
+        """What runs the policy as it is now."""
+        self._look_again()
+        return self._runner
+
+    def _choose_paths(self) -> None:
+        self._descend.start_afresh(self.policy)
+        self._runner = (actor_critic_for if self._is_fast else torch_actor_critic_for)(self.policy)
 
     def _act(self, actor_critic: ActorCritic, obs: PyTorchObs, masks: np.ndarray | None) -> Acted:
         return *actor_critic.act(obs, masks), {} if masks is None else {"action_masks": masks}
@@ -155,10 +181,9 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
         return self.policy.predict_values(obs)
 
     def _begin_update(self) -> ActorCritic:
+        MaskWatch.remove(self.policy)
         self.policy.set_training_mode(True)
         self._update_learning_rate(self.policy.optimizer)
-        if type(self._descend) is Descent:  # Anew, since users change optimizers in place.
-            self._descend = Descent()
         return self._actor_critic()
 
     def _take_step(self, actor_critic: ActorCritic, objective: Objective, batch: Any) -> Terms:

@@ -1,29 +1,31 @@
 """Gradient steps without the Python around them, which on a small net outweighs the kernels."""
 
 from collections.abc import Callable
+from itertools import chain
+from operator import is_, itemgetter
 from typing import Any, TypeVar
 
-import numpy as np
 import torch as th
 from stable_baselines3.common.utils import get_parameters_by_name
 from torch import nn
+from torch.optim.optimizer import _global_optimizer_post_hooks, _global_optimizer_pre_hooks
 
 _Outputs = TypeVar("_Outputs")
 
 
 def quick_step(optimizer: th.optim.Optimizer) -> Callable[[], object]:
-    """A function that does what `optimizer.step` does, on the optimizer's own state.
-
-    It is good for one update: make a new one after loading or replacing that state.
-    """
-    return _FusedAdamStep(optimizer) if _is_plain_adam(optimizer) else optimizer.step
+    """A function that does what `optimizer.step` does, on the optimizer's own state."""
+    return _FusedAdamStep(optimizer)
 
 
 class Descent:
     """Takes gradient steps, with any number of optimizers."""
 
     def __init__(self) -> None:
-        self._steps: dict[th.optim.Optimizer, tuple[object, Callable[[], object]]] = {}
+        self._steps: dict[th.optim.Optimizer, Callable[[], object]] = {}
+
+    def start_afresh(self, policy: nn.Module) -> None:
+        """Called when the policy has changed in more than its numbers."""
 
     def run(self, update: Callable[..., _Outputs], *arguments: Any) -> _Outputs:
         """Call a whole update, which `GraphDescent` records and replays.
@@ -47,16 +49,17 @@ class Descent:
         for parameter in parameters:  # Frozen ones too, or their last gradient would move them.
             parameter.grad = None
         parameters = [parameter for parameter in parameters if parameter.requires_grad]
+        if not parameters:
+            return
         loss.backward(slopes, inputs=parameters)
         if max_norm is not None:
             clip_norm([p.grad for p in parameters if p.grad is not None], max_norm)
         self.step(optimizer)
 
     def step(self, optimizer: th.optim.Optimizer) -> None:
-        known, groups = self._steps.get(optimizer), optimizer.param_groups
-        if known is None or known[0] is not groups:  # Loading a state replaces the groups.
-            known = self._steps[optimizer] = groups, quick_step(optimizer)
-        known[1]()
+        if optimizer not in self._steps:
+            self._steps[optimizer] = quick_step(optimizer)
+        self._steps[optimizer]()
 
 
 def clip_norm(gradients: list[th.Tensor], max_norm: float) -> None:
@@ -68,7 +71,7 @@ class Polyak:
     """Moves a target network toward its source. Running statistics are copied outright."""
 
     def __init__(self, source: nn.Module, target: nn.Module) -> None:
-        self._parameters: Any = [list(net.parameters()) for net in (source, target)]
+        self._parameters: Any = [_by_name(net) for net in (source, target)]
         self._statistics = [get_parameters_by_name(net, ["running_"]) for net in (source, target)]
 
     @th.no_grad()
@@ -79,16 +82,14 @@ class Polyak:
             target.copy_(source)
 
 
-class ModeSwitch:
-    """`policy.set_training_mode`, skipped where no layer would notice: it walks every module."""
+def _by_name(net: nn.Module) -> list[nn.Parameter]:
+    """Pruning moves a weight to the end of its layer's, and adds to its name."""
+    return [weights for _, weights in sorted(net.named_parameters(), key=itemgetter(0))]
 
-    def __init__(self, policy: Any) -> None:
-        self._policy = policy
-        self._matters = not all(map(_ignores_mode, policy.modules()))
 
-    def __call__(self, is_training: bool) -> None:
-        if self._matters:
-            self._policy.set_training_mode(is_training)
+def notices_mode(policy: nn.Module) -> bool:
+    """Whether a stock policy needs `set_training_mode`, which walks every module."""
+    return not all(map(_ignores_mode, policy.modules()))
 
 
 def _ignores_mode(module: nn.Module) -> bool:
@@ -99,21 +100,24 @@ def _ignores_mode(module: nn.Module) -> bool:
 
 
 class _FusedAdamStep:
+    """The optimizer's step, by its kernel alone whenever that is all that the step would do."""
+
     def __init__(self, optimizer: th.optim.Optimizer) -> None:
         self._optimizer = optimizer
-        self._group = optimizer.param_groups[0]
-        self._state: dict[str, list[th.Tensor]] = {}
-        self._counts: list[np.ndarray] = []
+        self._known: list[Any] = []
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy starts afresh, since its arrays would not be views of its optimizer's state."""
         return _FusedAdamStep, (self._optimizer,)
 
     def __call__(self) -> None:
-        group, parameters = self._group, self._group["params"]
+        optimizer = self._optimizer
+        group = optimizer.param_groups[0]
+        parameters = group["params"]
         gradients = [parameter.grad for parameter in parameters]
-        if any(gradient is None for gradient in gradients) or not self._find_state():
-            self._optimizer.step()  # It creates the state, and skips unused parameters.
+        is_whole = all(gradient is not None for gradient in gradients)
+        if not (is_whole and _is_plain_adam(optimizer) and self._find_state(parameters)):
+            optimizer.step()  # It creates the state, and skips unused parameters.
             return
         state = self._state
         for count in self._counts:
@@ -135,29 +139,28 @@ class _FusedAdamStep:
                 maximize=group["maximize"],
             )
 
-    def _find_state(self) -> bool:
-        if not self._state:
-            states = [self._optimizer.state.get(parameter) for parameter in self._group["params"]]
-            if all(states):
-                complete: list[Any] = states
-                self._state = {name: [state[name] for state in complete] for name in complete[0]}
+    def _find_state(self, parameters: list[th.Tensor]) -> bool:
+        """Whether the kernel can use it. Users clear and replace it, in whole and in part."""
+        states = self._optimizer.state
+        tensors = [*parameters, *chain.from_iterable(map(dict.values, states.values()))]
+        if len(tensors) != len(self._known) or not all(map(is_, tensors, self._known)):
+            self._known, self._state = tensors, {}
+            if all(states.get(p) and p.is_cpu and p.dtype == th.float32 for p in parameters):
+                names = ("step", "exp_avg", "exp_avg_sq")
+                self._state = {name: [states[p][name] for p in parameters] for name in names}
                 self._counts = [count.numpy() for count in self._state["step"]]
-        return bool(self._state)
+        return bool(self._state) and all(map(th.Tensor.is_contiguous, parameters))
 
 
 def _is_plain_adam(optimizer: th.optim.Optimizer) -> bool:
-    """Whether it is Adam on the CPU with one group, no variant, and no one watching its steps."""
-    if type(optimizer) is not th.optim.Adam or len(optimizer.param_groups) != 1:
-        return False
-    group = optimizer.param_groups[0]
+    """Whether it is Adam with one group, no variant, and no one watching its steps."""
     variants = ("amsgrad", "decoupled_weight_decay", "differentiable", "foreach")
-    is_watched = (
-        "step" in vars(optimizer)
+    return type(optimizer) is th.optim.Adam and not (
+        len(optimizer.param_groups) != 1
+        or any(map(optimizer.param_groups[0].get, variants))
+        or "step" in vars(optimizer)
         or optimizer._optimizer_step_pre_hooks
         or optimizer._optimizer_step_post_hooks
-    )
-    return (
-        not is_watched
-        and not any(group.get(variant) for variant in variants)
-        and all(p.is_cpu and p.dtype == th.float32 and p.is_contiguous() for p in group["params"])
+        or _global_optimizer_pre_hooks
+        or _global_optimizer_post_hooks
     )

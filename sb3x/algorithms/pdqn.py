@@ -201,6 +201,11 @@ class PDQN(ReplayActorCritic):
         return self.policy.actions.ranked(proposals, masks)
 
     def _explore(self, obs: Any, masks: np.ndarray | None, is_warming_up: bool) -> np.ndarray:
+        if self._own_way:
+            raise InputError(
+                f"{self._own_way} is overridden, but {type(self).__name__} stores more than an "
+                "action, and so cannot collect through it. Override the policy's propose() instead."
+            )
         if is_warming_up:
             shape = self.n_envs, self.policy.actions.width
             return self.policy.actions.ranked(np.random.uniform(-1.0, 1.0, shape), masks)
@@ -245,8 +250,11 @@ class PDQN(ReplayActorCritic):
         actions = ParameterisedActions(BoxLayout(self.own_action_space))
         return spaces.Box(-1.0, 1.0, (actions.width,), np.float32)
 
-    def _setup_model(self) -> None:
-        super()._setup_model()
+    def _acting_nets(self) -> list[Any]:
+        return [self.policy]
+
+    def _choose_paths(self) -> None:
+        super()._choose_paths()
         self._follow_actor = Polyak(self.actor, self.actor_target)
 
     def _mask_layout(self) -> MaskLayout | None:
@@ -259,7 +267,7 @@ class PDQN(ReplayActorCritic):
                 raise InputError(
                     f"The model has the actions {self.own_action_space}, but the env has {space}."
                 )
-            self._masks = MaskReader(env, through_box=True)
+            self._masks = MaskReader(env, self._last_obs, through_box=True)
         return self._masks
 
     def _excluded_save_params(self) -> list[str]:

@@ -100,6 +100,9 @@ class PG(MaskedOnPolicy):
     def _running_state(self) -> list[str]:
         return [*super()._running_state(), "_backlog", "_backlog_ends_at"]
 
+    def _report_unheeded_gamma(self) -> None:
+        """Its returns follow `gamma`."""
+
     def _break_episodes(self) -> None:
         self._backlog_ends_at = None
 
@@ -114,6 +117,7 @@ class PG(MaskedOnPolicy):
         if self._backlog_ends_at != self.num_timesteps - size:  # A stopped rollout leaves a gap.
             self._backlog = ReturnBacklog(self.gamma)
         self._backlog_ends_at = self.num_timesteps
+        self._backlog.set_gamma(self.gamma)
         assert self._last_episode_starts is not None
         self._backlog.add(self.rollout_buffer, self._last_episode_starts)
 

@@ -155,7 +155,7 @@ class RandomAgent(MaskedAlgorithm):
             actions = actions if start is None else actions + start
             reader.expect(actions)
             new_obs, rewards, dones, infos = env.step(actions)
-            reader.observe(infos, dones)
+            reader.observe(infos)
             self._last_obs = new_obs
             self.num_timesteps += env.num_envs
             self._require_finite(new_obs, rewards, infos)

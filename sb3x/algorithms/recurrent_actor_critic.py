@@ -5,6 +5,7 @@ observations, and calls the core once for each time step if any episode starts i
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from torch import nn
 from sb3x.algorithms.actor_critic import ActorCritic, ChoiceHead
 from sb3x.buffers.steps import Steps
 from sb3x.errors import MaskError
-from sb3x.networks.direct import is_plain
+from sb3x.fast.gate import call_as, is_plain
 from sb3x.networks.recurrent import State
 from sb3x.wrappers.layout import MaskLayout
 
@@ -57,6 +58,15 @@ class SequenceActorCritic(RecurrentActorCritic):
     def step(
         self, obs: PyTorchObs, masks: np.ndarray | None, states: RNNStates, starts: th.Tensor
     ) -> tuple[np.ndarray, th.Tensor, th.Tensor, RNNStates]:
+        actions, *rest = call_as(
+            self.policy, partial(self._masked_forward, masks), obs, states, starts
+        )
+        return actions.cpu().numpy(), *rest
+
+    def _masked_forward(
+        self, masks: Any, obs: PyTorchObs, states: RNNStates, starts: th.Tensor
+    ) -> Any:
+        """The policy's `forward`, with masks."""
         states = RNNStates(_restarted(states.pi, starts), _restarted(states.vf, starts))
         latent, values, states = self._forward(obs, states, _one_step)
         if self._head:
@@ -64,7 +74,7 @@ class SequenceActorCritic(RecurrentActorCritic):
             return actions, values, log_probs, states
         normal = self.policy._get_action_dist_from_latent(latent)
         sample = normal.sample()
-        actions = sample.cpu().numpy().reshape(-1, *self.policy.action_space.shape)
+        actions = sample.reshape(-1, *self.policy.action_space.shape)
         return actions, values, normal.log_prob(sample), states
 
     def _evaluate(self, batch: Steps) -> tuple[th.Tensor, th.Tensor, th.Tensor | None]:

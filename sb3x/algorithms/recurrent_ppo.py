@@ -6,10 +6,13 @@ import numpy as np
 import sb3_contrib
 import torch as th
 from gymnasium import spaces
+from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.type_aliases import PyTorchObs
+from stable_baselines3.common.type_aliases import GymEnv, PyTorchObs, Schedule
 
 from sb3x.algorithms.dispatch import no_parts, recurs_like_stock
+from sb3x.algorithms.mask_watch import MaskWatch
+from sb3x.algorithms.masked import stock_arguments
 from sb3x.algorithms.on_policy import Acted
 from sb3x.algorithms.ppo import ClippedUpdate
 from sb3x.algorithms.recurrent_actor_critic import RecurrentActorCritic, SequenceActorCritic
@@ -40,9 +43,37 @@ class RecurrentPPO(ClippedUpdate, sb3_contrib.RecurrentPPO):
     rollout_buffer: Any
     _last_lstm_states: Any
 
-    def __init__(self, *args: Any, part_credit: bool = False, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        policy: str | type[RecurrentActorCriticPolicy],
+        env: GymEnv | str,
+        learning_rate: float | Schedule = 3e-4,
+        n_steps: int = 128,
+        batch_size: int | None = 128,
+        n_epochs: int = 10,
+        gamma: float = 0.99,
+        gae_lambda: float = 0.95,
+        clip_range: float | Schedule = 0.2,
+        clip_range_vf: float | Schedule | None = None,
+        normalize_advantage: bool = True,
+        ent_coef: float = 0.0,
+        vf_coef: float = 0.5,
+        max_grad_norm: float = 0.5,
+        use_sde: bool = False,
+        sde_sample_freq: int = -1,
+        target_kl: float | None = None,
+        stats_window_size: int = 100,
+        tensorboard_log: str | None = None,
+        policy_kwargs: dict[str, Any] | None = None,
+        verbose: int = 0,
+        seed: int | None = None,
+        device: th.device | str = "auto",
+        _init_setup_model: bool = True,
+        *,
+        part_credit: bool = False,
+    ) -> None:
         self.part_credit = part_credit
-        super().__init__(*args, **kwargs)
+        super().__init__(**stock_arguments(sb3_contrib.RecurrentPPO, locals()))
 
     def _setup_model(self) -> None:
         super()._setup_model()
@@ -62,6 +93,7 @@ class RecurrentPPO(ClippedUpdate, sb3_contrib.RecurrentPPO):
         return [*super()._running_state(), "_last_lstm_states"]
 
     def train(self) -> None:
+        MaskWatch.remove(self.policy)
         if recurs_like_stock(self.policy):
             super().train()
         else:  # Its own methods expect the stock minibatches, with their padding.
@@ -70,17 +102,22 @@ class RecurrentPPO(ClippedUpdate, sb3_contrib.RecurrentPPO):
     def _minibatches(self) -> Epoch:
         return lambda: self.rollout_buffer.sequences(self.batch_size)
 
-    def _actor_critic(self) -> RecurrentActorCritic:
+    def _more_locals(self) -> dict[str, Any]:
+        return {"lstm_states": self._last_lstm_states, "episode_starts": self._episode_starts()}
+
+    def _episode_starts(self) -> th.Tensor:
+        return th.tensor(self._last_episode_starts, dtype=th.float32, device=self.device)
+
+    def _choose_paths(self) -> None:
         is_stock = recurs_like_stock(self.policy)
         if self.part_credit and not (is_stock and self._mask_layout()):
             raise no_parts(self.policy)
-        return (SequenceActorCritic if is_stock else RecurrentActorCritic)(self.policy)
+        self._runner = (SequenceActorCritic if is_stock else RecurrentActorCritic)(self.policy)
 
     def _act(self, actor_critic: Any, obs: PyTorchObs, masks: np.ndarray | None) -> Acted:
         states = self._last_lstm_states
-        starts = th.tensor(self._last_episode_starts, dtype=th.float32, device=self.device)
         actions, values, log_probs, self._last_lstm_states = actor_critic.step(
-            obs, masks, states, starts
+            obs, masks, states, self._episode_starts()
         )
         return actions, values, log_probs, {"action_masks": masks, "lstm_states": states}
 

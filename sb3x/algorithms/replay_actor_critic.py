@@ -49,7 +49,13 @@ class ReplayActorCritic(ReplayLearner):
         if self.cuda_graph and self.use_sde:
             raise InputError("cuda_graph cannot be used with use_sde, whose noise is not replayed.")
         super()._setup_model()
+
+    def _choose_paths(self) -> None:
+        super()._choose_paths()
         self._follow_critic = Polyak(self.critic, self.critic_target)
+
+    def _acting_nets(self) -> list[Any]:
+        return [self.policy, self.actor]
 
     def _excluded_save_params(self) -> list[str]:
         return [*super()._excluded_save_params(), "_follow_critic"]
@@ -103,19 +109,13 @@ class ContinuousActorCritic(ReplayActorCritic):
             raise InputError("Give noise_std or action_noise, but not both.")
 
     def learn(self, *args: Any, **kwargs: Any) -> Self:
-        # For the training alone: at other times, users change policies in place.
-        self._in_numpy = self.numpy_update.of(self)
-        try:
-            with one_blas_thread() if self._in_numpy else nullcontext():
-                return super().learn(*args, **kwargs)
-        finally:
-            self._in_numpy = None
+        self._look_again()
+        with one_blas_thread() if self._in_numpy else nullcontext():
+            return super().learn(*args, **kwargs)
 
-    def _quick(self) -> Any:
-        """The numpy update, while it applies."""
-        if self._in_numpy is not None and not self._in_numpy.is_current():
-            self._in_numpy = self.numpy_update.of(self)
-        return self._in_numpy
+    def _choose_paths(self) -> None:
+        super()._choose_paths()
+        self._in_numpy = self.numpy_update.of(self) if self._is_fast else None
 
     def _excluded_save_params(self) -> list[str]:
         return [*super()._excluded_save_params(), "_in_numpy"]

@@ -1,7 +1,7 @@
 """Soft Actor-Critic (Haarnoja et al. 2018, arXiv:1812.05905)."""
 
 from abc import abstractmethod
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import stable_baselines3
@@ -38,7 +38,53 @@ class SoftUpdate(ReplayActorCritic, stable_baselines3.SAC, ReplayLearner):
     @abstractmethod
     def _wanted_entropy(self, batch: Transitions) -> th.Tensor | float: ...
 
+    @classmethod
+    def _load(
+        cls,
+        path: Any,
+        env: Any = None,
+        device: Any = "auto",
+        custom_objects: dict[str, Any] | None = None,
+        *args: Any,
+        **kwargs: Any,
+    ) -> Self:
+        """The zip's weights fit its own `ent_coef`, so another is applied after them."""
+        objects = dict(custom_objects or {})
+        ent_coef = kwargs.pop("ent_coef", objects.pop("ent_coef", None))
+        model = super()._load(path, env, device, objects, *args, **kwargs)
+        if ent_coef is not None:
+            model.ent_coef = ent_coef
+            model._heed_ent_coef()
+        return model
+
+    def _setup_model(self) -> None:
+        super()._setup_model()
+        self._ent_coef_in_use = self.ent_coef
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "_ent_coef_in_use"]
+
+    def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
+        self._heed_ent_coef()
+        return super()._get_torch_save_params()
+
+    def _heed_ent_coef(self) -> None:
+        """Fix the temperature, or tune it, if `ent_coef` has changed. `auto` goes on from now."""
+        if self.ent_coef == self._ent_coef_in_use:
+            return
+        self._ent_coef_in_use = self.ent_coef
+        self._gate.reset()
+        kind, _, first = str(self.ent_coef).partition("_")
+        if kind != "auto":
+            self.ent_coef_tensor = th.tensor(float(self.ent_coef), device=self.device)
+            self.log_ent_coef = self.ent_coef_optimizer = None
+            return
+        temperature = float(first or self._temperature())
+        self.log_ent_coef = th.full((1,), temperature, device=self.device).log().requires_grad_()
+        self.ent_coef_optimizer = th.optim.Adam([self.log_ent_coef], lr=self.lr_schedule(1))
+
     def train(self, gradient_steps: int, batch_size: int = 64) -> None:
+        self._heed_ent_coef()
         self._begin_updates(*filter(None, [self.ent_coef_optimizer]))
         updates = []
         for _ in range(gradient_steps):
@@ -84,7 +130,7 @@ class SAC(ContinuousActorCritic, SoftUpdate):
     numpy_update = NumpySAC
 
     def _update(self, batch: Transitions) -> Stats:
-        return (self._quick() or super()._update)(batch)
+        return (self._in_numpy or super()._update)(batch)
 
     def _next_value(self, batch: Transitions, temperature: th.Tensor) -> th.Tensor:
         actions, log_prob = self._sample(batch.next_observations)
@@ -105,8 +151,8 @@ class SAC(ContinuousActorCritic, SoftUpdate):
         return float(self.target_entropy)
 
     def _act(self, obs: Any, masks: np.ndarray | None, deterministic: bool) -> np.ndarray:
-        if not deterministic and (quick := self._quick()):
-            return self._on_host(quick.explore(obs))
+        if not deterministic and self._in_numpy:
+            return self._on_host(self._in_numpy.explore(obs))
         if deterministic or (gaussian := self._gaussian(obs)) is None:
             return self._on_host(self.actor(obs, deterministic))
         mean, log_std = gaussian
@@ -121,7 +167,7 @@ class SAC(ContinuousActorCritic, SoftUpdate):
     def _gaussian(self, obs: Any) -> tuple[th.Tensor, th.Tensor] | None:
         """The mean and log deviation of a stock actor, which spares it a torch distribution."""
         actor = self.actor
-        if not direct.is_plain(actor, Actor):
+        if not (self._is_fast and type(actor) is Actor):
             return None
         if type(actor.action_dist) is not SquashedDiagGaussianDistribution:
             return None

@@ -12,6 +12,7 @@ from sb3x.algorithms.off_policy import ReplayLearner, Stats
 from sb3x.algorithms.optimization import Polyak
 from sb3x.algorithms.replay_actor_critic import ContinuousActorCritic, lowest
 from sb3x.buffers.replay import Transitions
+from sb3x.fast.gate import is_plain
 from sb3x.losses.q_learning import td_target
 from sb3x.losses.soft import critic_loss
 from sb3x.networks import direct
@@ -22,8 +23,8 @@ class TD3(ContinuousActorCritic, stable_baselines3.TD3, ReplayLearner):
 
     numpy_update = NumpyTD3
 
-    def _setup_model(self) -> None:
-        super()._setup_model()
+    def _choose_paths(self) -> None:
+        super()._choose_paths()
         self._follow_actor = Polyak(self.actor, self.actor_target)
 
     def _excluded_save_params(self) -> list[str]:
@@ -42,8 +43,8 @@ class TD3(ContinuousActorCritic, stable_baselines3.TD3, ReplayLearner):
         self._record_means(updates)
 
     def _update(self, batch: Transitions, moves_actor: bool) -> Stats:
-        if quick := self._quick():
-            return quick(batch, moves_actor)
+        if self._in_numpy:
+            return self._in_numpy(batch, moves_actor)
         obs = batch.observations
         taken = direct.critic_values(self.critic, obs, batch.actions)
         loss = critic_loss(taken, self._target(batch), batch.weights)
@@ -65,13 +66,13 @@ class TD3(ContinuousActorCritic, stable_baselines3.TD3, ReplayLearner):
         return td_target(batch.rewards, batch.bootstrap, lowest(next_values))
 
     def _act(self, obs: Any, masks: np.ndarray | None, deterministic: bool) -> np.ndarray:
-        if not deterministic and (quick := self._quick()):
-            return self._on_host(quick.explore(obs))
+        if not deterministic and self._in_numpy:
+            return self._on_host(self._in_numpy.explore(obs))
         return self._on_host(_actions_of(self.actor, obs))
 
 
 def _actions_of(actor: Any, obs: Any) -> th.Tensor:
-    if direct.is_plain(actor, Actor):
+    if is_plain(actor, Actor):
         return direct.run(actor.mu, direct.features(actor, obs))
     return actor(obs)
 

@@ -7,6 +7,8 @@ import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.preprocessing import get_obs_shape
 
+from sb3x.errors import InputError
+
 BEFORE, AFTER = 0, 1
 
 # Anything with smaller or more slices than this is cheaper to store whole.
@@ -21,6 +23,39 @@ class ObservationStore(Protocol):
 
     def get(self, side: int, slots: np.ndarray) -> Any:
         """A new batch of the observations `BEFORE` or `AFTER` the steps in `slots`."""
+
+    def view(self, side: int) -> Any:
+        """All of them, by slot and without a copy."""
+
+
+class PackedFrames:
+    """Reads like SB3's array of observations, `[step, env, ...]`, and unpacks what is indexed."""
+
+    def __init__(self, store: "_FrameStore", ids: np.ndarray) -> None:
+        self._store, self._ids = store, ids
+        self.shape, self.dtype = (*ids.shape, *store._frames.shape[1:]), store._frames.dtype
+        self.ndim = len(self.shape)
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    def __getitem__(self, index: Any) -> np.ndarray:
+        ids = np.broadcast_to(self._ids[(..., *[None] * (self.ndim - 3))], self.shape)
+        frames = self._store._frames
+        size = frames[0].size
+        places = np.broadcast_to(np.arange(size).reshape(frames.shape[1:]), self.shape)
+        values = np.asarray(frames.reshape(-1, size)[ids[index], places[index]])
+        values.flags.writeable = False  # Or a write to this copy would be lost in silence.
+        return values
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        return self._store._frames[self._ids]
+
+    def __setitem__(self, index: Any, values: Any) -> None:
+        raise InputError(
+            "These observations are stacks of frames, each stored once, so they cannot be written "
+            "to. Use add(), or pass a subclass of SB3's ReplayBuffer as replay_buffer_class."
+        )
 
 
 def store_for(space: spaces.Space[Any], n_slots: int, n_envs: int) -> ObservationStore:
@@ -44,6 +79,9 @@ class _DictStore:
     def get(self, side: int, slots: np.ndarray) -> dict[str, np.ndarray]:
         return {key: part.get(side, slots) for key, part in self._parts.items()}
 
+    def view(self, side: int) -> dict[str, Any]:
+        return {key: part.view(side) for key, part in self._parts.items()}
+
 
 class _WholeStore:
     def __init__(self, shape: tuple[int, ...], dtype: np.dtype, n_slots: int) -> None:
@@ -56,6 +94,9 @@ class _WholeStore:
 
     def get(self, side: int, slots: np.ndarray) -> np.ndarray:
         return self._sides[side].take(slots, axis=0)
+
+    def view(self, side: int) -> np.ndarray:
+        return self._sides[side]
 
 
 class _FrameStore:
@@ -87,6 +128,11 @@ class _FrameStore:
 
     def get(self, side: int, slots: np.ndarray) -> np.ndarray:
         return self._frames.take(self._ids[slots, side], axis=0)
+
+    def view(self, side: int) -> PackedFrames:
+        return PackedFrames(
+            self, self._ids.reshape(self._n_rows, -1, *self._ids.shape[1:])[:, :, side]
+        )
 
     def _intern(self, env: int, observations: tuple[np.ndarray, ...]) -> list[int]:
         recent, current, ids = self._recent[env], {}, []

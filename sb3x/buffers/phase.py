@@ -35,7 +35,8 @@ class PhaseBuffer:
         columns = rollout_columns(rollout)
         new = {name: columns[name] for name in (*policy_inputs(rollout), "returns")}
         size = rollout.returns.size
-        if new.keys() != self._columns.keys():  # At first, or when an env with masks comes.
+        # At first, when an env with masks comes, or when a run resumes with another `n_steps`.
+        if new.keys() != self._columns.keys() or len(self) != self._n_rollouts * size:
             self._n_added = 0
             self._columns = {
                 name: np.zeros((self._n_rollouts * size, *part.shape[1:]), part.dtype)

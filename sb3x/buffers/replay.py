@@ -1,5 +1,7 @@
 """One replay buffer for priorities, n-step returns, masks, timeouts, Dicts and frame stacks."""
 
+from collections.abc import Callable
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +10,7 @@ from gymnasium import spaces
 from stable_baselines3.common import buffers
 from stable_baselines3.common.vec_env import VecNormalize
 
-from sb3x.buffers.observations import AFTER, BEFORE, store_for
+from sb3x.buffers.observations import AFTER, BEFORE, PackedFrames, store_for
 from sb3x.buffers.steps import on_device
 from sb3x.buffers.sum_tree import SumTree
 
@@ -38,14 +40,44 @@ class Transitions(NamedTuple):
         return th.addcmul(self.discounts, self.discounts, self.dones, value=-1.0)
 
 
+class _ByStep:
+    """One of SB3's arrays, `[step, env, ...]`, as a view of one by slot. Assigning fills it."""
+
+    def __init__(self, by_slot: Callable[[Any], Any]) -> None:
+        self._by_slot = by_slot
+
+    def __get__(self, buffer: Any, _owner: Any = None) -> Any:
+        return self if buffer is None else self._view(self._by_slot(buffer), buffer.n_envs)
+
+    def __set__(self, buffer: Any, values: Any) -> None:
+        view = self.__get__(buffer)
+        for key, part in view.items() if isinstance(view, dict) else [(..., view)]:
+            part[...] = values[key] if isinstance(view, dict) else values
+
+    def _view(self, by_slot: Any, n_envs: int) -> Any:
+        if isinstance(by_slot, dict):
+            return {key: self._view(part, n_envs) for key, part in by_slot.items()}
+        if isinstance(by_slot, PackedFrames):
+            return by_slot
+        return by_slot.reshape(-1, n_envs, *by_slot.shape[1:])
+
+
 class ReplayBuffer(buffers.ReplayBuffer):
-    """SB3's `ReplayBuffer` in use, but not in its attributes.
+    """SB3's `ReplayBuffer`, whose arrays are here views. Packed frames can only be read.
 
     Step `t` of env `e` is in slot `t * n_envs + e`, round a ring.
 
     :param optimize_memory_usage: has no effect, since frames are always stored once.
     :param priority_alpha: above 0, replay is prioritised (Schaul et al. 2016, arXiv:1511.05952).
     """
+
+    observations: Any = _ByStep(lambda buffer: buffer._observations.view(BEFORE))
+    next_observations: Any = _ByStep(lambda buffer: buffer._observations.view(AFTER))
+    actions: Any = _ByStep(attrgetter("_actions"))
+    rewards: Any = _ByStep(attrgetter("_rewards"))
+    dones: Any = _ByStep(attrgetter("_terminated"))
+    timeouts: Any = _ByStep(attrgetter("_timeouts"))
+    optimize_memory_usage = False
 
     def __init__(
         self,
@@ -76,13 +108,18 @@ class ReplayBuffer(buffers.ReplayBuffer):
         action_dtype = self._maybe_cast_dtype(self.action_space.dtype)
         self._actions = np.zeros((size, self.action_dim), action_dtype)
         self._rewards = np.zeros(size, np.float32)
-        self._terminated = np.zeros(size, np.float32)
+        self._terminated = np.zeros(size, np.float32)  # Or timed out. Stored buffers fix the name.
+        self._timeouts = np.zeros(size, np.float32)
         self._has_sequel = np.zeros(size, bool)  # Whether the env's next slot goes on from here.
         self._open: tuple[slice, np.ndarray] | None = None  # The last step, and who may go on.
         self._illegal: np.ndarray | None = None  # Inverted, so that zeros mean no mask.
         self._is_void: np.ndarray | None = None
         self._priorities = SumTree(size) if self.priority_alpha else None
         self._top_priority = 1.0
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """An older buffer has a timeout as no end at all, which comes to the same."""
+        vars(self).update({"_timeouts": np.zeros_like(state["_terminated"])} | state)
 
     def add(
         self,
@@ -107,7 +144,7 @@ class ReplayBuffer(buffers.ReplayBuffer):
         self._observations.put(slots, obs, next_obs)
         self._actions[slots] = action.reshape(self.n_envs, self.action_dim)
         self._rewards[slots] = reward
-        self._terminated[slots] = terminated
+        self._terminated[slots], self._timeouts[slots] = done, done & ~terminated
         self._put_masks(slots, action_masks, next_action_masks, terminated)
 
         is_usable = True if self._is_void is None else ~self._is_void[slots]
@@ -130,6 +167,11 @@ class ReplayBuffer(buffers.ReplayBuffer):
         one_from_each_stratum = (np.arange(batch_size) + np.random.random(batch_size)) / batch_size
         return self.gather(self._priorities.find(one_from_each_stratum), env)
 
+    def _get_samples(self, batch_inds: np.ndarray, env: VecNormalize | None = None) -> Any:
+        """As in SB3, each of these steps of a random env."""
+        envs = np.random.randint(self.n_envs, size=len(batch_inds))
+        return self.gather(batch_inds * self.n_envs + envs, env)
+
     def gather(self, slots: np.ndarray, env: VecNormalize | None = None) -> Transitions:
         """The n-step transitions that start at `slots`, normalised as `env` stands now."""
         rewards, discounts, last = self._returns(slots, env)
@@ -143,7 +185,7 @@ class ReplayBuffer(buffers.ReplayBuffer):
             before,
             self._actions.take(slots, axis=0),
             after,
-            self._terminated[last, None],
+            (self._terminated[last] * (1.0 - self._timeouts[last]))[:, None],
             rewards[:, None],
             discounts[:, None],
             masks,
@@ -189,7 +231,8 @@ class ReplayBuffer(buffers.ReplayBuffer):
         steps = np.arange(self.n_steps + 1)
         chains = (slots + self.n_envs * steps[:-1, None]) % self._n_slots
         counts = np.ones(chains.shape, bool)
-        np.logical_and.accumulate(self._has_sequel[chains[:-1]], out=counts[1:])
+        goes_on = self._has_sequel[chains[:-1]] > self._terminated[chains[:-1]]  # Users edit dones.
+        np.logical_and.accumulate(goes_on, out=counts[1:])
         powers, lengths = (self.gamma**steps).astype(np.float32), counts.sum(0)
         rewards = np.where(counts, self._normalize_reward(self._rewards[chains], env), 0)
         last = (slots + self.n_envs * (lengths - 1)) % self._n_slots

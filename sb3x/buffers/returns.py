@@ -19,9 +19,11 @@ class ReturnBacklog:
     """
 
     def __init__(self, gamma: float) -> None:
-        self._gamma = gamma
-        self._horizon = _horizon(gamma)
+        self.set_gamma(gamma)
         self._columns: Columns = {}
+
+    def set_gamma(self, gamma: float) -> None:
+        self._gamma, self._horizon = gamma, _horizon(gamma)
 
     def add(self, rollout: RolloutBuffer, last_dones: np.ndarray) -> None:
         """Append a full rollout, which must follow on from the one before."""

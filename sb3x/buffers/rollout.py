@@ -14,6 +14,7 @@ from stable_baselines3.common.buffers import DictRolloutBuffer, RolloutBuffer
 
 from sb3x.buffers.steps import Steps, on_device, rollout_columns
 from sb3x.errors import InputError, MaskError
+from sb3x.fast.gate import is_stock, overridden
 
 Epoch = Callable[[], Iterator[Any]]
 """Each call gives the minibatches of one more pass over a rollout."""
@@ -53,7 +54,7 @@ def add_step(
     **extra: Any,
 ) -> None:
     """`buffer.add`."""
-    if type(buffer) not in (RolloutBuffer, MaskableRolloutBuffer):
+    if type(buffer) not in (RolloutBuffer, MaskableRolloutBuffer) or "add" in overridden(buffer):
         buffer.add(obs, actions, rewards, starts, values, log_probs, **extra)
         return
     now = buffer.pos
@@ -71,7 +72,8 @@ def add_step(
 
 def shuffled(buffer: RolloutBuffer, batch_size: int | None) -> Epoch:
     """The minibatches of `buffer.get`, from one copy of the rollout on its device."""
-    if type(buffer) not in (*_WITH_MASKS, *_WITH_MASKS.values()) or buffer.generator_ready:
+    is_known = type(buffer) in (*_WITH_MASKS, *_WITH_MASKS.values()) and is_stock(buffer)
+    if not is_known or buffer.generator_ready:
         if hasattr(buffer, "parts"):
             raise InputError(
                 f"part_credit needs one of SB3's own rollout buffers, on which nothing else has "

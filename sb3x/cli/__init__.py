@@ -4,6 +4,7 @@ Each subcommand is a module with `add_arguments` and `run`. Only the one that is
 and it imports torch only once it has work.
 """
 
+import errno
 import gc
 import sys
 import traceback
@@ -45,6 +46,11 @@ def main(argv: Sequence[str] | None = None) -> int:
             _module_of(args.command).run(args)
         except InputError as error:
             print(f"sb3x: error: {error}", file=sys.stderr)
+            return BAD_INPUT
+        except OSError as error:
+            if error.errno != errno.ENAMETOOLONG:
+                raise
+            print(f"sb3x: error: {error.strerror}: {error.filename}", file=sys.stderr)
             return BAD_INPUT
         except RunFailedError as failure:
             if not isinstance(failure.__cause__, InputError | FloatingPointError | None):

@@ -9,7 +9,8 @@ from pathlib import Path
 from sb3x.cli.arguments import add_settings, read_settings, whole_number
 from sb3x.cli.output import RunFailedError, print_result
 from sb3x.config.run_config import RunConfig
-from sb3x.errors import InputError
+from sb3x.errors import EnvFault, InputError
+from sb3x.run.folder import RunFolder
 from sb3x.run.resolve import resolve_config
 from sb3x.run.resume import resumed_config
 
@@ -41,23 +42,30 @@ def run(args: Namespace) -> None:
     if not training.is_finished:
         start = f", from step {training.start.steps}" if args.resume else ""
         print(f"Training {config.algo} on {config.env} into {folder.path}{start}", file=sys.stderr)
-    kept = (
-        f"What was trained is in {folder.path}. "
-        f"To go on: sb3x train --resume {shlex.quote(str(folder.path))}"
-    )
     try:
         result = training.train()
     except KeyboardInterrupt:
-        raise KeyboardInterrupt(kept) from None
+        raise KeyboardInterrupt(_kept(folder)) from None
     except SystemExit:
-        print(f"sb3x: terminated. {kept}", file=sys.stderr)
+        print(f"sb3x: terminated. {_kept(folder)}", file=sys.stderr)
+        raise
+    except EnvFault:
         raise
     except Exception as error:
         is_full = isinstance(error, OSError) and error.errno in _NO_ROOM
-        failure = RunFailedError(f"The run failed: {str(error).rstrip('.')}. {kept}")
+        failure = RunFailedError(f"The run failed: {str(error).rstrip('.')}. {_kept(folder)}")
         raise failure from None if is_full else error
     print_result(result)
     print(f"\nRun folder: {folder.path}\nReport: {folder.report}")
+
+
+def _kept(folder: RunFolder) -> str:
+    command = f"sb3x train --resume {shlex.quote(str(folder.path))}"
+    if folder.last_model.exists():
+        return f"What was trained is in {folder.path}. To go on: {command}"
+    if any(folder.checkpoints.glob("*/model.zip")):
+        return f"Only its earlier checkpoints are kept. To go on from the last: {command}"
+    return f"No model was saved to go on from. To start again: {command}"
 
 
 def _config(args: Namespace) -> RunConfig:

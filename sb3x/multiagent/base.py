@@ -4,17 +4,15 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
-import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback
+from stable_baselines3.common.type_aliases import MaybeCallback
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.algorithms.masked import MaskedAlgorithm
-from sb3x.envs.team.env import TeamEnv
 from sb3x.envs.team.spaces import Roster, is_team, slots_of
 from sb3x.errors import InputError, MaskError
 from sb3x.multiagent.outcome import Outcome
@@ -71,8 +69,6 @@ class TeamAlgorithm(MaskedAlgorithm):
         progress_bar: bool = False,
     ) -> Self:
         """Timesteps count env steps, however many agents act. `log_interval` counts episodes."""
-        if self.env is None:
-            raise InputError("This model has no env. Pass env= to load(), or call set_env().")
         was_reset = reset_num_timesteps or self._last_obs is None
         name = tb_log_name or type(self).__name__
         total_timesteps, callback = self._setup_learn(
@@ -82,6 +78,7 @@ class TeamAlgorithm(MaskedAlgorithm):
         self._begin(self._last_obs, was_reset)
         callback.on_training_start(locals(), globals())
         logged_at = self._episode_num
+        assert self.env is not None
         while self.num_timesteps < total_timesteps and self._collect(self.env, callback):
             self._update()
             if log_interval and self._episode_num >= logged_at + log_interval:
@@ -99,14 +96,16 @@ class TeamAlgorithm(MaskedAlgorithm):
             new_obs, rewards, dones, infos = env.step(actions)
             self.num_timesteps += env.num_envs
             self._require_finite(new_obs, rewards, infos)
+            callback.update_locals(locals())
+            # The env has moved on, so the step is kept even if a callback stops the training.
+            goes_on = callback.on_step()
             self._record(Outcome(new_obs, rewards, dones, infos, self._vec_normalize_env))
             self._last_obs, self._last_episode_starts = new_obs, dones
             self._update_current_progress_remaining(self.num_timesteps, self._total_timesteps)
             if n_ended := int(np.count_nonzero(dones)):
                 self._episode_num += n_ended
                 self._update_info_buffer(infos, dones)
-            callback.update_locals(locals())
-            if not callback.on_step():
+            if not goes_on:
                 return False
         callback.on_rollout_end()
         return True
@@ -165,9 +164,3 @@ class TeamAlgorithm(MaskedAlgorithm):
                 f"{name} only supports discrete actions, but the team's are {self.action_space}. "
                 "Try MAPPO or MADDPG."
             )
-
-    @staticmethod
-    def _wrap_env(env: GymEnv, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
-        if not isinstance(env, gym.Env | VecEnv) and hasattr(env, "possible_agents"):
-            env = TeamEnv(env)
-        return MaskedAlgorithm._wrap_env(env, verbose, monitor_wrapper)

@@ -44,7 +44,6 @@ class TeamLearner(TeamAlgorithm):
     team_reward = True
     critic_learning_rate: float | Schedule | None = None
 
-    _runner: Runner | None = None
     _stores_raw: ClassVar[bool] = False
     _rows: Rows = slice(None)
     _log_prefix = "train/"
@@ -128,7 +127,7 @@ class TeamLearner(TeamAlgorithm):
         self._n_collected = self._n_ended = 0
 
     def _begin(self, observation: Mapping[str, np.ndarray], was_reset: bool) -> None:
-        self._runner = None  # Chosen at the first step, since a callback may yet add hooks.
+        self._gate.reset()
         if was_reset or not len(self._chains):
             if self._stores_raw and self._vec_normalize_env is not None:
                 observation = self._vec_normalize_env.get_original_obs()  # type: ignore[assignment]
@@ -136,14 +135,17 @@ class TeamLearner(TeamAlgorithm):
             self._memory = self.policy.initial_memory(self.n_envs)
 
     def _act(self, observation: Mapping[str, np.ndarray]) -> np.ndarray:
-        if self._runner is None or self._runner.is_stale():
-            self._runner = runner_of(self.policy, self.n_envs)
+        self._look_again()
         seen = [observation[key][:, self._rows] for key in AGENT_KEYS]
         try:
             self._actions = self._explore(self._runner, seen)
         except FloatingPointError:
             raise self._nan_error() from None
         return self._runner.for_env(self._actions)
+
+    def _choose_paths(self) -> None:
+        self._descend.start_afresh(self.policy)
+        self._runner = runner_of(self.policy, self.n_envs) if self._is_fast else Runner(self.policy)
 
     def _explore(self, runner: Runner, seen: Seen) -> np.ndarray:
         actions, self._memory = runner.step(seen, self._memory, self._exploration())

@@ -71,8 +71,11 @@ class TeamReplayLearner(TeamLearner):
             raise InputError(f'train_freq must be a count or (count, "episode"), not {given}.')
         super()._setup_model()
         self._starts = StartIndex()
+        self.policy.add_targets()
+
+    def _choose_paths(self) -> None:
+        super()._choose_paths()
         policy = self.policy
-        policy.add_targets()
         self._move_targets = Polyak(
             nn.ModuleList([policy.actor, policy.critic]),
             nn.ModuleList([policy.actor_target, policy.critic_target]),
@@ -117,6 +120,7 @@ class TeamReplayLearner(TeamLearner):
             self.train(n_steps if self.gradient_steps < 0 else self.gradient_steps)
 
     def train(self, gradient_steps: int) -> None:
+        self._look_again()
         self._set_learning_rates()
         stats: Stats = {}
         for _ in range(gradient_steps):

@@ -134,6 +134,7 @@ class TeamRolloutLearner(TeamLearner):
         return self._n_collected >= self.n_steps
 
     def _update(self) -> None:
+        self._look_again()
         self.train()
         self._chains.clear()
         self._n_collected = self._n_ended = 0

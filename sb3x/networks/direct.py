@@ -12,16 +12,8 @@ from stable_baselines3.common.torch_layers import FlattenExtractor, NatureCNN
 from torch import nn
 from torch.nn import functional as F
 
+from sb3x.fast.gate import is_plain, overridden
 from sb3x.networks.small_cnn import SmallCNN
-
-
-def is_plain(module: nn.Module, kind: type) -> bool:
-    """Whether `module` is exactly a `kind`, with no hook that a shortcut would skip."""
-    return type(module) is kind and not has_hooks(module)
-
-
-def has_hooks(module: nn.Module) -> bool:
-    return bool(module._forward_hooks or module._forward_pre_hooks or module._backward_hooks)
 
 
 def run(module: Any, inputs: th.Tensor) -> th.Tensor:
@@ -40,8 +32,14 @@ def run(module: Any, inputs: th.Tensor) -> th.Tensor:
 def features(model: Any, obs: Any) -> th.Tensor:
     """What the `features_extractor` of an SB3 model makes of `obs`."""
     extractor = model._modules["features_extractor"]
+    if "extract_features" in overridden(model):
+        return model.extract_features(obs, extractor)
     is_vector = type(model.observation_space) is spaces.Box and obs.ndim == 2
-    if is_vector and is_plain(extractor, FlattenExtractor):
+    if (
+        is_vector
+        and is_plain(extractor, FlattenExtractor)
+        and is_plain(extractor.flatten, nn.Flatten)
+    ):
         return obs.float()
     if is_plain(extractor, SmallCNN) and isinstance(obs, th.Tensor) and not model.normalize_images:
         return extractor(obs)  # It makes floats of only the rows that it reads.

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch as th
 from torch.nn import functional as F
 
@@ -46,9 +47,13 @@ class MaskedChoices:
             logits = logits.add(1.0 - masks.to(logits.dtype), alpha=ILLEGAL_LOGIT)
         self.log_probs = grid.arrange(logits).log_softmax(0)
 
-    def sample(self) -> th.Tensor:
-        # The Gumbel-max trick.
-        uniform = th.rand_like(self.log_probs).clamp_min_(LEAST_UNIFORM)
+    def sample(self, rng: np.random.Generator | None = None) -> th.Tensor:
+        """By the Gumbel-max trick. With `rng`, it draws what `NumpyChoices` would."""
+        if rng is None:
+            uniform = th.rand_like(self.log_probs)
+        else:
+            uniform = th.from_numpy(rng.random(self.log_probs.mT.shape, np.float32)).mT
+        uniform = uniform.clamp_min_(LEAST_UNIFORM)
         return (self.log_probs - uniform.log_().neg_().log_()).max(0).indices
 
     def mode(self) -> th.Tensor:

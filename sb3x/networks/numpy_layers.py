@@ -16,18 +16,20 @@ from sb3x.networks.q_layers import Dueling, NoisyLinear, factor_noise
 
 # From this many multiplications on, a product gains from torch's threads.
 _WORTH_THREADS = 4_000_000
+_CPU = th.device("cpu")
 
 
 def only_flattens(extractor: nn.Module) -> bool:
-    is_stock = type(extractor) in (FlattenExtractor, CombinedExtractor)
-    return is_stock and not list(extractor.parameters())
+    known = FlattenExtractor, CombinedExtractor, nn.ModuleDict, nn.Flatten
+    return all(type(module) in known for module in extractor.modules())
 
 
 class NumpyLayers:
     def __init__(self, layers: nn.Module) -> None:
         self._noisy: list[_Noisy] = []
         self._layers = self._twins(layers)
-        self._ends = np.cumsum([0, *(layer.n_factors for layer in self._noisy)]).tolist()
+        self._sizes = [layer.n_factors for layer in self._noisy]
+        self._ends = np.cumsum([0, *self._sizes]).tolist()
 
     @staticmethod
     def supports(layers: nn.Module) -> bool:
@@ -39,7 +41,7 @@ class NumpyLayers:
 
     def forward(self, inputs: np.ndarray, is_noisy: bool = False) -> np.ndarray:
         if self._noisy:
-            noise = factor_noise(self._ends[-1], th.device("cpu")).numpy() if is_noisy else None
+            noise = factor_noise(self._sizes, _CPU).numpy() if is_noisy else None
             for layer, start, end in zip(self._noisy, self._ends, self._ends[1:], strict=False):
                 layer.perturb(None if noise is None else noise[start:end])
         return _forward(self._layers, inputs)

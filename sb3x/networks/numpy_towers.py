@@ -137,8 +137,7 @@ class TiltTowers:
     def n_parameters(cls, policy: Any) -> int | None:
         tilt, heads = policy.mlp_extractor, (type(policy.action_net), type(policy.value_net))
         is_stock = heads in ((nn.Identity, MeanValue), (nn.Identity, nn.Identity)) and all(
-            type(module) in cls._MODULES and not any(map(callable, vars(module).values()))
-            for module in tilt.modules()
+            type(module) in cls._MODULES for module in tilt.modules()
         )
         return len(list(tilt.parameters())) if is_stock else None
 

@@ -10,8 +10,6 @@ import torch as th
 from threadpoolctl import ThreadpoolController
 from torch import nn
 
-from sb3x.networks.direct import has_hooks
-
 # Past this size the matrix products dominate, and torch's threads are worth more.
 _MOST_PARAMETERS = 150_000
 
@@ -30,13 +28,6 @@ class FlatGradients:
         }
         self.arrays = {parameter: grad.numpy() for parameter, grad in self._tensors.items()}
         """Where to write each parameter's gradient."""
-        self._first, self._address = owners[0], owners[0].data_ptr()
-
-    def is_current(self) -> bool:
-        """False once a parameter is frozen, or they have left the memory that numpy reads."""
-        return self._first.data_ptr() == self._address and all(
-            parameter.requires_grad for parameter in self._tensors
-        )
 
     def publish(self, max_norm: float | None) -> None:
         """Clip them as `clip_grad_norm_` does, and make them the parameters' `grad`."""
@@ -48,19 +39,14 @@ class FlatGradients:
                 parameter.grad = grad
 
 
-def is_small_and_plain(module: nn.Module) -> bool:
+def is_small_on_cpu(module: nn.Module) -> bool:
     size = sum(parameter.numel() for parameter in module.parameters())
-    return size <= _MOST_PARAMETERS and is_plain_on_cpu(module)
+    return size <= _MOST_PARAMETERS and is_on_cpu(module)
 
 
-def is_plain_on_cpu(module: nn.Module) -> bool:
-    """Whether it is a float32 net on the CPU, with no hook and nothing frozen."""
-    parameters = list(module.parameters())
-    return (
-        all(p.is_cpu and p.dtype == th.float32 for p in parameters)
-        and all(p.requires_grad and not p._backward_hooks for p in parameters)
-        and not any(map(has_hooks, module.modules()))
-    )
+def is_on_cpu(module: nn.Module) -> bool:
+    """And in float32."""
+    return all(p.is_cpu and p.dtype == th.float32 for p in module.parameters())
 
 
 def normal_like(values: np.ndarray) -> np.ndarray:

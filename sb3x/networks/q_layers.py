@@ -29,14 +29,16 @@ class NoisyLinear(nn.Linear):
     def forward(self, inputs: th.Tensor) -> th.Tensor:
         if not self.is_noisy:
             return super().forward(inputs)
-        noise = factor_noise(self.in_features + self.out_features, inputs.device)
+        noise = factor_noise([self.in_features + self.out_features], inputs.device)
         of_input, of_output = noise[: self.in_features], noise[self.in_features :]
         weight = th.addcmul(self.weight, self.weight_std, th.outer(of_output, of_input))
         return F.linear(inputs, weight, th.addcmul(self.bias, self.bias_std, of_output))
 
 
-def factor_noise(size: int, device: th.device) -> th.Tensor:
-    normal = th.randn(size, device=device)
+def factor_noise(sizes: Sequence[int], device: th.device) -> th.Tensor:
+    """For these layers in a row, as each would draw its own."""
+    draws = [th.randn(size, device=device) for size in sizes]
+    normal = th.cat(draws) if len(draws) > 1 else draws[0]
     return normal.abs().sqrt_().copysign_(normal)
 
 

@@ -9,8 +9,10 @@ from stable_baselines3.common.type_aliases import PyTorchObs
 from stable_baselines3.dqn import policies as stock
 from torch import nn
 
+from sb3x.errors import InputError
+from sb3x.fast.gate import call_as, overridden
 from sb3x.networks import direct
-from sb3x.networks.q_heads import Head, ScalarHead
+from sb3x.networks.q_heads import Head, QuantileHead, ScalarHead
 from sb3x.networks.q_layers import LinearMaker, NoisyLinear, dueling_mlp, mlp
 
 
@@ -36,7 +38,9 @@ class QNetwork(BasePolicy):
             features_extractor=features_extractor,
             normalize_images=normalize_images,
         )
-        self.head = head
+        self.head, self.features_dim = head, features_dim
+        self.net_arch, self.activation_fn = net_arch, activation_fn
+        self.dueling, self.noisy_std = dueling, noisy_std
         n_actions, widths = int(action_space.n), [features_dim, *net_arch]
         linear: LinearMaker = nn.Linear
         if noisy_std is not None:
@@ -55,11 +59,46 @@ class QNetwork(BasePolicy):
                 layer.is_noisy = is_noisy
         return direct.run(self.q_net, direct.features(self, obs)).view(self._shape)
 
+    def watched_outputs(self, obs: PyTorchObs, is_noisy: bool) -> th.Tensor:
+        """`outputs`, by way of the hooks. Those see Q-values, or else `[batch, size, actions]`."""
+        if self.head.size == 1 and not self._noisy_layers:
+            return self(obs).unsqueeze(2)
+        if "forward" in overridden(self):
+            raise InputError(
+                f"{type(self).__name__}.forward gives Q-values, but a noisy or distributional "
+                "learner needs more. Override outputs() instead."
+            )
+        outputs = call_as(self, lambda obs: self.outputs(obs, is_noisy).mT.squeeze(1), obs)
+        return outputs.unsqueeze(2) if outputs.ndim == 2 else outputs.mT
+
     def forward(self, obs: PyTorchObs) -> th.Tensor:
         return self.head.q_values(self.outputs(obs, is_noisy=False))
 
     def _predict(self, observation: PyTorchObs, deterministic: bool = True) -> th.Tensor:
-        return self.head.q_values(self.outputs(observation, not deterministic)).argmax(1)
+        outputs = self.watched_outputs(observation, not deterministic)
+        is_masked = outputs[..., 0] == -th.inf  # By a hook.
+        return self.head.q_values(outputs).masked_fill(is_masked, -th.inf).argmax(1)
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        names = "features_extractor features_dim net_arch activation_fn head dueling noisy_std"
+        own = {name: getattr(self, name) for name in names.split()}
+        return super()._get_constructor_parameters() | own
+
+
+class QuantileView(QNetwork):
+    """A Q-network as sb3-contrib's `quantile_net`. The two share their layers and their hooks."""
+
+    @classmethod
+    def of(cls, net: Any) -> "QuantileView":
+        if not isinstance(net.head, QuantileHead):
+            raise AttributeError("Only a quantile head has a quantile_net.")
+        view = object.__new__(cls)
+        object.__setattr__(view, "__dict__", vars(net))
+        return view
+
+    def forward(self, obs: PyTorchObs) -> th.Tensor:
+        """`[batch, quantile, action]`."""
+        return self.outputs(obs, is_noisy=False).mT
 
 
 class QPolicy(stock.DQNPolicy):
@@ -74,6 +113,9 @@ class QPolicy(stock.DQNPolicy):
         head = head or ScalarHead()
         self._options: dict[str, Any] = {"head": head, "dueling": dueling, "noisy_std": noisy_std}
         super().__init__(*args, **kwargs)
+
+    quantile_net = property(lambda self: QuantileView.of(self.q_net))
+    quantile_net_target = property(lambda self: QuantileView.of(self.q_net_target))
 
     def make_q_net(self) -> Any:
         arguments = self._update_features_extractor(self.net_args, features_extractor=None)

@@ -173,10 +173,11 @@ class Agent:
         return self._resized[size, lot_size]
 
     def require_fit(self, venv: VecEnv, env: str) -> None:
-        model, layout = self.for_vec_env(venv).model, Adaptation.of(venv).actions
+        layout = Adaptation.of(venv).actions
         # Runs from before integer Boxes were flattened have the env's own space.
-        is_unflattened = layout is not None and layout.space == model.action_space
+        is_unflattened = layout is not None and layout.space == self.model.action_space
         try:
+            model = self.for_vec_env(venv).model
             action_space = venv.action_space if is_unflattened else model.action_space
             check_for_correct_spaces(model._wrap_env(venv), model.observation_space, action_space)
         except ValueError as error:

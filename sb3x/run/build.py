@@ -23,6 +23,7 @@ from sb3x.errors import InputError, notify, unknown
 from sb3x.multiagent.competition import Competition
 from sb3x.run.allocator import keep_freed_memory
 from sb3x.run.groups import learners_of_groups
+from sb3x.run.memory import require_room
 from sb3x.vec.cores import usable_cores
 from sb3x.vec.layouts import action_layout_of
 from sb3x.vec.mask_reader import MaskReader
@@ -35,6 +36,11 @@ _CLASS_HOMES: dict[str, Any] = {
     "optimizer_class": th.optim,
     "features_extractor_class": None,
 }
+_ODD_OPTIMIZERS = {
+    "LBFGS": "needs a loss that it can work out again, which no algorithm gives it",
+    "SparseAdam": "needs sparse gradients, and a policy's are dense",
+    "Optimizer": "is only a base class",
+}
 
 
 def build_model(config: RunConfig, venv: VecEnv) -> BaseAlgorithm:
@@ -45,12 +51,13 @@ def build_model(config: RunConfig, venv: VecEnv) -> BaseAlgorithm:
     layout, has_team = action_layout_of(venv), is_team(venv.observation_space)
     for learner in learners:
         require_fit(find_algorithm(learner.algo), venv.action_space, config.env, layout, has_team)
+        require_room(learner.hyperparams, venv.observation_space, venv.num_envs)
     if config.algo == "ars" and config.stop_at_return is not None:
         raise InputError("sb3-contrib's ARS cannot be stopped early, so it has no stop_at_return.")
     algorithm_class = Competition if groups else config.algorithm.load_class()
     if not issubclass(algorithm_class, MaskedAlgorithm):
         _refuse_masks(config, venv)
-    policy = _policy(config.policy or _fitting_policy(venv.observation_space), algorithm_class)
+    policy = _policy(config.policy or fitting_policy(venv.observation_space), algorithm_class)
     arguments = _arguments(config)
     if groups:
         arguments = {"groups": {name: _learner(group) for name, group in groups.items()}}
@@ -61,7 +68,8 @@ def build_model(config: RunConfig, venv: VecEnv) -> BaseAlgorithm:
         )
     except InputError:
         raise
-    except (AssertionError, NotImplementedError, TypeError, ValueError) as error:
+    # torch says that memory is short by a RuntimeError.
+    except (AssertionError, MemoryError, RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"{config.algo} cannot train on {config.env} as set: {error}") from error
     return model
 
@@ -117,7 +125,7 @@ def _has_images(space: spaces.Space[Any]) -> bool:
     return any(is_image_space(part) for part in parts_of(space))
 
 
-def _fitting_policy(space: spaces.Space[Any]) -> str:
+def fitting_policy(space: spaces.Space[Any]) -> str:
     if isinstance(space, spaces.Dict):
         return "MultiInputPolicy"
     # SB3's CNN needs 36 pixels a side. Anything smaller is more likely a board than a picture.
@@ -159,13 +167,17 @@ def _argument(name: str, value: Any) -> Any:
 
 
 def _find_class(setting: str, name: str, home: Any) -> type:
-    if ":" in name:
+    if ":" in name and not name.startswith("torch.optim:"):
         try:
             return pkgutil.resolve_name(name)
         except (ImportError, AttributeError, ValueError) as error:
             raise InputError(f"Cannot import the {setting} {name}: {error}.") from error
     classes = {key: value for key, value in vars(home).items() if isinstance(value, type)}
-    short_name = name.rpartition(".")[2]  # `nn.ReLU` is how it is written in Python.
+    short_name = name.replace(":", ".").rpartition(".")[
+        2
+    ]  # `nn.ReLU` is how it is written in Python.
     if short_name not in classes:
         raise unknown(setting, name, classes)
+    if setting == "optimizer_class" and short_name in _ODD_OPTIMIZERS:
+        raise InputError(f"The optimizer_class {name} {_ODD_OPTIMIZERS[short_name]}. Try Adam.")
     return classes[short_name]

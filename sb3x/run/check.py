@@ -22,6 +22,7 @@ from sb3x.envs.team.env import as_team
 from sb3x.envs.team.parallel_api import is_pettingzoo
 from sb3x.envs.team.spaces import Roster, is_team
 from sb3x.errors import InputError
+from sb3x.run.build import fitting_policy
 from sb3x.run.check_play import OLD_API, Fault, RandomPlayer, require_current_api
 from sb3x.run.env_source import EnvSource, blamed_on, describe_error
 from sb3x.vec.factory import Recipe
@@ -110,6 +111,8 @@ def _describe_training(env: gym.Env, report: Report) -> None:
     if roster := has_team and getattr(env.unwrapped, "roster", None):
         report.facts["Team"] = _describe_team(roster)
     algorithms = fitting_algorithms(venv.action_space, action_layout_of(venv), has_team)
+    policy = fitting_policy(venv.observation_space)
+    algorithms = [a for a in algorithms if policy in find_algorithm(a).load_class().policy_aliases]
     report.facts["Algorithms"] = ", ".join(algorithms) or "none"
     if not algorithms:
         raise Fault(f"No algorithm takes actions in {venv.action_space}.")

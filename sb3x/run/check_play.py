@@ -12,6 +12,7 @@ from gymnasium.utils.env_checker import data_equivalence
 
 from sb3x.errors import notify
 from sb3x.wrappers.action_layout import BoxLayout
+from sb3x.wrappers.first_steps import sketch
 from sb3x.wrappers.mask_source import MaskSource
 from sb3x.wrappers.nested_masks import mask_layout
 from sb3x.wrappers.nesting import as_space, leaves, part_name, pick
@@ -147,7 +148,7 @@ class RandomPlayer:
             name, value = part_name("observation", keys), pick(observation, "observation", keys)
             if not is_text(space) and self._require_finite(value, name) and value not in space:
                 self.faults.setdefault(
-                    "space", f"At step {self.steps}, {name} is not in {space}: {_sketch(value)}."
+                    "space", f"At step {self.steps}, {name} is not in {space}: {sketch(value)}."
                 )
 
     def _require_finite(self, value: Any, name: str) -> bool:
@@ -163,10 +164,3 @@ class RandomPlayer:
         result = method(*args, **kwargs)
         self.seconds += time.perf_counter() - start
         return result
-
-
-def _sketch(value: Any) -> str:
-    array = np.asarray(value)
-    if array.dtype.kind not in "biuf" or not array.size:
-        return f"it is {value!r}"
-    return f"it is {array.dtype} of shape {array.shape}, from {array.min():g} to {array.max():g}"

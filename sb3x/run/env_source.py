@@ -46,7 +46,11 @@ class EnvSource:
 
     def make_for_training(self, env_kwargs: Mapping[str, Any], n_envs: int, seed: int) -> VecEnv:
         """Only this heeds `envpool:`. Scores and films come from gymnasium's own env."""
-        recipe = replace(self.recipe(env_kwargs, seed), uses_envpool=is_pooled(self.reference))
+        recipe = replace(
+            self.recipe(env_kwargs, seed),
+            uses_envpool=is_pooled(self.reference),
+            checks_first_steps=True,
+        )
         return self._vectorized(recipe, n_envs)
 
     def make(self, env_kwargs: Mapping[str, Any], n_envs: int, seed: int) -> VecEnv:

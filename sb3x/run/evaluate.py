@@ -22,6 +22,7 @@ from sb3x.run.groups import team_scores
 from sb3x.run.luck import Rewards
 from sb3x.run.portfolio import held_out_kwargs, portfolio_of
 from sb3x.run.video import RENDER_MODE, UNBATCHED, checked_video_path, filmed
+from sb3x.wrappers.stack import MASK_METHOD
 
 # Keeps the evaluation's episodes apart from those of the training envs, at seed + 0, 1, ...
 _SEED_OFFSET = 1_000_000
@@ -98,7 +99,12 @@ def describe(config: RunConfig, venv: VecEnv) -> dict[str, Any]:
     """What a result is a result of."""
     portfolio = portfolio_of(venv)
     split = {} if portfolio is None else {"split": portfolio.split}
-    return {"algo": config.algo, "env": config.env, **split}
+    return {
+        "algo": config.algo,
+        "env": config.env,
+        **split,
+        "has_masks": venv.has_attr(MASK_METHOD),
+    }
 
 
 def evaluate_run(

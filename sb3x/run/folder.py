@@ -31,6 +31,7 @@ class RunFolder:
         self.progress = self.path / "progress.csv"
         self.report = self.path / "report.html"
         self.result = self.path / "result.json"
+        self.changes = self.path / "changes.json"
         self.backtest = self.path / "backtest"
 
     @classmethod
@@ -87,16 +88,34 @@ class RunFolder:
 
     def read_result(self) -> dict[str, Any]:
         """Empty for a checkpoint, and for a run that did not finish."""
-        try:
-            return dict(json.loads(self.result.read_bytes()))
-        except FileNotFoundError:
-            return {}
-        except (OSError, TypeError, ValueError) as error:
-            raise InputError(f"Cannot read {self.result}: {error}.") from error
+        return _read_json(self.result, dict)
+
+    def read_changes(self) -> list[dict[str, Any]]:
+        """What was changed on resuming, oldest first."""
+        return _read_json(self.changes, list)
+
+    def record_changes(self, steps: int, changes: Mapping[str, tuple[Any, Any]]) -> None:
+        rows = [
+            {"timesteps": steps, "setting": name, "before": before, "after": after}
+            for name, (before, after) in changes.items()
+        ]
+        if rows:
+            text = json.dumps([*self.read_changes(), *rows], indent=2, default=str)
+            with written_aside(self.changes) as draft:
+                draft.write_text(text + "\n", encoding="utf-8")
 
     def write_result(self, result: Mapping[str, Any]) -> None:
         with written_aside(self.result) as draft:
             draft.write_text(json.dumps(result, indent=2) + "\n", encoding="utf-8")
+
+
+def _read_json(path: Path, kind: type) -> Any:
+    try:
+        return kind(json.loads(path.read_bytes()))
+    except FileNotFoundError:
+        return kind()
+    except (OSError, TypeError, ValueError) as error:
+        raise InputError(f"Cannot read {path}: {error}.") from error
 
 
 def with_absolute_paths(config: RunConfig) -> RunConfig:

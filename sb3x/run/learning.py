@@ -1,6 +1,7 @@
 """One stretch of training: from a run's start or a checkpoint, to its end or a stop."""
 
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from dataclasses import asdict
 from functools import partial
@@ -9,6 +10,7 @@ from typing import Any
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.algorithms.finite import FiniteVecEnv, is_finite, require_finite_weights
 from sb3x.algorithms.masked import MaskedAlgorithm
@@ -26,6 +28,7 @@ from sb3x.run.callbacks import (
 )
 from sb3x.run.checkpoint.callback import Checkpoints, attempt
 from sb3x.run.checkpoint.learner import random_state_kept
+from sb3x.run.checkpoint.origin import Origin
 from sb3x.run.checkpoint.start import Start
 from sb3x.run.checkpoint.store import write_checkpoint
 from sb3x.run.checkpoint.values import Part
@@ -47,7 +50,9 @@ class Learning:
         model: BaseAlgorithm,
         eval_env: Any,
         start: Start,
+        fresh_env: Callable[[], VecEnv],
     ) -> None:
+        self._fresh_env = fresh_env
         self._config, self._folder, self._start = config, folder, start
         self._model, self._eval_env = model, eval_env
         self._has_begun = False
@@ -75,6 +80,7 @@ class Learning:
             except BaseException as error:
                 self._rescue(error)
                 raise
+            self._report_idleness()
             Agent.in_training(model).save(self._folder.last_model)
             seconds = round(time.perf_counter() - self._began_at, 2)
             attempt(partial(self._save, is_over=True))
@@ -89,6 +95,16 @@ class Learning:
         # As for a new run, whose counters `_restore` then moves on.
         with suppress(TrainingOver):
             model.learn(start.steps if start.is_over else start.course.end, callbacks, **options)
+
+    def _report_idleness(self) -> None:
+        model = self._model
+        for learner in getattr(model, "learners", {"": model}).values():
+            warm_up = getattr(learner, "learning_starts", None)
+            if warm_up is not None and not learner._n_updates:
+                notify(
+                    f"The run made no update in its {model.num_timesteps:,} steps, so the model is "
+                    f"untrained. Raise -n, or lower learning_starts={warm_up} or train_freq."
+                )
 
     def _keep_best(self, on_evaluation: EvaluationHook | None) -> KeepBest:
         config, folder = self._config, self._folder
@@ -146,11 +162,13 @@ class Learning:
             "logs": self._logger.extent(),
         }
         agent = Agent.in_training(self._model)
-        write_checkpoint(self._folder, agent, self._running_objects(), facts, keep)
+        write_checkpoint(self._folder, agent, self._running_objects(), self._origin, facts, keep)
 
     def _restore(self) -> None:
+        assert self._model.env is not None
+        self._origin = Origin(self._model.env, self._fresh_env)
         # A stored callback that this stretch lacks is read into a bare object, and dropped.
-        self._start.restore(self._model, self._running_objects())
+        self._start.restore(self._model, self._running_objects(), self._origin)
         self._model.start_time -= int(self._earlier_seconds * 1e9)
         self._has_begun = True
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from sb3x.config.fields import linear_ends
 from sb3x.config.layers import merge_layers
 from sb3x.config.run_config import RunConfig, check_config
 from sb3x.errors import InputError
@@ -18,6 +17,15 @@ _FREE = {
     "hyperparams.cuda_graph",  # It goes with the device.
     *("env_kwargs.prices", "env_kwargs.features"),  # They may move: their contents are checked.
 }
+# These are part of the saved nets, optimizers, buffers or statistics.
+_BUILT_IN = {
+    *("algo", "env", "seed", "policy", "groups", "n_envs", "policy_kwargs"),
+    *("normalize.norm_obs", "normalize.norm_reward"),
+    *("buffer_size", "prioritized", "priority_alpha", "n_policy_iterations", "noise_type"),
+    *("dueling", "noisy", "noisy_std", "head", "n_atoms", "n_quantiles", "v_min", "v_max"),
+    *("use_sde", "part_credit", "use_rms_prop", "rms_prop_eps", "stats_window_size"),
+    *("recurrent", "share_parameters", "critic_input"),
+}
 
 
 def resumed_config(run: Path, flags: Mapping[str, Any]) -> RunConfig:
@@ -30,19 +38,27 @@ def resumed_config(run: Path, flags: Mapping[str, Any]) -> RunConfig:
             f"{run} is a checkpoint. Resume its run, {parent.path}, which goes on from the newest."
         )
     config = check_config(merge_layers([stored.model_dump(), flags]))
-    require_same_run(stored, config)
+    allowed_changes(stored, config)
     return config
 
 
-def require_same_run(before: RunConfig, after: RunConfig) -> None:
+def allowed_changes(before: RunConfig, after: RunConfig) -> dict[str, tuple[Any, Any]]:
+    """The settings that change what is learned, each with its old value and its new."""
     old, new = _settings(before), _settings(after)
-    for name in {**old, **new}:
-        is_schedule = name.startswith("hyperparams.") and linear_ends(old.get(name))
-        if not (name in _FREE or is_schedule) and _moved(old.get(name)) != _moved(new.get(name)):
+    changes = {
+        name: (old.get(name), new.get(name))
+        for name in {**old, **new}
+        if name not in _FREE and _moved(old.get(name)) != _moved(new.get(name))
+    }
+    for name, (was, now) in changes.items():
+        is_tuned = name == "hyperparams.ent_coef" and "auto" in f"{was}{now}"
+        sizes_a_buffer = name == "hyperparams.n_steps" and before.algorithm.for_teams
+        if name.removeprefix("hyperparams.") in _BUILT_IN or is_tuned or sizes_a_buffer:
             raise InputError(
-                f"The run was trained with {name}={old.get(name)}, so it cannot resume with "
-                f"{new.get(name)}. For that, start a new run."
+                f"The run was trained with {name}={was}, which shapes what it saved, so it cannot "
+                f"resume with {now}. For that, start a new run."
             )
+    return changes
 
 
 def asks_for_more(before: RunConfig, after: RunConfig) -> bool:
@@ -52,7 +68,7 @@ def asks_for_more(before: RunConfig, after: RunConfig) -> bool:
 
 def _settings(config: RunConfig) -> dict[str, Any]:
     settings = config.model_dump()
-    for section in ("env_kwargs", "hyperparams"):
+    for section in ("env_kwargs", "hyperparams", "normalize"):
         settings |= {f"{section}.{name}": value for name, value in settings.pop(section).items()}
     return settings
 

@@ -6,6 +6,7 @@ from typing import Any
 Table = list[list[str]]
 
 _STRATEGIES = {"agent": "Agent", "equal_weight": "Equal weight"}
+_UNCHECKED = "not checked, since the env gives no masks"
 _MOST_INPUTS, _LEAST_EFFECT = 3, 0.05
 
 
@@ -29,7 +30,11 @@ def facts(result: Mapping[str, Any]) -> Table:
         rows.append([f"Return of {group}", f"{mean:.4g}"])
     if "win_rate" in result:
         rows.append(["Win rate", f"{result['win_rate']:.0%}"])
-    return [*rows, ["Illegal actions", str(result["illegal_actions"])]]
+    for change in result.get("changes", ()):
+        what = f"{change['setting']}, from {change['before']} to {change['after']}"
+        rows.append([f"Changed at {change['timesteps']:,} steps", what])
+    illegal = result["illegal_actions"] if result.get("has_masks", True) else _UNCHECKED
+    return [*rows, ["Illegal actions", str(illegal)]]
 
 
 def _choice(result: Mapping[str, Any]) -> str:

@@ -23,7 +23,7 @@ from sb3x.run.folder import RunFolder, with_absolute_paths
 from sb3x.run.learning import Learning
 from sb3x.run.portfolio import compare_with_equal_weight, data_seen, held_out_kwargs, portfolio_of
 from sb3x.run.report import write_report
-from sb3x.run.resume import asks_for_more, require_same_run
+from sb3x.run.resume import allowed_changes, asks_for_more
 
 
 class TrainingRun:
@@ -76,7 +76,8 @@ class TrainingRun:
         with self._held:
             if self.is_finished:
                 return self.folder.read_result()
-            learning = Learning(self.config, self.folder, self.model, self._eval_env, self.start)
+            parts = self.config, self.folder, self.model, self._eval_env, self.start
+            learning = Learning(*parts, self._fresh_env)
             result = self._result(learning.run(on_evaluation, progress_bar))
             write_report(self.folder, result)
             self.folder.write_result(result)  # Last, since it marks the run as finished.
@@ -104,6 +105,12 @@ class TrainingRun:
             self._eval_env.action_masks()
         _warn_of_overlap(self._venv, self._eval_env, self._test_env)
 
+    def _fresh_env(self) -> VecEnv:
+        """Like the first of the training envs, at its first reset."""
+        venv = self._source.make(self.config.env_kwargs, 1, self.config.seed)
+        venv.reset()
+        return venv
+
     def _open_env(self, overrides: dict[str, Any], n_envs: int = 1) -> Any:
         venv = self._source.make({**self.config.env_kwargs, **overrides}, n_envs, self.config.seed)
         self._held.callback(venv.close)
@@ -112,7 +119,7 @@ class TrainingRun:
     def _reopen(self, config: RunConfig, prices: str | None) -> None:
         folder = self.folder
         before, prices_before = folder.read_config(), folder.read_prices_digest()
-        require_same_run(before, config)
+        changes = allowed_changes(before, config)
         if prices_before not in (None, prices):
             raise InputError(
                 f"The price data ({config.env_kwargs.get('prices', 'the default')}, with any "
@@ -122,6 +129,8 @@ class TrainingRun:
         self.is_finished = folder.result.exists() and not asks_for_more(before, config)
         if self.is_finished:
             notify(f"{folder.path} has finished already. To train it further, give a larger -n.")
+            if changes:
+                raise InputError(f"Nothing is left to train with the new {', '.join(changes)}.")
             return
         if prices and not prices_before:
             notify(
@@ -133,6 +142,7 @@ class TrainingRun:
             folder.result.unlink(missing_ok=True)
             folder.report.unlink(missing_ok=True)
             if (config, prices) != (before, prices_before):
+                folder.record_changes(self.start.steps, changes)
                 folder.write_config(config, prices)
         except OSError as error:
             raise InputError(f"Cannot write to {folder.path}: {error.strerror}.") from error
@@ -143,6 +153,8 @@ class TrainingRun:
         training, validation = portfolio_of(self._venv), portfolio_of(self._eval_env)
         if training and validation:
             result["data"] = data_seen(training, validation)
+        if changes := self.folder.read_changes():
+            result["changes"] = changes
         if config.model_choice != "best":
             result["model_choice"] = config.model_choice
         if self._study_env is not None:

@@ -1,12 +1,9 @@
 """Envs that share a simulator, stepped in one call."""
 
-import time
 from collections.abc import Sequence
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
-from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import (
     VecEnvIndices,
     VecEnvObs,
@@ -14,12 +11,12 @@ from stable_baselines3.common.vec_env.base_vec_env import (
 )
 
 from sb3x.envs.batched import BatchedEnv, all_infos, copy_of_lane, reset_lanes
-from sb3x.vec.base import MaskedVecEnv
+from sb3x.vec.episodes import MonitoredVecEnv
 from sb3x.wrappers.mask_source import FINAL_MASK_KEY
 from sb3x.wrappers.stack import env_name, has_flag
 
 
-class BatchedVecEnv(MaskedVecEnv):
+class BatchedVecEnv(MonitoredVecEnv):
     """Behaves as a `DummyVecEnv` of `n_envs` copies of `env`, each in a `Monitor`."""
 
     def __init__(self, env: BatchedEnv[Any], n_envs: int) -> None:
@@ -30,9 +27,7 @@ class BatchedVecEnv(MaskedVecEnv):
         self._is_self_checked = hasattr(self._simulator, "n_illegal")
         self._needs_audit = getattr(self._simulator, "forbids_actions", True)
         self.metadata = env.metadata
-        self._returns = np.zeros(n_envs)
-        self._lengths = np.zeros(n_envs, dtype=int)
-        self._start_time = time.time()
+        self._setup_monitors()
 
     def reset(self) -> VecEnvObs:
         starts = zip(self.envs, self._seeds, self._options, strict=True)
@@ -70,18 +65,14 @@ class BatchedVecEnv(MaskedVecEnv):
             if masks is not None and infos[lane]["TimeLimit.truncated"]:
                 infos[lane][FINAL_MASK_KEY] = masks[lane].copy()
             infos[lane]["terminal_observation"] = copy_of_lane(observations, lane)
-            infos[lane]["episode"] = {
-                "r": round(float(self._returns[lane]), 6),
-                "l": int(self._lengths[lane]),
-                "t": round(time.time() - self._start_time, 6),
-            }
+            infos[lane]["episode"] = self._end_episode(lane)
         if ended:
             self._reset_lanes(ended, [self.envs[lane].np_random for lane in ended])
             observations = self._simulator.observe()
         return observations, rewards.astype(np.float32), dones, infos
 
     def _reset_lanes(self, lanes: list[int], rngs: list[np.random.Generator]) -> None:
-        self._returns[lanes] = self._lengths[lanes] = 0
+        self._abandon_episodes(lanes)
         reset_lanes(self._simulator, lanes, rngs)
         for lane in lanes:
             self.reset_infos[lane] = self._simulator.info(lane)
@@ -94,14 +85,13 @@ class BatchedVecEnv(MaskedVecEnv):
         return self.env_method("render")
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return [getattr(self.envs[lane], attr_name) for lane in self._get_indices(indices)]
-
-    def env_is_wrapped(
-        self, wrapper_class: type[gym.Wrapper], indices: VecEnvIndices = None
-    ) -> list[bool]:
-        return [wrapper_class is Monitor for _ in self._get_indices(indices)]
+        return [
+            self._attr_of(lane, self.envs[lane], attr_name) for lane in self._get_indices(indices)
+        ]
 
     def _call_envs(self, name: str, args: Any, kwargs: Any, indices: VecEnvIndices) -> list[Any]:
+        if name == "reset":
+            self._abandon_episodes(list(self._get_indices(indices)))
         return [method(*args, **kwargs) for method in self.get_attr(name, indices)]
 
     def _has_masks(self) -> bool:

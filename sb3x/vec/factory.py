@@ -28,7 +28,8 @@ from sb3x.vec.pooled import PooledVecEnv
 from sb3x.vec.threaded import default_vec_env
 from sb3x.wrappers.action_masker import ActionMasker, BoundMaskFunction
 from sb3x.wrappers.adapt import flatten_spaces
-from sb3x.wrappers.stack import env_name, layers
+from sb3x.wrappers.first_steps import FirstSteps
+from sb3x.wrappers.stack import env_name, is_bookkeeper, layers
 from sb3x.wrappers.zero_based import ZeroBasedAction, action_start
 
 _STAND_INS: dict[Any, Callable[..., Any]] = {
@@ -107,6 +108,7 @@ class Recipe:
     asks_for_frames: bool = True
     """As SB3 does, for videos. It slows LunarLander, which then piles up exhaust particles."""
     uses_envpool: bool = False
+    checks_first_steps: bool = False
 
     def __post_init__(self) -> None:
         if isinstance(self.source, EnvSpec):
@@ -148,6 +150,12 @@ class Recipe:
 
     def make(self, rank: int) -> gym.Env:
         bare = self.make_bare()
+        if (
+            self.checks_first_steps
+            and rank == 0
+            and not type(bare.unwrapped).__module__.startswith("sb3x.")
+        ):
+            FirstSteps(next(layer for layer in layers(bare) if not is_bookkeeper(layer)))
         log_file = None if self.monitor_dir is None else str(Path(self.monitor_dir, str(rank)))
         env = monitored(bare, filename=log_file, **self.monitor_kwargs)
         try:

@@ -62,6 +62,9 @@ class Adaptation:
 def _wrapper_attr(venv: VecEnv, wrapper_class: type[gym.Wrapper], name: str) -> Any:
     try:
         is_wrapped = venv.env_is_wrapped(wrapper_class, 0)[0]
-    except NotImplementedError:  # Other packages' VecEnvs often leave it unwritten.
+    except (
+        AttributeError,
+        NotImplementedError,
+    ):  # Other packages' VecEnvs often leave it unwritten.
         return None
     return venv.get_attr(name, 0)[0] if is_wrapped else None

@@ -10,6 +10,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv,
 
 from sb3x.errors import MaskError
 from sb3x.vec.base import MaskedVecEnv
+from sb3x.vec.foreign import follow_masks, innermost
 from sb3x.vec.layouts import action_layout_of
 from sb3x.wrappers.action_masker import ActionMasker
 from sb3x.wrappers.guard import ActionGuard, ActionTap, changed_actions_error
@@ -18,7 +19,10 @@ from sb3x.wrappers.mask_source import (
     FINAL_MASK_KEY,
     MASK_KEY,
     InfoMask,
+    mask_giver,
     mask_method_owner,
+    observes_masks,
+    only_sometimes,
     report_observed_mask,
     usable_mask,
 )
@@ -28,8 +32,8 @@ from sb3x.wrappers.stack import MASK_METHOD, defines, env_name
 class MaskReader:
     """Make one right after a reset. Call `expect` before each step, and `observe` after it."""
 
-    def __init__(self, venv: VecEnv, through_box: bool = False) -> None:
-        """`through_box` also reads masks on the choices inside a flattened Box."""
+    def __init__(self, venv: VecEnv, observations: Any = None, through_box: bool = False) -> None:
+        """`observations` are the reset's. `through_box` also reads masks inside a flattened Box."""
         self.venv = venv
         wrappers, owner = _down_to_mask_owner(venv)
         self.name = _name(owner)
@@ -38,7 +42,7 @@ class MaskReader:
         self._infos: list[InfoMask] = []
         self._guards: list[ActionGuard] = []
         self._tap: ActionTap | None = None
-        self._fetch = self._find_masks() if self._layout else None
+        self._fetch = self._find_masks(observations) if self._layout else None
         if self._fetch:
             self._guard_vec_wrappers(wrappers)
             if not defines(owner, MASK_METHOD):
@@ -48,7 +52,7 @@ class MaskReader:
         elif through_box and (flat := action_layout_of(venv)):
             self._layout = flat.masks  # The decoder applies them, so there is nothing to guard.
             if venv.env_method("has_action_masks", indices=0)[0]:
-                self._fetch = self._find_masks()
+                self._fetch = self._find_masks(observations)
 
     @property
     def has_masks(self) -> bool:
@@ -66,7 +70,11 @@ class MaskReader:
         """The flat mask of a timed-out episode's last observation, or None if it is unknown."""
         if isinstance(self._owner, MaskedVecEnv):
             return usable_mask(self._layout, info.get(FINAL_MASK_KEY))
-        return usable_mask(self._layout, info.get(MASK_KEY)) if self._infos else None
+        if not self._infos:
+            return None
+        last = InfoMask(self.name, self._infos[0].is_observed)
+        last.hear((info.get("terminal_observation", {}), info))
+        return usable_mask(self._layout, last.mask)
 
     def expect(self, actions: np.ndarray) -> None:
         if self._tap:
@@ -74,12 +82,13 @@ class MaskReader:
         for index, guard in enumerate(self._guards):
             guard.expect(actions[index])
 
-    def observe(self, infos: Sequence[dict[str, Any]], dones: np.ndarray) -> None:
-        for index, follower in enumerate(self._infos):
-            # When an episode ends, the observation is already the next one's, but `info` is not.
-            follower.update(self._owner.reset_infos[index] if dones[index] else infos[index])
+    def observe(self, infos: Sequence[dict[str, Any]]) -> None:
+        """Take a step's infos, in case masks begin in them that the reset did not have."""
+        is_unwatched = self._layout and not (self._fetch or isinstance(self._owner, MaskedVecEnv))
+        if is_unwatched and any(info.get(MASK_KEY) is not None for info in infos):
+            raise only_sometimes(self.name)
 
-    def _find_masks(self) -> Callable[[], Any] | None:
+    def _find_masks(self, observations: Any) -> Callable[[], Any] | None:
         owner: Any = self._owner
         if isinstance(owner, MaskedVecEnv):
             return owner.action_masks if owner.has_attr(MASK_METHOD) else None
@@ -88,10 +97,9 @@ class MaskReader:
             return None if owner.action_masks() is None else owner.action_masks
         if _envs_have_mask_method(owner):
             return lambda: owner.env_method(MASK_METHOD)
-        self._infos = [InfoMask(info, self.name) for info in getattr(owner, "reset_infos", ())]
-        if any(follower.mask is not None for follower in self._infos):
-            return lambda: [follower.mask for follower in self._infos]
-        return None
+        is_observed = observes_masks(owner.observation_space, self._layout)
+        self._infos = follow_masks(owner, self.name, observations, is_observed)
+        return (lambda: [follower.mask for follower in self._infos]) if self._infos else None
 
     def _guard_vec_wrappers(self, wrappers: list[VecEnvWrapper]) -> None:
         for wrapper in wrappers:
@@ -105,8 +113,10 @@ class MaskReader:
     def _guard_env_wrappers(self) -> None:
         owner = self._owner
         if isinstance(owner, DummyVecEnv):
+            is_observed = any(follower.is_observed for follower in self._infos)
             self._guards = [
-                ActionGuard(env, mask_method_owner(env) or env.unwrapped) for env in owner.envs
+                ActionGuard(env, mask_method_owner(env) or mask_giver(env, is_observed))
+                for env in owner.envs
             ]
         elif isinstance(owner, SubprocVecEnv):
             _refuse_unseen_action_wrappers(owner, self.name)
@@ -114,8 +124,8 @@ class MaskReader:
 
 def _down_to_mask_owner(venv: VecEnv) -> tuple[list[VecEnvWrapper], VecEnv]:
     """The outermost layer with `action_masks` of its own, or else the base, and those above it."""
-    above = []
-    while isinstance(venv, VecEnvWrapper) and not defines(venv, MASK_METHOD):
+    above, base = [], innermost(venv)
+    while isinstance(venv, VecEnvWrapper) and venv is not base and not defines(venv, MASK_METHOD):
         above.append(venv)
         venv = venv.venv
     return above, venv

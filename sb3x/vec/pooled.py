@@ -1,11 +1,9 @@
 """Envs that envpool steps in one call, on its own threads."""
 
-import time
 from typing import Any, NoReturn
 
 import gymnasium as gym
 import numpy as np
-from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import (
     VecEnvIndices,
     VecEnvObs,
@@ -14,12 +12,12 @@ from stable_baselines3.common.vec_env.base_vec_env import (
 
 from sb3x.envs.pooled import Pool, PooledEnv, refuse_options
 from sb3x.errors import InputError
-from sb3x.vec.base import MaskedVecEnv
 from sb3x.vec.cores import usable_cores
+from sb3x.vec.episodes import MonitoredVecEnv
 from sb3x.wrappers.stack import env_name
 
 
-class PooledVecEnv(MaskedVecEnv):
+class PooledVecEnv(MonitoredVecEnv):
     """Behaves as a `DummyVecEnv` of `n_envs` copies of `env`, each in a `Monitor`."""
 
     def __init__(self, env: PooledEnv, n_envs: int) -> None:
@@ -27,9 +25,7 @@ class PooledVecEnv(MaskedVecEnv):
         super().__init__(n_envs, env.observation_space, env.action_space)
         self._setup_masks(env_name(env))
         self._pool: Pool | None = None
-        self._returns = np.zeros(n_envs)
-        self._lengths = np.zeros(n_envs, dtype=int)
-        self._start_time = time.time()
+        self._setup_monitors()
 
     def reset(self) -> VecEnvObs:
         refuse_options(next(filter(None, self._options), None))
@@ -37,7 +33,7 @@ class PooledVecEnv(MaskedVecEnv):
             n_threads = min(self.num_envs, usable_cores())
             self._pool = Pool(self._env, self.num_envs, self._seeds[0], n_threads)
         self._reset_seeds()
-        self._returns[:] = self._lengths[:] = 0
+        self._abandon_episodes(slice(None))
         return self._pool.reset()
 
     def step_async(self, actions: np.ndarray) -> None:
@@ -55,12 +51,7 @@ class PooledVecEnv(MaskedVecEnv):
         if len(ended := dones.nonzero()[0]):
             for index in ended.tolist():
                 infos[index]["terminal_observation"] = observations[index].copy()
-                infos[index]["episode"] = {
-                    "r": round(float(self._returns[index]), 6),
-                    "l": int(self._lengths[index]),
-                    "t": round(time.time() - self._start_time, 6),
-                }
-            self._returns[ended] = self._lengths[ended] = 0
+                infos[index]["episode"] = self._end_episode(index)
             # Left alone, the pool would spend the next step on these resets.
             observations[ended] = self._pool.reset(ended)
         return observations, rewards, dones, infos
@@ -69,20 +60,20 @@ class PooledVecEnv(MaskedVecEnv):
         self._pool = None
 
     def render(self, mode: str | None = None) -> NoReturn:
-        self._call_envs("render")
+        self._refuse("render")
 
     def get_images(self) -> NoReturn:
-        self._call_envs("render")
+        self._refuse("render")
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return [getattr(self._env, attr_name) for _ in self._get_indices(indices)]
+        return [self._attr_of(env, self._env, attr_name) for env in self._get_indices(indices)]
 
-    def env_is_wrapped(
-        self, wrapper_class: type[gym.Wrapper], indices: VecEnvIndices = None
-    ) -> list[bool]:
-        return [wrapper_class is Monitor for _ in self._get_indices(indices)]
+    def _call_envs(self, name: str, args: Any, kwargs: Any, indices: VecEnvIndices) -> list[Any]:
+        if not callable(self._monitor_attr(0, name)):
+            self._refuse(name)
+        return [method() for method in self.get_attr(name, indices)]
 
-    def _call_envs(self, name: str, *_: Any) -> NoReturn:
+    def _refuse(self, name: str) -> NoReturn:
         raise InputError(
             f"envpool's envs are no Python objects, and have no {name}(). For that, make the env "
             "without the `envpool:`."

@@ -1,5 +1,6 @@
 """Gives an env an `action_masks()` method, from a function."""
 
+import pkgutil
 from collections.abc import Callable
 from operator import methodcaller
 from typing import Any, SupportsFloat
@@ -20,7 +21,14 @@ class ActionMasker(gym.Wrapper, gym.utils.RecordConstructorArgs):
 
     :param action_mask_fn: a method of the env or of one of its wrappers (`MyEnv.legal_moves`),
         that method's name, or a function of the env. It may return a flat or a nested mask.
+        Around a VecEnv, it is a function of that, which gives a mask for each env.
     """
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        if hasattr(type(args[0] if args else kwargs.get("env")), "step_wait"):
+            # By name, since a VecEnv brings torch, which this package does without.
+            return pkgutil.resolve_name("sb3x.vec.masker:VecActionMasker")(*args, **kwargs)
+        return super().__new__(cls)
 
     def __init__(self, env: gym.Env, action_mask_fn: str | MaskFunction) -> None:
         gym.utils.RecordConstructorArgs.__init__(

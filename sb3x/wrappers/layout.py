@@ -44,7 +44,11 @@ class MaskLayout:
             if values.dtype == object and values.ndim == 1:
                 values = self._join(values, owner)
         if values.shape != (self.width,):
-            if not self._fits(values.shape):
+            if self._is_padded(values):
+                values = values[np.arange(values.shape[1]) < self.sizes[:, None]]
+            elif self._is_by_bit(values.shape):  # A bit may always be off.
+                values = np.stack([np.ones_like(values), values], axis=-1)
+            elif not self._fits(values.shape):
                 found = "None" if mask is None else f"shape {values.shape}"
                 raise self._wrong_shape(found, owner)
             values = values.reshape(self.width)
@@ -91,6 +95,16 @@ class MaskLayout:
             return 0
         return len(masks) - int(np.count_nonzero(legal.all(axis=1)))
 
+    def _is_padded(self, values: np.ndarray) -> bool:
+        """Whether it has a row for each choice, filled up with False to the widest."""
+        if self.is_even or values.shape != (len(self.sizes), self.sizes.max()):
+            return False
+        return not values[np.arange(values.shape[1]) >= self.sizes[:, None]].any()
+
+    def _is_by_bit(self, shape: tuple[int, ...]) -> bool:
+        is_bits = isinstance(self.space, spaces.MultiBinary)
+        return is_bits and shape in (self.space.shape, self.sizes.shape)
+
     def _fits(self, shape: tuple[int, ...]) -> bool:
         if not shape or math.prod(shape) != self.width:
             return False
@@ -106,6 +120,10 @@ class MaskLayout:
 
     def _wrong_shape(self, found: str, owner: str) -> MaskError:
         nested = ", or one row for each choice" if len(self.sizes) > 1 else ""
+        if len(self.sizes) > 1 and not self.is_even:
+            nested += ", which may be padded with False"
+        if isinstance(self.space, spaces.MultiBinary):
+            nested += ", or one value for each bit"
         return MaskError(
             f"{owner} gave an action mask of the wrong shape: got {found}, but {self.space} "
             f"needs shape ({self.width},){nested}."

@@ -1,7 +1,7 @@
 """Finds where one env's masks come from."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import gymnasium as gym
 import numpy as np
@@ -9,8 +9,9 @@ import numpy as np
 from sb3x.errors import MaskError, notify
 from sb3x.wrappers.guard import ActionGuard
 from sb3x.wrappers.layout import MaskLayout
+from sb3x.wrappers.listener import Listener
 from sb3x.wrappers.nested_masks import mask_layout
-from sb3x.wrappers.stack import MASK_METHOD, defines, env_name, layers
+from sb3x.wrappers.stack import MASK_METHOD, defines, env_name, is_bookkeeper, layers
 
 MASK_KEY = "action_mask"
 FINAL_MASK_KEY = "terminal_action_mask"
@@ -40,13 +41,61 @@ def mask_method_owner(env: gym.Env) -> gym.Env | None:
     return None
 
 
+def observes_masks(observation_space: Any, layout: MaskLayout | None) -> bool:
+    """Whether the observations have a mask for those choices under `action_mask`."""
+    if layout is None or MASK_KEY not in getattr(observation_space, "keys", tuple)():
+        return False
+    part = observation_space[MASK_KEY]
+    try:
+        layout.flatten(_as_mask(_zeros(part)), "")
+    except MaskError:
+        return False
+    return True
+
+
 def report_observed_mask(observation_space: Any, owner: str) -> None:
     """For an env that gives no masks."""
     if isinstance(observation_space, gym.spaces.Dict) and MASK_KEY in observation_space.spaces:
         notify(
-            f"{owner} has {MASK_KEY!r} in its observations, where it does not act as a "
-            "mask. Return it from action_masks() or in info as well."
+            f"{owner} has {MASK_KEY!r} in its observations, but not in a shape that fits its "
+            "actions, so it does not act as a mask."
         )
+
+
+def outermost_own(env: gym.Env) -> gym.Env:
+    """The layer that the user holds, under what gymnasium, SB3 and sb3x put on by themselves."""
+    *wrappers, base = layers(env)
+    is_ours = (is_bookkeeper(w) or type(w).__module__.startswith("sb3x.") for w in wrappers)
+    return next((layer for layer, skips in zip(wrappers, is_ours, strict=True) if not skips), base)
+
+
+def mask_giver(env: gym.Env, is_observed: bool) -> gym.Env:
+    """The lowest layer that the masks in `info` or in the observations may come from."""
+    stack = layers(env)[::-1]
+    observers = (
+        layer
+        for layer in stack
+        if observes_masks(layer.observation_space, mask_layout(layer.action_space))
+    )
+    return next(observers, stack[0]) if is_observed else stack[0]
+
+
+def _as_mask(observed: Any) -> Any:
+    """Above 0 is legal, which still holds once observations are normalised."""
+    if isinstance(observed, Mapping):
+        return {key: _as_mask(part) for key, part in observed.items()}
+    return (
+        tuple(map(_as_mask, observed)) if isinstance(observed, tuple) else np.greater(observed, 0)
+    )
+
+
+def _zeros(space: Any) -> Any:
+    """A value of the space's structure and shapes."""
+    if isinstance(space, gym.spaces.Dict):
+        return {key: _zeros(part) for key, part in space.items()}
+    if isinstance(space, gym.spaces.Tuple):
+        return tuple(map(_zeros, space))
+    return np.zeros(space.shape or ())
 
 
 def usable_mask(layout: MaskLayout | None, mask: Any) -> np.ndarray | None:
@@ -65,24 +114,46 @@ def _above_the_decoder(source: str, env: gym.Env) -> MaskError:
 
 
 class InfoMask:
-    """Follows `info["action_mask"]`, which must come with every observation or with none."""
+    """Follows the masks that come with observations: in `info`, or else in the observation."""
 
-    def __init__(self, reset_info: Mapping[str, Any], owner: str) -> None:
-        self._owner = owner
-        self.mask = reset_info.get(MASK_KEY)
+    is_observed = False
 
-    def update(self, info: Mapping[str, Any]) -> None:
-        mask = info.get(MASK_KEY)
-        if (mask is None) != (self.mask is None):
-            raise MaskError(
-                f"{self._owner} gives info[{MASK_KEY!r}] with some observations only. Return it "
-                "from reset() and from every step() that does not end the episode."
-            )
-        self.mask = mask
+    def __init__(self, owner: str, is_observed: bool) -> None:
+        self._owner, self.is_observed = owner, is_observed
+        self.mask: Any = None
+
+    @classmethod
+    def on(cls, env: gym.Env, owner: str, is_observed: bool) -> Self:
+        """The env's own, which hears every step, as when an evaluation borrows the env."""
+        if (follower := Listener.find(env, "reset", cls)) is None:
+            follower = cls(owner, is_observed)
+            for method in ("reset", "step"):
+                Listener.install(env, method, follower.hear)
+        return follower
+
+    def hear(self, result: Any) -> None:
+        """Take what `reset` or `step` returned."""
+        observation, *_, info = result
+        if (mask := info.get(MASK_KEY)) is not None:
+            self.mask = mask
+        elif self.is_observed and MASK_KEY in observation:
+            self.mask = _as_mask(observation[MASK_KEY])
+
+    def require(self, info: Mapping[str, Any]) -> None:
+        """For an observation that must be acted on."""
+        if info.get(MASK_KEY) is None and not self.is_observed:
+            raise only_sometimes(self._owner)
+
+
+def only_sometimes(owner: str) -> MaskError:
+    return MaskError(
+        f"{owner} gives info[{MASK_KEY!r}] with some observations only. Return it "
+        "from reset() and from every step() that does not end the episode."
+    )
 
 
 class MaskSource:
-    """The masks of one env: from `action_masks()`, or else from `info`."""
+    """The masks of one env: from `action_masks()`, or else from `info` or the observation."""
 
     def __init__(self, env: gym.Env) -> None:
         self._env = env
@@ -94,18 +165,26 @@ class MaskSource:
         # A relay guards what lies below it, and has either no mask to break or nothing above it.
         self._guard = None if owner is None or self._relay else ActionGuard(env, owner)
         self._info: InfoMask | None = None
+        if not self.is_known and observes_masks(outermost_own(env).observation_space, self._layout):
+            self._follow(is_observed=True)
 
     def observe(self, info: Mapping[str, Any]) -> None:
         """Take the info of a reset, or of a step that did not end the episode."""
-        if self._info is not None:
-            self._info.update(info)
-        elif not self.is_known:
-            self.is_known = True
-            self._info = InfoMask(info, env_name(self._env))
-            if self._info.mask is not None:
-                self._guard = ActionGuard(self._env, self._env.unwrapped)
-        elif self._relay and info.get(MASK_KEY) is not None and not self._relay.saw_masks:
+        has_mask = info.get(MASK_KEY) is not None
+        if has_mask and not (self.is_known or self._info):
+            self._follow(is_observed=False)
+        self.is_known = True
+        if self._guard and self._info:
+            self._info.hear(({}, info))
+            self._info.require(info)
+        elif has_mask and self._owner is None and self._layout:
+            raise only_sometimes(env_name(self._env))
+        elif has_mask and self._relay and not self._relay.saw_masks:
             raise _above_the_decoder(f"info[{MASK_KEY!r}]", self._env)
+
+    def _follow(self, is_observed: bool) -> None:
+        self._info = InfoMask.on(outermost_own(self._env), env_name(self._env), is_observed)
+        self._guard = ActionGuard(self._env, mask_giver(self._env, is_observed))
 
     def expect(self, action: Any) -> None:
         """Announce the action that the env is about to get."""
@@ -133,7 +212,7 @@ class MaskSource:
         if self._guard is None:
             return None
         try:
-            mask = self.read() if self._info is None else info.get(MASK_KEY)
+            mask = info.get(MASK_KEY) if self._info and not self._info.is_observed else self.read()
         except Exception:  # The env need not expect the question once its episode is over.
             return None
         return usable_mask(self._layout, mask)
@@ -143,4 +222,6 @@ class MaskSource:
         if self._relay:
             return self._relay.mask_source.origin()
         method = f"{type(self._owner).__name__}.{MASK_METHOD}()"
-        return method if self._info is None else f"info[{MASK_KEY!r}]"
+        if self._info is None:
+            return method
+        return f"{'observation' if self._info.is_observed else 'info'}[{MASK_KEY!r}]"

@@ -30,7 +30,8 @@ def layers(env: gym.Env) -> list[gym.Env]:
 def env_name(env: gym.Env) -> str:
     base = env.unwrapped
     name = type(base).__name__
-    return f"{base.spec.id} ({name})" if base.spec else name
+    spec = getattr(base, "spec", None)  # A PettingZoo env has none.
+    return f"{spec.id} ({name})" if spec else name
 
 
 def defines(layer: Any, name: str) -> bool:

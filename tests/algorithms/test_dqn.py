@@ -112,6 +112,7 @@ def test_an_update_is_sb3s(runner, tmp_path):
     ours = sb3x.DQN("MlpPolicy", "CartPole-v1", n_steps=2, **options).learn(200)
     stock = stable_baselines3.DQN("MlpPolicy", "CartPole-v1", **options).learn(4)
     stock.policy.load_state_dict(ours.policy.state_dict())
+    ours._look_again()
     stock.replay_buffer, ours._runner = ours.replay_buffer, runner(ours.policy)
     assert (type(ours._runner) is QRunner) == (runner is QRunner)
     for model in (stock, ours):
@@ -132,7 +133,7 @@ def test_the_numpy_path_is_torchs(name, net_arch, monkeypatch):
     nets = {"net_arch": net_arch, "optimizer_class": th.optim.SGD}
     options = {"policy_kwargs": nets, "learning_rate": 0.1, "v_max": 5}
     models = [small(name, "Acrobot-v1", **options).learn(48) for _ in range(2)]
-    models[1]._runner = runner_for(models[1].policy)
+    models[0]._runner = QRunner(models[0].policy)
     assert type(models[1]._runner) is not QRunner
     for model in models:
         np.random.seed(0)

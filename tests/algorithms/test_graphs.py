@@ -26,7 +26,7 @@ needs_a_gpu = pytest.mark.skipif(not th.cuda.is_available(), reason="needs a GPU
 @pytest.fixture(autouse=True)
 def _without_numpy(monkeypatch):
     monkeypatch.setattr("sb3x.networks.numpy_training._MOST_PARAMETERS", 0)
-    monkeypatch.setattr("sb3x.algorithms.numpy_updates.is_plain_on_cpu", lambda _: False)
+    monkeypatch.setattr("sb3x.algorithms.numpy_updates.is_on_cpu", lambda _: False)
 
 
 def small(name, device="cpu", policy_kwargs=(), **options):

@@ -87,7 +87,7 @@ def test_what_numpy_cannot_follow_is_left_to_torch(cls):
     assert cls.numpy_update.of(small(cls, {"activation_fn": nn.GELU})) is None
     hooked = small(cls)
     hooked.critic.register_forward_hook(lambda *_: None)
-    assert cls.numpy_update.of(hooked) is None
+    assert hooked.learn(1)._in_numpy is None
 
 
 @each_class

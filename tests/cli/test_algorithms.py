@@ -52,6 +52,7 @@ def test_a_class_that_ignores_masks_is_refused_an_env_that_has_them(cli, algo, e
     assert not Path("run").exists()
 
 
+@pytest.mark.filterwarnings("ignore:The run made no update")
 def test_a_replay_run_stops_at_a_return_and_logs_by_steps(cli):
     flags = ["--env", "CartPole-v1", "-n", 4000, "--hyperparams", "stop_at_return=5"]
     assert cli("train", "--algo", "dqn", *flags, "--run-dir", "run")[0] == 0

@@ -251,7 +251,7 @@ def test_a_run_has_one_writer_and_keeps_its_settings(run, resume):
     assert "another process is writing" in resume("-n", 64, status=2)
     first.close()
     assert "trained with seed=0" in resume("--seed", 1, status=2)
-    assert "hyperparams.batch_size=8" in resume("--hyperparams", "batch_size=4", status=2)
+    assert "hyperparams.buffer_size=48" in resume("--hyperparams", "buffer_size=9", status=2)
     assert "no --config" in resume("--run-dir", "other", status=2)
     assert "is a checkpoint" in run("train", "--resume", "run/checkpoints/32", status=2)
     assert "not a run folder" in run("train", "--resume", "other", status=2)

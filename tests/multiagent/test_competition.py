@@ -64,6 +64,7 @@ def test_a_run_reports_each_groups_return(cli):
 
 
 @pytest.mark.parametrize(("groups", "kind"), [("auto", sb3x.Competition), ("together", sb3x.IQL)])
+@pytest.mark.filterwarnings("ignore:The run made no update")
 def test_groups_that_compete_learn_apart_unless_told_otherwise(cli, groups, kind):
     Path("run.yaml").write_text(yaml.safe_dump({"algo": "iql", "env": DUEL, "groups": groups}))
     assert cli("train", "--config", "run.yaml", "-n", 32, "--run-dir", "run")[0] == 0

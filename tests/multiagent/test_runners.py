@@ -42,13 +42,13 @@ def test_numpy_explores_as_torch_does(algorithm, continuous, level, settings):
 
 
 def test_what_numpy_would_miss_stays_in_torch():
-    def policy(**nets):
-        return sb3x.VDN("MlpPolicy", skirmishes(), policy_kwargs=nets, device="cpu").policy
+    def model(**nets):
+        return sb3x.VDN("MlpPolicy", skirmishes(), policy_kwargs=nets, device="cpu")
 
-    watched = policy()
-    watched.actor.head.register_forward_hook(lambda *_: None)
-    for each in (watched, policy(activation_fn=th.nn.ELU)):
-        assert type(runner_of(each, 2)) is Runner
+    watched = model()
+    watched.policy.actor.head.register_forward_hook(lambda *_: None)
+    for each in (watched, model(activation_fn=th.nn.ELU)):
+        assert type(each.learn(1)._runner) is Runner
 
 
 @pytest.mark.parametrize("algorithm", [sb3x.VDN, sb3x.QTRAN])

@@ -242,10 +242,12 @@ def test_a_stock_model_is_evaluated_in_the_envs_numbers():
     assert (env.steps, env.violations) == (14, 0)
 
 
-def test_a_mask_that_is_only_in_the_observation_gets_a_notice():
+def test_an_observed_mask_that_does_not_fit_the_actions_gets_a_notice():
     env = Gates()
-    space = spaces.Dict(action_mask=spaces.MultiBinary(9))
-    wrapped = gym.wrappers.TransformObservation(env, lambda _: {"action_mask": env.flat()}, space)
+    space = spaces.Dict(action_mask=spaces.MultiBinary(8))
+    wrapped = gym.wrappers.TransformObservation(
+        env, lambda _: {"action_mask": env.flat()[1:]}, space
+    )
     with pytest.warns(Notice, match="does not act as a mask"):
         sb3x.PPO("MultiInputPolicy", wrapped, **QUICK).learn(32)
 

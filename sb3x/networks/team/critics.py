@@ -57,7 +57,7 @@ class Critic(nn.Module):
         own = th.cat(parts, -1) if len(parts) > 1 else features
         if actions is None:
             return self.head(own, common)
-        return self.head.finish(self.head.layers[0].with_others(own, common, actions))
+        return self.head.starting_with(self.head.layers[0].with_others, own, common, actions)
 
     def _common(self, frames: Frames) -> th.Tensor | None:
         if self._view == "own":

@@ -107,7 +107,7 @@ class GraphActor(FeatureActor):
         # Each edge is read both ways, so that a payoff does not depend on the agents' order.
         ends = [self.edges.flatten(), self.edges.flip(0).flatten()]
         if self.plan.style.is_shared:
-            outputs = self.payoff.finish(self.payoff.layers[0].on_pairs(features, *ends))
+            outputs = self.payoff.starting_with(self.payoff.layers[0].on_pairs, features, *ends)
         else:
             outputs = self.payoff(th.cat([features.index_select(-2, end) for end in ends], -1))
         if self._rank:

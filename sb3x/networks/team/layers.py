@@ -1,7 +1,7 @@
 """Layers that serve all agents in one product, with shared weights or with each agent's own."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,7 @@ import torch as th
 from torch import nn
 from torch.nn import functional
 
+from sb3x.fast.gate import call_as, is_plain
 from sb3x.networks.team.unrolling import unroll
 
 
@@ -56,11 +57,18 @@ class AgentLinear(nn.Module):
 
     def forward(self, own: th.Tensor, common: th.Tensor | None = None) -> th.Tensor:
         if self._is_shared:
-            return self.product(own, common)
-        return _by_step(self.product(_by_agent(own), common), own)
+            return self._product(own, common)
+        return _by_step(self._product(_by_agent(own), common), own)
 
     def product(self, own: th.Tensor, common: th.Tensor | None) -> th.Tensor:
-        """`forward`, but for separate weights it takes and gives `[agent, rows, size]`."""
+        """Calling it, but for separate weights this takes and gives `[agent, rows, size]`."""
+        if is_plain(self, AgentLinear):
+            return self._product(own, common)
+        if self._is_shared:
+            return self(own, common).clone()  # What follows works in place.
+        return self(own.transpose(0, 1), common).transpose(0, 1).clone()
+
+    def _product(self, own: th.Tensor, common: th.Tensor | None) -> th.Tensor:
         if self._is_shared:
             # On a slice in time, torch would take one tiny product for each row.
             return (own.contiguous() @ self.weight.T).add_(self._shared_bias(common))
@@ -133,10 +141,15 @@ class Mlp(nn.Module):
         if not self.layers:
             return own
         if self._is_shared:
-            return self.finish(self.layers[0].product(own, common))
-        return _by_step(self.finish(self.layers[0].product(_by_agent(own), common)), own)
+            return self._finish(self.layers[0].product(own, common))
+        return _by_step(self._finish(self.layers[0].product(_by_agent(own), common)), own)
 
-    def finish(self, values: th.Tensor) -> th.Tensor:
+    def starting_with(self, method: Callable[..., th.Tensor], *inputs: Any) -> th.Tensor:
+        """The output, with one of the first layer's other methods in place of its `forward`."""
+        first = self.layers[0]
+        return call_as(self, lambda *x: self._finish(call_as(first, method, *x)), *inputs)
+
+    def _finish(self, values: th.Tensor) -> th.Tensor:
         """The output, from the first layer's product."""
         for index, layer in enumerate(self.layers):
             if index:
@@ -163,11 +176,23 @@ class Gru(nn.Module):
         given = self.of_input(inputs.transpose(0, 1))
         if hidden is None:
             hidden = inputs.new_zeros(n_sequences, n_agents, self.size)
+        if not is_plain(self.of_hidden, AgentLinear):
+            return self._step_by_step(given, hidden)
         recall = self.of_hidden.weight, self.of_hidden.bias
         if self._is_shared:
             states = unroll(given.flatten(1, 2), hidden.flatten(0, 1), *recall)
             return states.view(n_steps, -1, n_agents, self.size).transpose(0, 1)
         return unroll(given.transpose(1, 2), hidden.transpose(0, 1), *recall).permute(2, 0, 1, 3)
+
+    def _step_by_step(self, given: th.Tensor, state: th.Tensor) -> th.Tensor:
+        """`unroll` by autograd, calling the layer."""
+        states, parts = [], [2 * self.size, self.size]
+        for step in given:
+            gates, candidate = step.split(parts, -1)
+            recalled_gates, recalled = self.of_hidden(state).split(parts, -1)
+            reset, keep = (gates + recalled_gates).sigmoid().chunk(2, -1)
+            states.append(state := th.lerp((candidate + reset * recalled).tanh(), state, keep))
+        return th.stack(states, 1)
 
 
 class Encoder(nn.Module):

@@ -13,7 +13,7 @@ import numpy as np
 import torch as th
 from torch import nn
 
-from sb3x.networks.numpy_training import is_small_and_plain, normal_like, one_blas_thread
+from sb3x.networks.numpy_training import is_small_on_cpu, normal_like, one_blas_thread
 from sb3x.networks.team.actors import (
     ILLEGAL,
     LEAST_DRAW,
@@ -24,7 +24,7 @@ from sb3x.networks.team.actors import (
     TanhActor,
 )
 from sb3x.networks.team.frames import Frames
-from sb3x.networks.team.layers import AgentLinear, Mlp
+from sb3x.networks.team.layers import AgentLinear, Encoder, Gru, Mlp
 from sb3x.networks.team.policy import TeamPolicy
 
 Seen = Sequence[np.ndarray]
@@ -56,9 +56,6 @@ class Runner:
         low, high = self._bounds
         return np.minimum(np.maximum(low + (high - low) * ((actions + 1) / 2), low), high)
 
-    def is_stale(self) -> bool:
-        return False
-
 
 class NumpyRunner(Runner):
     def __init__(self, policy: TeamPolicy, n_envs: int) -> None:
@@ -68,7 +65,6 @@ class NumpyRunner(Runner):
         self._encoder, self._head = _layers(actor.encoder.mlp), _layers(actor.head)
         self._gru = gru and (_linear(gru.of_input), _linear(gru.of_hidden))
         self._explore = _EXPLORATIONS[type(actor)]
-        self._addresses = [(parameter, parameter.data_ptr()) for parameter in actor.parameters()]
         n_rows = n_envs * (actor.plan.n_agents if actor.plan.style.is_shared else 1)
         largest = n_rows * max(math.prod(parameter.shape[-2:]) for parameter in actor.parameters())
         self._one_thread = one_blas_thread if largest > _UNTHREADED_PRODUCT else nullcontext
@@ -88,10 +84,6 @@ class NumpyRunner(Runner):
             raise FloatingPointError
         return self._explore(self._actor, values, action_mask, level), memory
 
-    def is_stale(self) -> bool:
-        """Whether a parameter has moved to other memory, as in `load_from_vector`."""
-        return any(parameter.data_ptr() != address for parameter, address in self._addresses)
-
     def _next_state(self, inputs: np.ndarray, state: np.ndarray) -> np.ndarray:
         (of_input, of_hidden), size = self._gru, state.shape[-1]
         given, recalled = of_input(inputs), of_hidden(state)
@@ -101,9 +93,11 @@ class NumpyRunner(Runner):
 
 
 def runner_of(policy: TeamPolicy, n_envs: int) -> Runner:
+    """For a policy that has passed the gate."""
     actor = policy.actor
-    is_known = type(actor) in _EXPLORATIONS and actor.plan.style.activation in _ACTIVATIONS
-    return NumpyRunner(policy, n_envs) if is_known and is_small_and_plain(actor) else Runner(policy)
+    known = *_EXPLORATIONS, *_ACTIVATIONS, Encoder, Mlp, AgentLinear, Gru, nn.ModuleList
+    is_known = all(type(module) in known for module in actor.modules())
+    return NumpyRunner(policy, n_envs) if is_known and is_small_on_cpu(actor) else Runner(policy)
 
 
 _ACTIVATIONS: dict[type[nn.Module], _Layer] = {

@@ -1,16 +1,11 @@
 """The state of a run's envs in mid-episode.
 
 An env may be anyone's code, so this is a pickle, of each layer's attributes. It goes back into
-layers that were made afresh, and only if the code of every class in it is as it was. sb3x's own
-classes may have changed, since every version keeps their attributes and dynamics.
+layers that were made afresh, and only if their `Origin` is as it was.
 """
 
-import importlib
 import io
 import pickle
-import sys
-import zlib
-from pathlib import Path
 from typing import Any
 
 import cloudpickle
@@ -18,6 +13,7 @@ from gymnasium.utils import EzPickle
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnvWrapper, VecNormalize
 
+from sb3x.run.checkpoint.origin import Origin
 from sb3x.run.portfolio import portfolio_of
 from sb3x.wrappers.stack import layers
 
@@ -26,7 +22,7 @@ class EnvsLostError(Exception):
     """The message says why their state cannot be put back."""
 
 
-def env_state(model: BaseAlgorithm) -> dict[str, Any]:
+def env_state(model: BaseAlgorithm, origin: Origin) -> dict[str, Any]:
     """If the envs cannot be saved, this holds the reason."""
     parts, kept = _parts(model)
     file = io.BytesIO()
@@ -37,19 +33,17 @@ def env_state(model: BaseAlgorithm) -> dict[str, Any]:
         return {"lost_because": f"their state cannot be saved ({str(error).rstrip('.')})"}
     kinds = pickler.kinds | {type(part) for part in parts}
     modules = {base.__module__ for kind in kinds for base in kind.__mro__}
-    code = {name: _checksum(sys.modules.get(name)) for name in sorted(modules)}
-    return {"code": {name: crc for name, crc in code.items() if crc}, "pickle": file.getvalue()}
+    made_from = {"code": origin.code(modules), "classes_from": sorted(modules), "data": origin.data}
+    return {**made_from, "pickle": file.getvalue()}
 
 
-def restore_envs(model: BaseAlgorithm, state: dict[str, Any]) -> None:
+def restore_envs(model: BaseAlgorithm, state: dict[str, Any], origin: Origin) -> None:
     if "lost_because" in state:
         raise EnvsLostError(state["lost_because"])
     parts, kept = _parts(model)
     try:
-        for name, checksum in state["code"].items():
-            is_ours = name.startswith("sb3x.")
-            if not is_ours and _checksum(importlib.import_module(name)) != checksum:
-                raise ImportError(f"the code of {name.removeprefix('_sb3x_env_')} has changed")
+        if change := origin.change_since(state):
+            raise ImportError(change)
         stored = _Unpickler(io.BytesIO(state["pickle"]), [*parts, *kept]).load()
         pairs = list(zip(parts, stored, strict=True))
     except Exception as error:
@@ -86,11 +80,6 @@ def _state_of(part: Any) -> Any:
 def _refuse_remade(value: Any) -> None:
     if isinstance(value, EzPickle):
         raise TypeError(f"a pickle of {type(value).__name__} holds only its arguments")
-
-
-def _checksum(module: Any) -> int | None:
-    file = Path(getattr(module, "__file__", None) or "")
-    return zlib.crc32(file.read_bytes()) if file.suffix == ".py" and file.is_file() else None
 
 
 class _Pickler(cloudpickle.Pickler):

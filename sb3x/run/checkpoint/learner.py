@@ -17,6 +17,7 @@ from sb3x.algorithms.masked import MaskedAlgorithm, common_running_state
 from sb3x.errors import notify
 from sb3x.run.agent import Agent
 from sb3x.run.checkpoint.envs import EnvsLostError, env_state, restore_envs
+from sb3x.run.checkpoint.origin import Origin
 from sb3x.run.checkpoint.values import Part, read_values, write_values
 
 _STATISTICS = ("obs_rms", "ret_rms", "returns", "old_obs", "old_reward")
@@ -47,18 +48,33 @@ class Course:
             _override(model, "_update_current_progress_remaining", update)
 
 
-def write_state(path: Path, model: BaseAlgorithm, others: dict[str, Any]) -> None:
+def write_state(path: Path, model: BaseAlgorithm, others: dict[str, Any], origin: Origin) -> None:
     """All but the nets and optimizers, which are in the model's zip."""
-    outside = {"random": _random_state(model), "envs": env_state(model)}
+    outside = {"random": _random_state(model), "envs": env_state(model, origin)}
     write_values(path, _objects(model) | others | outside)
 
 
-def restore_state(path: Path, model: BaseAlgorithm, others: dict[str, Any]) -> None:
-    """Call it at the start of training, once the envs have been reset."""
+def restore_state(
+    path: Path, model: BaseAlgorithm, others: dict[str, Any], origin: Origin, changed: set[str]
+) -> None:
+    """Call it at the start of training, once the envs have been reset.
+
+    `changed` names the settings that are not as the checkpoint had them.
+    """
+    names = {name.removeprefix("hyperparams.") for name in changed}
+    asked = {name: vars(model)[name] for name in names & vars(model).keys()}
     state = read_values(path, _objects(model) | others, model.device)
+    vars(model).update(asked)
+    if "n_steps" in names and hasattr(buffer := vars(model).get("replay_buffer"), "n_steps"):
+        vars(buffer)["n_steps"] = asked["n_steps"]
     _set_random_state(model, state["random"])
     try:
-        restore_envs(model, state["envs"])
+        if of_envs := sorted(
+            name for name in changed if name.startswith(("env_kwargs", "wrappers"))
+        ):
+            raise EnvsLostError(f"{', '.join(of_envs)} changed")
+        with random_state_kept(model):  # Looking for a change may make an env.
+            restore_envs(model, state["envs"], origin)
     except EnvsLostError as reason:
         notify(f"The envs start new episodes, because {reason}.")
         _restart_episodes(model)
@@ -86,7 +102,8 @@ def copy_weights(source: BaseAlgorithm, model: BaseAlgorithm) -> None:
     parameters: Any = source.get_parameters()
     model.set_parameters(parameters, device=model.device)
     for name in model._get_torch_save_params()[1]:
-        if (tensor := recursive_getattr(model, name)) is not None:
+        # A fixed temperature is a setting, which a resumed run may change.
+        if name != "ent_coef_tensor" and (tensor := recursive_getattr(model, name)) is not None:
             tensor.data.copy_(recursive_getattr(source, name).data)
     if isinstance(model, ARS):  # It trains a flat copy of them.
         flat: Any = th.nn.utils.parameters_to_vector(model.policy.parameters()).detach()

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.utils import check_for_correct_spaces
 
 from sb3x.algorithms.finite import require_finite_weights
 from sb3x.config.fields import linear_ends
@@ -13,9 +14,10 @@ from sb3x.errors import InputError, notify
 from sb3x.files import remove_drafts
 from sb3x.run.agent import Agent
 from sb3x.run.checkpoint.learner import Course, copy_weights, restore_from_model, restore_state
+from sb3x.run.checkpoint.origin import Origin
 from sb3x.run.checkpoint.store import Checkpoint, DamageError, checkpoints_of
 from sb3x.run.folder import RunFolder, numbered
-from sb3x.run.resume import asks_for_more, require_same_run
+from sb3x.run.resume import allowed_changes, asks_for_more
 
 
 @dataclass
@@ -31,10 +33,12 @@ class Start:
     state: Path | None = None
     saved: Agent | None = None
     """If there is no state, but only a model."""
+    changed: set[str] = field(default_factory=set)
+    """The settings that the checkpoint had otherwise."""
 
-    def restore(self, model: BaseAlgorithm, others: dict[str, Any]) -> None:
+    def restore(self, model: BaseAlgorithm, others: dict[str, Any], origin: Origin) -> None:
         if self.state is not None:
-            restore_state(self.state, model, others)
+            restore_state(self.state, model, others, origin, self.changed)
         elif self.saved is not None:
             restore_from_model(self.saved, model)
 
@@ -81,12 +85,12 @@ def _from_checkpoint(
             damaged.append(checkpoint.path)
             continue
         before, steps = checkpoint.read_config(), facts["timesteps"]
-        require_same_run(before, config)
+        changed = set(allowed_changes(before, config))
         saved = Agent.read(checkpoint.last_model, config.algorithm, "cpu")
         _take_weights(saved, model, checkpoint.last_model)
         course = Course(**facts["course"]).rerouted(steps, config.n_timesteps)
         is_over = facts["is_over"] and not asks_for_more(before, config)
-        return Start(course, steps, facts, is_over, checkpoint.state)
+        return Start(course, steps, facts, is_over, checkpoint.state, changed=changed)
     return None
 
 
@@ -121,9 +125,11 @@ def _from_model(
 
 
 def _take_weights(saved: Agent, model: BaseAlgorithm, path: Path) -> None:
+    assert model.env is not None
     try:
         if saved.assets != (assets := Agent.in_training(model).assets):
             raise ValueError(f"It was trained on the assets {saved.assets}, and not {assets}.")
+        check_for_correct_spaces(model.env, saved.model.observation_space, saved.model.action_space)
         copy_weights(saved.model, model)
     except (RuntimeError, ValueError) as error:
         raise InputError(f"{path} does not fit the run's env as it is now. {error}") from error

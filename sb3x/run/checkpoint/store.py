@@ -10,6 +10,7 @@ from sb3x.errors import InputError
 from sb3x.files import discard, written_aside
 from sb3x.run.agent import Agent
 from sb3x.run.checkpoint.learner import write_state
+from sb3x.run.checkpoint.origin import Origin
 from sb3x.run.folder import RunFolder
 
 FORMAT_VERSION = 1
@@ -68,7 +69,12 @@ def checkpoints_of(run: RunFolder) -> list[Checkpoint]:
 
 
 def write_checkpoint(
-    run: RunFolder, agent: Agent, others: dict[str, Any], facts: dict[str, Any], keep: int
+    run: RunFolder,
+    agent: Agent,
+    others: dict[str, Any],
+    origin: Origin,
+    facts: dict[str, Any],
+    keep: int,
 ) -> None:
     """`others` are objects to save beside the learner. `facts` must suit JSON."""
     steps = int(agent.model.num_timesteps)
@@ -76,7 +82,7 @@ def write_checkpoint(
         draft = Checkpoint(path)
         agent.save(draft.last_model)
         shutil.copyfile(run.config, draft.config)
-        write_state(draft.state, agent.model, others)
+        write_state(draft.state, agent.model, others, origin)
         draft.write_manifest({"timesteps": steps, **facts})
     for old in [each for each in checkpoints_of(run) if each.holds_state][keep:]:
         discard(old.path)

@@ -82,8 +82,7 @@ class _Played(Scene):
         else:
             actions = np.array([action if start is None else action - start])
         self._reader.expect(actions)
-        self._observation, _, dones, infos = self._venv.step(actions)
-        self._reader.observe(infos, dones)
+        self._observation, _, dones, _ = self._venv.step(actions)
         self._is_start = bool(dones[0])
 
 

@@ -1,0 +1,1 @@
+"""What only makes things faster, and the one gate to it."""
