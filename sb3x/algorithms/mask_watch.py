@@ -3,6 +3,7 @@
 import inspect
 from typing import Any
 
+from sb3x.buffers.replay import Transitions
 from sb3x.errors import MaskError
 
 
@@ -35,3 +36,36 @@ class MaskWatch:
                 "it from MaskablePPO, and pass action_masks=rollout_data.action_masks."
             )
         return evaluate(*args, **kwargs)
+
+
+class ReplayMaskWatch:
+    """Stands in for a replay buffer's `sample` once, and sees if the batch's masks are read."""
+
+    def __init__(self, model: Any) -> None:
+        self._buffer, self._owner = model.replay_buffer, type(model).__name__
+        self._is_unread = False
+        vars(self._buffer)["sample"] = self
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Transitions:
+        del vars(self._buffer)["sample"]
+        batch = self._buffer.sample(*args, **kwargs)
+        self._is_unread = True
+
+        def read(_batch: Any) -> Any:
+            self._is_unread = False
+            return batch.next_action_masks
+
+        return type("Transitions", (Transitions,), {"next_action_masks": property(read)})(*batch)
+
+    def end(self) -> None:
+        vars(self._buffer).pop("sample", None)
+        if self._is_unread:
+            raise MaskError(
+                f"The env has action masks, but {self._owner}.train() never reads its batch's "
+                "next_action_masks, so its targets would count illegal actions."
+            )
+
+
+def is_own_train(model: Any) -> bool:
+    """Whether `train` is not sb3x's, which is known to use masks. It may be taken from SB3."""
+    return not getattr(model.train, "__globals__", {}).get("__name__", "").startswith("sb3x.")

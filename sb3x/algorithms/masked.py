@@ -100,7 +100,10 @@ class MaskedAlgorithm(BaseAlgorithm):
     ) -> tuple[np.ndarray, tuple[np.ndarray, ...] | None]:
         """SB3's `predict`, among the actions that `action_masks` (flat or nested) allows."""
         if isinstance(observation, tuple) and isinstance(observation[-1], dict):
-            raise InputError("predict() got (observation, info). Pass the observation alone.")
+            raise InputError(
+                "predict() got (observation, info), which comes of mixing Gym API and VecEnv API. "
+                "Pass the observation alone."
+            )
         if action_masks is None:
             action_masks = self._masks_in_force
         if action_masks is None:

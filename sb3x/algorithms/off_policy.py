@@ -20,9 +20,10 @@ from stable_baselines3.her import HerReplayBuffer
 
 from sb3x.algorithms.finite import require_finite_loss
 from sb3x.algorithms.graphs import make_descent
+from sb3x.algorithms.mask_watch import ReplayMaskWatch, is_own_train
 from sb3x.algorithms.masked import MaskedAlgorithm
 from sb3x.algorithms.optimization import notices_mode
-from sb3x.buffers.replay import ReplayBuffer, Transitions, as_tensors
+from sb3x.buffers.replay import NStepReplayBuffer, ReplayBuffer, Transitions, as_tensors
 from sb3x.errors import InputError, MaskError, notify
 from sb3x.fast.gate import overridden
 from sb3x.vec.mask_reader import MaskReader
@@ -162,7 +163,8 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
         if self.n_steps < 1:
             raise InputError(f"n_steps must be at least 1, not {self.n_steps}.")
         kind: Any = self.replay_buffer_class
-        kind = ReplayBuffer if kind in _STOCK_BUFFERS else kind
+        if kind in _STOCK_BUFFERS:
+            kind = ReplayBuffer if self.n_steps == 1 else NStepReplayBuffer
         options = self._replay_options()
         if issubclass(kind, ReplayBuffer):
             options["gamma"] = self.gamma
@@ -183,15 +185,15 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
         )
 
     def load_replay_buffer(self, path: Any, truncate_last_traj: bool = True) -> None:
-        before = self.replay_buffer
         super().load_replay_buffer(path, truncate_last_traj)
         if self.env is not None and (n_envs := self.replay_buffer.n_envs) != self.n_envs:
             notify(
                 f"This replay buffer was filled by {n_envs} envs, but the model has {self.n_envs}. "
                 "It can be trained on, but not added to."
             )
-        if isinstance(before, ReplayBuffer) and isinstance(self.replay_buffer, ReplayBuffer):
-            self.replay_buffer.n_steps = before.n_steps
+        if isinstance(self.replay_buffer, ReplayBuffer):
+            options = self.replay_buffer_kwargs | self._replay_options()
+            self.replay_buffer.n_steps = options.get("n_steps", 1)
         if truncate_last_traj:
             self._break_episodes()
 
@@ -201,7 +203,7 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
 
     def _excluded_save_params(self) -> list[str]:
         helpers = ["_action_masks", "_action_start", "_descend", "_n_steps_in_use"]
-        helpers += ["_mode_matters", "_own_way", "_policy_has_own_way"]
+        helpers += ["_mode_matters", "_own_way", "_policy_has_own_way", "_mask_watch"]
         return [*super()._excluded_save_params(), *helpers]
 
     def _setup_learn(
@@ -236,6 +238,8 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
         """Step the envs until an update is due. Local names are SB3's: callbacks read them."""
         if env.num_envs > 1 and train_freq.unit == TrainFrequencyUnit.EPISODE:
             raise InputError("A train_freq in episodes needs a single env.")
+        if watch := vars(self).pop("_mask_watch", None):
+            watch.end()
         reader = self._mask_reader(env)
         self.trained_with_masks = reader.has_masks
         self._set_training_mode(False)
@@ -272,6 +276,9 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
                 self._end_episode(index, action_noise, log_interval)
         if goes_on:
             callback.on_rollout_end()
+            is_due = self.num_timesteps > learning_starts and "sample" not in vars(replay_buffer)
+            if reader.has_masks and is_due and is_own_train(self):
+                self._mask_watch = ReplayMaskWatch(self)
         return RolloutReturn(num_collected_steps * env.num_envs, num_collected_episodes, goes_on)
 
     def _is_sde_due(self, step: int) -> bool:

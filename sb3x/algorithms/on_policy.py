@@ -18,7 +18,7 @@ from sb3x.algorithms.actor_critic import ActorCritic
 from sb3x.algorithms.dispatch import actor_critic_for, torch_actor_critic_for
 from sb3x.algorithms.finite import require_finite_loss
 from sb3x.algorithms.graphs import make_descent
-from sb3x.algorithms.mask_watch import MaskWatch
+from sb3x.algorithms.mask_watch import MaskWatch, is_own_train
 from sb3x.algorithms.masked import MaskedAlgorithm
 from sb3x.algorithms.part_credit import part_rewards, split_critic
 from sb3x.buffers.parts import PartBuffer
@@ -131,17 +131,13 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
         callback.update_locals(locals())
         callback.on_rollout_end()
         self._report_unheeded_gamma()
-        if self.trained_with_masks and not self._trains_with_masks():
+        if self.trained_with_masks and is_own_train(self):
             MaskWatch.install(self)
         return True
 
     def _more_locals(self) -> dict[str, Any]:
         """What the stock class shows its callbacks, beyond SB3's own loop."""
         return {}
-
-    def _trains_with_masks(self) -> bool:
-        """Whether `train` is known to. It may be a user's, or one taken from SB3."""
-        return getattr(self.train, "__globals__", {}).get("__name__", "").startswith("sb3x.")
 
     def _report_unheeded_gamma(self) -> None:
         if self.gamma != self._gamma_at_setup == self.rollout_buffer.gamma:

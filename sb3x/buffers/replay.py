@@ -248,6 +248,10 @@ class ReplayBuffer(buffers.ReplayBuffer):
         return None if weights is None else weights.astype(np.float32)[:, None]
 
 
+class NStepReplayBuffer(ReplayBuffer, buffers.NStepReplayBuffer):
+    """The same, for programs that ask for SB3's class."""
+
+
 def as_tensors(values: Any, device: th.device) -> Any:
     """An array, a dict of arrays or None. On the CPU nothing is copied."""
     if isinstance(values, np.ndarray):

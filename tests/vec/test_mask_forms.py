@@ -200,3 +200,14 @@ def test_a_train_that_keeps_the_masks_updates_the_policy_that_acted(algorithm, t
     model = type("Mine", (algorithm,), {"train": train})("MlpPolicy", FlatGates(), 0.0, **QUICK)
     assert model.learn(64).logger.name_to_value["train/approx_kl"] == pytest.approx(0, abs=1e-6)
     assert "evaluate_actions" not in vars(model.policy)
+
+
+def test_a_replay_train_must_read_the_next_masks():
+    def learn(train):
+        return type("Mine", (sb3x.DQN,), {"train": train})("MlpPolicy", Informed(), **REPLAY).learn(
+            40
+        )
+
+    with pytest.raises(MaskError, match="never reads its batch's next_action_masks"):
+        learn(stable_baselines3.DQN.train)
+    assert learn(lambda self, **kwargs: sb3x.DQN.train(self, **kwargs))._n_updates == 5
