@@ -52,7 +52,8 @@ def on_planted_trends(config: RunConfig, run: Path, days: int = 4000, assets: in
     prices = 100 * np.exp(rng.normal(drift, 0.01).cumsum(axis=0))
     table = pd.DataFrame(prices, pd.bdate_range("2000-01-03", periods=days)).add_prefix("S")
     table.to_csv(file := run.with_name("prices.csv"))
-    return in_process(config.model_copy(update={"env_kwargs": {"prices": str(file)}}), run)
+    env_kwargs = {**config.env_kwargs, "prices": str(file)}
+    return in_process(config.model_copy(update={"env_kwargs": env_kwargs}), run)
 
 
 def stock_sac(config: RunConfig, _run: Path) -> Result:
@@ -104,6 +105,7 @@ OTHER_TEAMS = [a.name for a in ALGORITHMS.values() if a.for_teams]
 OTHER_TEAMS = [name for name in OTHER_TEAMS if name not in MAIN_TEAMS.split()]
 SHORT = {"n_timesteps": 50_000}
 GRU = {"hyperparams": {"policy_kwargs": {"rnn_type": "gru"}}}
+BY_PART = {"hyperparams": {"part_credit": True}}
 # A little above -20, since an evaluation is noisy.
 EARLY = {"stop_at_eval_return": -18.5}
 
@@ -118,8 +120,9 @@ TABLES = {
         ]
     ],
     "warehouse": [
-        Row("maskable_ppo", WAREHOUSE, scores.LAST, {"hyperparams": {"part_credit": is_on}}, note)
-        for is_on, note in [(False, ""), (True, "part_credit")]
+        Row("maskable_ppo", WAREHOUSE, scores.LAST, SHORT, "", FIRST),
+        Row("maskable_ppo", WAREHOUSE, scores.LAST, SHORT | BY_PART, "part_credit", FIRST),
+        Row("random", WAREHOUSE, scores.LAST, {"n_timesteps": 1}, "", FIRST),
     ],
     "cartpole": [
         *rows(f"{DQNS} discrete_sac", "CartPole-v1", scores.BEST),

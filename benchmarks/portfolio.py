@@ -56,8 +56,8 @@ def _verdicts(seed: int, rows: int) -> dict[str, str]:
     return {name: edge(journal, equal_weight)["verdict"] for name, journal in journals.items()}
 
 
-def scale(folder: Path, steps: int = 16_384) -> None:
-    """Thirty years of days from a CSV file, with the preset's 64 envs."""
+def scale(folder: Path, steps: int = 40_960) -> None:
+    """Thirty years of days from a CSV file, with the preset."""
     print_header("Assets", "Steps/s", "Training, peak MB", "Back-test, CPU s", "Back-test, peak MB")
     for assets in (50, 500):
         prices, run = folder / f"{assets}.csv", folder / str(assets)

@@ -34,14 +34,16 @@ class Row(NamedTuple):
     hyperparams: Flags = {}  # noqa: RUF012
 
 
+# Its batches keep their size as the envs grow. `portfolio.py scale` measures the default policy.
+PER_ASSET = {"policy": "PerAssetPolicy"}
 ROWS = [
-    Row("envs", "maskable_ppo", "Portfolio-v0", 16),
+    Row("envs", "maskable_ppo", "Portfolio-v0", 16, PER_ASSET),
     Row("envs", "recurrent_ppo", "CartPole-v1", 8),
     Row("envs", "rainbow", "CartPole-v1", 8),
     Row("envs", "sac", "Pendulum-v1", 4),
     Row("envs", "mpdqn", "Platform-v0", 16),
     *(Row("envs", algo, SPREAD, 32) for algo in ("qmix", "mappo", "maddpg")),
-    Row("assets", "maskable_ppo", "Portfolio-v0", 20),
+    Row("assets", "maskable_ppo", "Portfolio-v0", 20, PER_ASSET),
     Row("assets", "dqn", "PortfolioDiscrete-v0", 20),
     Row("assets", "sac", "PortfolioContinuous-v0", 20),
     *(Row("agents", algo, SPREAD, 3) for algo in ("qmix", "mappo", "maddpg")),

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
 from stable_baselines3.common.env_util import is_wrapped
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.type_aliases import GymEnv
@@ -221,6 +221,7 @@ class MaskedAlgorithm(BaseAlgorithm):
             total_timesteps, callback, reset_num_timesteps, *args, **kwargs
         )
         self._require_finite(self._last_obs)
+        self._look_again()
         return setup
 
     def _on_missing_masks(self, env_name: str) -> None:
@@ -266,6 +267,11 @@ class MaskedAlgorithm(BaseAlgorithm):
             f"The policy gave NaN after {self.num_timesteps} steps. Look for a NaN or an "
             "infinity in the observations and rewards, or lower the learning rate."
         )
+
+
+def may_meddle(callback: BaseCallback) -> bool:
+    """False for what SB3 puts in the place of no callback."""
+    return type(callback) is not ConvertCallback or callback.callback is not None
 
 
 def _file_to_replace(path: Any) -> Path | None:

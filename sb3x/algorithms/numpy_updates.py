@@ -56,7 +56,7 @@ class NumpyUpdate(ABC):
     def _knows_actor(model: Any) -> bool: ...
 
     def _features(self, obs: Any) -> np.ndarray:
-        return direct.features(self._model.actor, obs).numpy()
+        return direct.stock_features(self._model.actor, obs)
 
     def _next_value(self, next_obs: np.ndarray, actions: np.ndarray) -> np.ndarray:
         inputs = np.concatenate((next_obs, actions), 1)

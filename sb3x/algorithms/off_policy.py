@@ -21,7 +21,7 @@ from stable_baselines3.her import HerReplayBuffer
 from sb3x.algorithms.finite import require_finite_loss
 from sb3x.algorithms.graphs import make_descent
 from sb3x.algorithms.mask_watch import ReplayMaskWatch, is_own_train
-from sb3x.algorithms.masked import MaskedAlgorithm
+from sb3x.algorithms.masked import MaskedAlgorithm, may_meddle
 from sb3x.algorithms.optimization import notices_mode
 from sb3x.buffers.replay import NStepReplayBuffer, ReplayBuffer, Transitions, as_tensors
 from sb3x.errors import InputError, MaskError, notify
@@ -252,6 +252,8 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
         while goes_on and should_collect_more_steps(
             train_freq, num_collected_steps, num_collected_episodes
         ):
+            if may_meddle(callback):
+                self._look_again()
             if self.use_sde and self._is_sde_due(num_collected_steps):
                 self.policy.reset_noise(env.num_envs)  # type: ignore[operator]
             actions, buffer_actions = self._sample_action(
@@ -297,7 +299,6 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
         self, learning_starts: int, action_noise: ActionNoise | None = None, n_envs: int = 1
     ) -> tuple[np.ndarray, np.ndarray]:
         """The actions for the env, and for the buffer."""
-        self._look_again()
         is_warming_up = self.num_timesteps < learning_starts
         with th.no_grad():
             obs = as_tensors(self._last_obs, self.device)

@@ -19,7 +19,7 @@ from sb3x.algorithms.dispatch import actor_critic_for, torch_actor_critic_for
 from sb3x.algorithms.finite import require_finite_loss
 from sb3x.algorithms.graphs import make_descent
 from sb3x.algorithms.mask_watch import MaskWatch, is_own_train
-from sb3x.algorithms.masked import MaskedAlgorithm
+from sb3x.algorithms.masked import MaskedAlgorithm, may_meddle
 from sb3x.algorithms.part_credit import part_rewards, split_critic
 from sb3x.buffers.parts import PartBuffer
 from sb3x.buffers.rollout import add_step, with_room_for_masks
@@ -82,7 +82,9 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
         for n_steps in range(n_rollout_steps):
             if self.use_sde and self.sde_sample_freq > 0 and n_steps % self.sde_sample_freq == 0:
                 self.policy.reset_noise(env.num_envs)
-            if (before := actor_critic) is not (actor_critic := self._actor_critic()):
+            if n_steps == 0 or may_meddle(callback):
+                self._look_again()
+            if (before := actor_critic) is not (actor_critic := self._runner):
                 # After the callback, so that a checkpoint need not hold the noise.
                 actor_critic.begin_rollout(before)
             action_masks = reader.read() if reader else None

@@ -75,7 +75,7 @@ class _NumpyQRunner(QRunner):
         descend.step(self._policy.optimizer)
 
     def _run(self, layers: NumpyLayers, obs: Any, is_noisy: bool) -> th.Tensor:
-        features = direct.features(self._net, obs).numpy()
+        features = direct.stock_features(self._net, obs)
         return th.from_numpy(layers.forward(features, is_noisy).reshape(self._shape))
 
 

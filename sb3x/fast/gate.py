@@ -34,7 +34,8 @@ def is_stock(thing: Any) -> bool:
 def overridden(thing: Any) -> frozenset[str]:
     """The stock methods that a user's code stands in for. A constructor does not count."""
     methods, by_class = _methods_of(type(thing))
-    own = vars(thing)
+    if methods.isdisjoint(own := vars(thing)):
+        return by_class
     return by_class | {
         name
         for name in methods.intersection(own)
@@ -79,7 +80,7 @@ class Gate:
         self.reset()
 
     def reset(self) -> None:
-        """Make the next look a full one. Only that sees a method put on a base class."""
+        """Make the next look a full one. Only that sees a method put on a class."""
         self._outline: list[Any] = []
 
     def has_changed(self, model: Any) -> bool:
@@ -92,10 +93,8 @@ class Gate:
         self._owners = [model, *self._modules]
         self._owners += [m.action_dist for m in self._modules if hasattr(m, "action_dist")]
         self._hooks = [*chain.from_iterable(map(_hooks_of, self._modules)), *_GLOBAL_HOOKS]
-        self._members = [
-            *(m for each in self._modules for m in (each._modules, each._parameters) if m),
-            *(vars(type(each)) for each in (model, policy)),
-        ]
+        tables = (table for each in self._modules for table in (each._modules, each._parameters))
+        self._members = [table.values() for table in tables if table]
         self._nets = [name for name, each in vars(model).items() if isinstance(each, nn.Module)]
         self._own = [vars(owner) for owner in self._owners[1:]]
         self._model_methods = _methods_of(type(model))[0]
@@ -113,7 +112,7 @@ class Gate:
 
     def _objects(self, model: Any) -> list[Any]:
         policy = model.policy
-        members = chain.from_iterable([each.values() for each in self._members])
+        members = chain.from_iterable(self._members)
         kinds = type(model), type(policy), vars(policy).get("action_dist")
         return [*map(vars(model).get, self._nets), *kinds, *members]
 
@@ -121,7 +120,7 @@ class Gate:
         return (
             sum(map(len, self._hooks)),
             sum(map(len, self._own)),
-            list(map(vars(model).get, self._model_methods & vars(model).keys())),
+            list(map(vars(model).get, self._model_methods.intersection(vars(model)))),
             list(map(th.Tensor.data_ptr, self._weights)),
             list(map(bool, chain.from_iterable(map(_marks_of, self._weights)))),
         )

@@ -5,6 +5,7 @@ On a small net those cost more than the products do. Anything else is called the
 
 from typing import Any
 
+import numpy as np
 import torch as th
 from gymnasium import spaces
 from stable_baselines3.common.policies import ContinuousCritic
@@ -46,6 +47,12 @@ def features(model: Any, obs: Any) -> th.Tensor:
     if is_plain(extractor, NatureCNN) and obs.is_cpu and th.is_grad_enabled():
         obs = obs.contiguous(memory_format=th.channels_last)  # For a quicker backward pass.
     return model.extract_features(obs, extractor)
+
+
+def stock_features(model: Any, obs: Any) -> np.ndarray:
+    """`features`, for a model that has passed the gate and only flattens."""
+    is_vector = type(model.observation_space) is spaces.Box and obs.ndim == 2
+    return (obs.float() if is_vector else features(model, obs)).numpy()
 
 
 def critic_values(critic: Any, obs: Any, actions: th.Tensor) -> tuple[th.Tensor, ...]:

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from torch import nn
 
-from sb3x.envs.portfolio.observation import PRICE_BLOCKS
+from sb3x.envs.portfolio.spaces import PRICE_BLOCKS
 from sb3x.networks.rows import RowLayer, RowNet, array_module, split_off_mean
 
 Orders = Literal["lots", "one_lot", "weights"]

@@ -12,8 +12,7 @@ from stable_baselines3.common.type_aliases import Schedule
 from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
 from torch import nn
 
-from sb3x.envs.portfolio.observation import PRICE_BLOCKS, observation_box
-from sb3x.envs.portfolio.rules import Rules, default_lot_size
+from sb3x.envs.portfolio.spaces import PRICE_BLOCKS, default_lot_size, observation_box
 from sb3x.errors import InputError
 from sb3x.networks.actor_only import renew_optimizer
 from sb3x.networks.tilt import CASH_GAIN, MeanValue, Orders, Tilt
@@ -66,7 +65,7 @@ class _Tilting:
         if (normalizer := unwrap_vec_normalize(venv)) and normalizer.norm_obs:
             raise InputError("TiltPolicy reads its weights as they are. Set norm_obs=False.")
         if not (
-            venv.has_attr("rules") and isinstance(rules := venv.get_attr("rules", 0)[0], Rules)
+            venv.has_attr("rules") and hasattr(rules := venv.get_attr("rules", 0)[0], "lot_size")
         ):
             return {}
         is_default = rules.lot_size == default_lot_size(len(venv.get_attr("assets", 0)[0]))

@@ -8,8 +8,8 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.algorithms.evaluation import evaluate_policy
 from sb3x.envs.portfolio.journal import Journal
-from sb3x.envs.portfolio.observation import PRICE_BLOCKS
 from sb3x.envs.portfolio.performance import equal_weight_returns, rows_per_year
+from sb3x.envs.portfolio.spaces import PRICE_BLOCKS
 from sb3x.networks.tilt import Tilt
 from sb3x.run.agent import Agent
 from sb3x.run.portfolio import portfolio_of

@@ -4,31 +4,18 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from gymnasium import spaces
 
+from sb3x.envs.portfolio.spaces import FEATURE_LIMIT, HORIZONS
 from sb3x.envs.portfolio.wording import listed
 from sb3x.errors import InputError, notify
 
-HORIZONS = (1, 5, 20, 60, 250)
 VOLATILITY_WINDOW = 60
-FEATURE_LIMIT = 5.0
-PRICE_BLOCKS = (*(f"the {rows}-row return" for rows in HORIZONS), "volatility", "having a price")
-"""What the first blocks hold. The user's features follow."""
 
 # Constants, not statistics of the data: a fitted scale would carry later prices into early rows.
 _TYPICAL_VOLATILITY = 0.02
 _LEAST_VOLATILITY = 1e-4
 
 _LONG_WEEKEND = pd.Timedelta(days=4)
-
-
-def observation_box(n_market_values: int, n_assets: int) -> spaces.Box:
-    """The market's part, then the weights and cash."""
-    sizes = n_market_values, n_assets + 1
-    return spaces.Box(
-        low=np.repeat(np.array([-FEATURE_LIMIT, 0.0], np.float32), sizes),
-        high=np.repeat(np.array([FEATURE_LIMIT, 1.0], np.float32), sizes),
-    )
 
 
 def market_features(

@@ -11,6 +11,7 @@ import numpy as np
 from sb3x.envs.portfolio.groups import GroupCaps
 from sb3x.envs.portfolio.market import Market
 from sb3x.envs.portfolio.objective import OBJECTIVES, Objective
+from sb3x.envs.portfolio.spaces import default_lot_size
 from sb3x.envs.portfolio.splits import SplitDates
 from sb3x.envs.portfolio.wording import listed
 from sb3x.errors import InputError, nearest, unknown
@@ -103,10 +104,6 @@ class Rules:
         """The share of wealth that is too small to be worth a trade."""
         least_cap = self.max_weight if self.groups is None else self.groups.caps.min()
         return min(self.lot_size, self.max_weight, least_cap) / 10
-
-
-def default_lot_size(n_assets: int) -> float:
-    return min(0.05, 1 / n_assets)
 
 
 def check_objective(

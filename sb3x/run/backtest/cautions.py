@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from sb3x.envs.portfolio.market import open_market
-from sb3x.envs.portfolio.observation import HORIZONS
 from sb3x.envs.portfolio.performance import rows_per_year
+from sb3x.envs.portfolio.spaces import HORIZONS
 from sb3x.envs.portfolio.wording import listed
 from sb3x.run.backtest.period import Seen
 from sb3x.run.backtest.stage import Play, Stage
