@@ -25,7 +25,7 @@ from common import ROOT, SEEDS, parse_tables, print_header, print_row, train
 
 from sb3x.config.registry import ALGORITHMS
 from sb3x.config.run_config import RunConfig
-from sb3x.envs.extras import MissingPackageError
+from sb3x.extras import MissingPackageError
 from sb3x.run.resolve import resolve_config
 from sb3x.run.train import TrainingRun
 

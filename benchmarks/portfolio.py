@@ -13,11 +13,11 @@ import numpy as np
 import pandas as pd
 from common import print_header, print_row, random_walks, run_tables, sb3x, train
 
+from sb3x.backtest import summary
+from sb3x.backtest.baselines import baselines
+from sb3x.backtest.edge import edge
 from sb3x.envs import PortfolioEnv
 from sb3x.envs.portfolio.targets import follow
-from sb3x.run.backtest import words
-from sb3x.run.backtest.baselines import baselines
-from sb3x.run.backtest.edge import edge
 
 NOISE_SEEDS = 50
 
@@ -28,13 +28,13 @@ def default_run(folder: Path) -> None:
         train(run := folder / str(seed), "maskable_ppo", "Portfolio-v0", seed)
         result = json.loads(sb3x("backtest", run, "--json"))
         agents[f"agent, seed {seed}"] = result.pop("agent")
-    header, *rows = words.figures(agents | result)  # The baselines are the same for every seed.
+    header, *rows = summary.figures(agents | result)  # The baselines are the same for every seed.
     print_header(*header)
     for row in rows:
         print_row(*row)
     print_header("Seed", "Sharpe less equal weight's", "95% interval", "Verdict", "Illegal actions")
     for seed, agent in enumerate(agents.values()):
-        _, lead, interval = words.intervals({"agent": agent})[1]
+        _, lead, interval = summary.intervals({"agent": agent})[1]
         print_row(seed, lead, interval, agent["edge"]["verdict"], agent["illegal_actions"])
 
 
@@ -43,7 +43,7 @@ def noise(_folder: Path) -> None:
     for rows in (61, 250, 1250):
         verdicts = pd.DataFrame([_verdicts(seed, rows) for seed in range(NOISE_SEEDS)])
         for name, claims in (verdicts == "better").sum().items():
-            print_row(rows, words.strategy_name(name), claims)
+            print_row(rows, summary.strategy_name(name), claims)
 
 
 def _verdicts(seed: int, rows: int) -> dict[str, str]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gymnasium import spaces
 
-from sb3x.algorithms.masked import MaskedAlgorithm
+from sb3x.algorithms.base import MaskedAlgorithm
 from sb3x.config.algorithm import CHOICES, Algorithm
 from sb3x.config.registry import ALGORITHMS
 

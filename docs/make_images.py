@@ -18,8 +18,8 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 import sb3x
-from sb3x.run.backtest.report import line_style
-from sb3x.run.backtest.words import strategy_name
+from sb3x.backtest.report import line_style
+from sb3x.backtest.summary import strategy_name
 from sb3x.run.folder import RunFolder
 
 IMAGES = Path(__file__).with_name("images")

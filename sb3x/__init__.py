@@ -1,9 +1,11 @@
 """Stable-Baselines3 with the hard parts done. Importing it registers the env ids."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from sb3x import envs, wrappers
+from sb3x.moved import MovedModules
 
 if TYPE_CHECKING:
     from sb3_contrib import ARS, TQC, TRPO, CrossQ
@@ -30,7 +32,6 @@ if TYPE_CHECKING:
     from sb3x.algorithms.recurrent_ppo import RecurrentPPO
     from sb3x.algorithms.sac import SAC
     from sb3x.algorithms.td3 import DDPG, TD3
-    from sb3x.envs.portfolio.prices import load_prices
     from sb3x.envs.team.env import TeamEnv
     from sb3x.multiagent.coma import COMA, MFAC
     from sb3x.multiagent.competition import Competition
@@ -42,10 +43,13 @@ if TYPE_CHECKING:
     from sb3x.multiagent.q_learning import IQL, QMIX, VDN
     from sb3x.multiagent.qtran import QTRAN
     from sb3x.multiagent.sac import ISAC, MASAC
+    from sb3x.prices import load_prices
     from sb3x.run.agent import load
     from sb3x.vec.factory import make_vec_env
 
 __version__ = "0.1.0"
+
+sys.meta_path.insert(0, MovedModules())
 
 __all__ = [
     "A2C",
@@ -153,7 +157,7 @@ _HOMES = {
     "VDN": "sb3x.multiagent.q_learning",
     "evaluate_policy": "sb3x.algorithms.evaluation",
     "load": "sb3x.run.agent",
-    "load_prices": "sb3x.envs.portfolio.prices",
+    "load_prices": "sb3x.prices",
     "make_vec_env": "sb3x.vec.factory",
 }
 

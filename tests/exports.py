@@ -102,7 +102,7 @@ def in_torch(graph):
 
     @th.no_grad()
     def run(inputs):
-        outputs = graph([th.from_numpy(inputs[port.name]) for port in graph.inputs])
-        return {port.name: out.numpy() for port, out in zip(graph.outputs, outputs, strict=True)}
+        outputs = graph([th.from_numpy(inputs[spec.name]) for spec in graph.inputs])
+        return {spec.name: out.numpy() for spec, out in zip(graph.outputs, outputs, strict=True)}
 
     return run

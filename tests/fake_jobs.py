@@ -4,8 +4,8 @@ import json
 from collections import deque
 
 from sb3x.config.run_config import check_config
-from sb3x.run.jobs.job import Ended, Evaluated, Started
-from sb3x.run.jobs.parcel import Parcel
+from sb3x.experiments.jobs.bundle import Bundle
+from sb3x.experiments.jobs.job import Ended, Evaluated, Started
 
 
 def run_files(config, returns, is_finished=True):
@@ -74,13 +74,15 @@ class FakeCluster:
             return [Ended(str(error), {"config.yaml": job.config.to_yaml().encode()})]
         gap = job.config.n_timesteps // 10
         evaluations = [Evaluated(gap * count, value) for count, value in enumerate(returns, 1)]
-        digests = Parcel.pack(job.inputs, is_local=True).digests
+        digests = Bundle.pack(job.inputs, is_local=True).digests
         return [*evaluations, Ended(None, run_files(job.config, returns), digests)]
 
 
 def skip_pages(monkeypatch):
     """Drawing one takes most of a command's time."""
-    monkeypatch.setattr("sb3x.run.compare.report.write_comparison", lambda path, *_: path.touch())
+    monkeypatch.setattr(
+        "sb3x.experiments.compare.report.write_comparison", lambda path, *_: path.touch()
+    )
 
 
 def use_fake_cluster(monkeypatch, score, slots=1):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from sb3x.envs.extras import MissingPackageError
+from sb3x.extras import MissingPackageError
 from sb3x.run.env_source import EnvSource
 
 FOLDER = Path(__file__).parents[1] / "benchmarks"

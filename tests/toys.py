@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 from gymnasium import spaces
 
-from sb3x.wrappers.layout import MaskLayout
+from sb3x.wrappers.mask_layout import MaskLayout
 
 QUICK = {"n_steps": 32, "batch_size": 32, "n_epochs": 1, "seed": 0}
 

@@ -22,7 +22,7 @@ from sb3x.fast.gate import call_as, overridden
 from sb3x.losses.policy_gradient import Objective, Terms
 from sb3x.networks import direct
 from sb3x.networks.distributions import NAN_POLICY, ChoiceGrid, MaskedChoices
-from sb3x.wrappers.layout import MaskLayout
+from sb3x.wrappers.mask_layout import MaskLayout
 
 
 class ActorCritic:

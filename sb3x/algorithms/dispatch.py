@@ -17,7 +17,7 @@ from sb3x.algorithms.numpy_actor_critic import (
 )
 from sb3x.errors import InputError
 from sb3x.fast.gate import is_stock, overridden
-from sb3x.wrappers.layout import MaskLayout
+from sb3x.wrappers.mask_layout import MaskLayout
 
 # A policy that overrides one of these may choose its actions in a way of its own.
 _ACTION_METHODS = (

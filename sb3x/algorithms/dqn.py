@@ -12,7 +12,7 @@ from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv, Schedule
 
-from sb3x.algorithms.masked import stock_arguments
+from sb3x.algorithms.base import stock_arguments
 from sb3x.algorithms.off_policy import ReplayLearner, random_legal
 from sb3x.algorithms.optimization import Polyak
 from sb3x.algorithms.q_runner import QRunner, masked_outputs, q_networks, runner_for

@@ -14,10 +14,10 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv, PolicyPredictor
 from stable_baselines3.common.vec_env import VecEnv
 
-from sb3x.algorithms.masked import MaskedAlgorithm
+from sb3x.algorithms.base import MaskedAlgorithm
 from sb3x.errors import notify
+from sb3x.vec.adaptation import action_layout_of
 from sb3x.vec.factory import vectorize
-from sb3x.vec.layouts import action_layout_of
 from sb3x.vec.mask_reader import MaskReader
 from sb3x.vec.monitor import monitored
 from sb3x.wrappers.action_layout import ActionLayout

@@ -16,7 +16,7 @@ from sb3x.networks.numpy_layers import only_flattens
 from sb3x.networks.numpy_towers import TiltTowers, Towers, towers_of
 from sb3x.networks.numpy_training import FlatGradients, is_small_on_cpu, one_blas_thread
 from sb3x.vec.observations import is_vector
-from sb3x.wrappers.layout import MaskLayout
+from sb3x.wrappers.mask_layout import MaskLayout
 
 
 def numpy_towers_for(policy: Any) -> Towers | None:

@@ -18,10 +18,10 @@ from stable_baselines3.common.utils import should_collect_more_steps
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.her import HerReplayBuffer
 
+from sb3x.algorithms.base import MaskedAlgorithm, may_meddle
 from sb3x.algorithms.finite import require_finite_loss
 from sb3x.algorithms.graphs import make_descent
 from sb3x.algorithms.mask_watch import ReplayMaskWatch, is_own_train
-from sb3x.algorithms.masked import MaskedAlgorithm, may_meddle
 from sb3x.algorithms.optimization import notices_mode
 from sb3x.buffers.replay import NStepReplayBuffer, ReplayBuffer, Transitions, as_tensors
 from sb3x.errors import InputError, MaskError, notify

@@ -15,11 +15,11 @@ from stable_baselines3.common.utils import explained_variance, obs_as_tensor
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.algorithms.actor_critic import ActorCritic
+from sb3x.algorithms.base import MaskedAlgorithm, may_meddle
 from sb3x.algorithms.dispatch import actor_critic_for, torch_actor_critic_for
 from sb3x.algorithms.finite import require_finite_loss
 from sb3x.algorithms.graphs import make_descent
 from sb3x.algorithms.mask_watch import MaskWatch, is_own_train
-from sb3x.algorithms.masked import MaskedAlgorithm, may_meddle
 from sb3x.algorithms.part_credit import part_rewards, split_critic
 from sb3x.buffers.parts import PartBuffer
 from sb3x.buffers.rollout import add_step, with_room_for_masks

@@ -26,11 +26,11 @@ from sb3x.networks.parameterised_policy import (
     ParameterisedPolicy,
 )
 from sb3x.networks.parameterised_q import JointQ, MultiPassQ, QNetwork, SplitQ
-from sb3x.vec.layouts import Adaptation, action_layout_of
+from sb3x.vec.adaptation import Adaptation, action_layout_of
 from sb3x.vec.mask_reader import MaskReader
 from sb3x.wrappers.action_layout import BoxLayout
 from sb3x.wrappers.adapt import flatten_spaces
-from sb3x.wrappers.layout import MaskLayout
+from sb3x.wrappers.mask_layout import MaskLayout
 from sb3x.wrappers.observation_layout import ObservationLayout, sb3_reads
 from sb3x.wrappers.parameterised import ParameterisedActions, is_parameterised
 

@@ -11,8 +11,8 @@ from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback, Schedul
 from torch import nn
 
 from sb3x.algorithms.actor_critic import ChoiceHead, latent_and_values, unchecked_distributions
+from sb3x.algorithms.base import stock_arguments
 from sb3x.algorithms.dispatch import torch_actor_critic_for
-from sb3x.algorithms.masked import stock_arguments
 from sb3x.algorithms.optimization import clip_norm, quick_step
 from sb3x.algorithms.ppo import PPO
 from sb3x.buffers.phase import PhaseBuffer

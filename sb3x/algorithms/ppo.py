@@ -12,7 +12,7 @@ from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv, Schedule
 
 from sb3x.algorithms.actor_critic import ActorCritic
-from sb3x.algorithms.masked import stock_arguments
+from sb3x.algorithms.base import stock_arguments
 from sb3x.algorithms.on_policy import MaskedOnPolicy
 from sb3x.buffers.rollout import Epoch, shuffled
 from sb3x.errors import InputError, notify

@@ -10,9 +10,9 @@ from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback, PyTorchObs
 
-from sb3x.algorithms.masked import MaskedAlgorithm
+from sb3x.algorithms.base import MaskedAlgorithm
 from sb3x.errors import MaskError
-from sb3x.wrappers.layout import MaskLayout
+from sb3x.wrappers.mask_layout import MaskLayout
 from sb3x.wrappers.stack import MASK_METHOD
 from sb3x.wrappers.zero_based import action_start
 

@@ -19,7 +19,7 @@ from sb3x.buffers.steps import Steps
 from sb3x.errors import MaskError
 from sb3x.fast.gate import call_as, is_plain
 from sb3x.networks.recurrent import State
-from sb3x.wrappers.layout import MaskLayout
+from sb3x.wrappers.mask_layout import MaskLayout
 
 # From a core, its inputs `[row, feature]` and its state, to its outputs by row and its next state.
 _Unroll = Callable[[Any, th.Tensor, State], tuple[th.Tensor, State]]

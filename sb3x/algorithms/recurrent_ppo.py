@@ -10,9 +10,9 @@ from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv, PyTorchObs, Schedule
 
+from sb3x.algorithms.base import stock_arguments
 from sb3x.algorithms.dispatch import no_parts, recurs_like_stock
 from sb3x.algorithms.mask_watch import MaskWatch
-from sb3x.algorithms.masked import stock_arguments
 from sb3x.algorithms.on_policy import Acted
 from sb3x.algorithms.ppo import ClippedUpdate
 from sb3x.algorithms.recurrent_actor_critic import RecurrentActorCritic, SequenceActorCritic

@@ -5,11 +5,11 @@ import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import redirect_stdout
 
+from sb3x.backtest import summary
 from sb3x.cli.arguments import add_pairs, add_run, whole_number
 from sb3x.cli.output import print_table
 from sb3x.config import yaml_text
 from sb3x.errors import InputError
-from sb3x.run.backtest import words
 from sb3x.run.folder import RunFolder
 
 
@@ -44,7 +44,7 @@ def run(args: Namespace) -> None:
             raise InputError("The prices are given twice: by --prices and in --env-kwargs.")
         env_kwargs["prices"] = args.prices
     with redirect_stdout(sys.stderr):  # Nothing else that prints may spoil the JSON.
-        from sb3x.run.backtest.compare import backtest_run
+        from sb3x.backtest.run import backtest_run
 
         result = backtest_run(
             args.run, args.model, args.split, env_kwargs, args.walk_forward, print, args.all_assets
@@ -57,10 +57,10 @@ def run(args: Namespace) -> None:
         print(f"\nLedger, holdings and orders: {folder.path}\nReport: {folder.report}")
 
 
-def _print_result(result: words.Result) -> None:
-    print(words.title(result))
-    print(words.setting(result))
-    for table in (words.figures(result), words.by_cost(result), words.intervals(result)):
+def _print_result(result: summary.Result) -> None:
+    print(summary.title(result))
+    print(summary.setting(result))
+    for table in (summary.figures(result), summary.by_cost(result), summary.intervals(result)):
         if table:
             print()
             print_table(table, has_figures=True)

@@ -18,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     env_kwargs = yaml_text.parse_pairs(args.env_kwargs, "--env-kwargs")
     with redirect_stdout(sys.stderr):  # An env that prints must not bury the report.
-        from sb3x.run.check import check_env
+        from sb3x.check.env import check_env
 
         report = check_env(args.env, env_kwargs)
     print_table(

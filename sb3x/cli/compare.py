@@ -9,7 +9,7 @@ from typing import Any
 from sb3x.cli.arguments import add_model
 from sb3x.cli.output import print_table
 from sb3x.errors import InputError
-from sb3x.run.compare import scores
+from sb3x.experiments.compare import scores
 from sb3x.run.folder import ModelChoice
 
 
@@ -34,8 +34,8 @@ def run(args: Namespace) -> None:
 
 
 def compare(paths: Iterable[Path], model: ModelChoice, page: Path) -> dict[str, Any]:
-    from sb3x.run.compare.report import write_comparison
-    from sb3x.run.compare.runs import group_runs, read_runs
+    from sb3x.experiments.compare.report import write_comparison
+    from sb3x.experiments.compare.runs import group_runs, read_runs
 
     groups = group_runs(read_runs(paths))
     comparison = {**scores.score_groups(groups, model), "report": str(page)}

@@ -10,7 +10,7 @@ from typing import Any
 from sb3x.cli.arguments import add_pairs, add_run, whole_number
 from sb3x.cli.output import RunFailedError, print_table
 from sb3x.config import yaml_text
-from sb3x.run.export import ExportError
+from sb3x.export import ExportError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -27,7 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     env_kwargs = yaml_text.parse_pairs(args.env_kwargs, "--env-kwargs")
     with redirect_stdout(sys.stderr):  # An env that prints must not spoil the JSON.
-        from sb3x.run.export.ship import export_run
+        from sb3x.export.write import export_run
 
         try:
             result = export_run(args.run, args.model, args.output, args.observations, env_kwargs)
@@ -39,16 +39,16 @@ def run(args: Namespace) -> None:
     print_table(
         [
             ["Policy", f"{result['algo']} on {result['env']}, the {result['model']} model"],
-            *(["Input", _signature(port)] for port in result["inputs"]),
-            *(["Output", _signature(port)] for port in result["outputs"]),
+            *(["Input", _signature(spec)] for spec in result["inputs"]),
+            *(["Output", _signature(spec)] for spec in result["outputs"]),
             ["Check", _verdict(result["check"])],
             ["Written", f"{result['onnx']} and {result['json']}"],
         ]
     )
 
 
-def _signature(port: dict[str, Any]) -> str:
-    return f"{port['name']}: {port['dtype']} [{', '.join(map(str, port['shape']))}]"
+def _signature(spec: dict[str, Any]) -> str:
+    return f"{spec['name']}: {spec['dtype']} [{', '.join(map(str, spec['shape']))}]"
 
 
 def _verdict(check: dict[str, Any]) -> str:

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 
 from sb3x.cli.arguments import add_list, add_settings, count, read_settings, whole_number
 from sb3x.cli.output import RunFailedError
-from sb3x.envs.extras import install_advice
 from sb3x.errors import InputError
+from sb3x.experiments.jobs.plan import Request
+from sb3x.extras import install_advice
 from sb3x.files import sole_writer
-from sb3x.run.jobs.plan import Request
 
 if TYPE_CHECKING:
-    from sb3x.run.jobs.cluster import Cluster
+    from sb3x.experiments.jobs.cluster import Cluster
 
 CHECKPOINTS = "A job writes checkpoints only if one of their flags is given."
 
@@ -73,6 +73,6 @@ def working_in(folder: Path) -> Iterator[None]:
 
 
 def cluster_for(args: Namespace, n_jobs: int) -> "AbstractContextManager[Cluster]":
-    from sb3x.run.jobs.cluster import open_cluster
+    from sb3x.experiments.jobs.cluster import open_cluster
 
     return open_cluster(args.scheduler, args.workers, n_jobs)

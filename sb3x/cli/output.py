@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Mapping
 from typing import Any
 
+from sb3x.page import Table
 from sb3x.run import summary
 
 
@@ -21,7 +22,7 @@ def print_result(result: Mapping[str, Any]) -> None:
         print("\n" + textwrap.fill(learned, 100))
 
 
-def print_table(rows: summary.Table, has_figures: bool = False) -> None:
+def print_table(rows: Table, has_figures: bool = False) -> None:
     """With `has_figures`, every column but the first is set to the right."""
     first_width, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     for name, *cells in rows:

@@ -10,11 +10,11 @@ from sb3x.cli import jobs as shared
 from sb3x.cli.arguments import add_list
 from sb3x.cli.compare import compare, print_comparison
 from sb3x.cli.output import RunFailedError, print_table
-from sb3x.run import settings
-from sb3x.run.jobs.job import Job
-from sb3x.run.jobs.plan import check_jobs
-from sb3x.run.jobs.store import Store
-from sb3x.run.sweep import plan_sweep, run_sweep
+from sb3x.experiments import settings
+from sb3x.experiments.jobs.job import Job
+from sb3x.experiments.jobs.plan import check_jobs
+from sb3x.experiments.jobs.store import Store
+from sb3x.experiments.sweep import plan_sweep, run_sweep
 
 _DEFAULT_FOLDER = "runs/sweep"
 

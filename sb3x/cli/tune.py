@@ -10,10 +10,10 @@ from sb3x.cli import jobs as shared
 from sb3x.cli.arguments import add_list, count
 from sb3x.cli.output import RunFailedError, print_table
 from sb3x.config import yaml_text
-from sb3x.run import settings
+from sb3x.experiments import settings
+from sb3x.experiments.jobs.store import Store
+from sb3x.experiments.tune.search import Search, name_of
 from sb3x.run.folder import env_slug
-from sb3x.run.jobs.store import Store
-from sb3x.run.tune.search import Search, name_of
 
 _ROWS = 10
 
@@ -40,7 +40,7 @@ def run(args: Namespace) -> None:
         return
 
     shared.require(args, "optuna", "distributed")
-    from sb3x.run.tune.study import Study
+    from sb3x.experiments.tune.study import Study
 
     with shared.working_in(folder):
         search.check(are_local=args.scheduler is None)

@@ -7,7 +7,7 @@ from importlib import import_module
 import gymnasium as gym
 
 from sb3x.config.fields import spelled_as
-from sb3x.envs.extras import package_of
+from sb3x.extras import package_of
 
 PLACEHOLDER = "NewEnv_MAS"
 """Stands in a XuanCe config where the user's own env belongs."""

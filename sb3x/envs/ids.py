@@ -9,8 +9,8 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator, parse_env_id
 
-from sb3x.envs.extras import install_advice, package_of
 from sb3x.errors import InputError, nearest, notify
+from sb3x.extras import install_advice, package_of
 
 # Each of our particle envs, and the version of mpe2's that it equals.
 _PARTICLE_ENVS = {

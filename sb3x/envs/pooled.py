@@ -12,9 +12,9 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec
 
-from sb3x.envs.extras import install_advice
 from sb3x.envs.ids import creator_of
 from sb3x.errors import InputError
+from sb3x.extras import install_advice
 
 
 class PooledEnv(gym.Env[Any, Any]):

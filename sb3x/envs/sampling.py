@@ -8,8 +8,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from sb3x.envs.user_code import find_callable
 from sb3x.errors import InputError
+from sb3x.user_code import find_callable
 from sb3x.wrappers.action_layout import BoxLayout
 
 Settings = dict[str, float]

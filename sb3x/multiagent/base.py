@@ -12,7 +12,7 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import MaybeCallback
 from stable_baselines3.common.vec_env import VecEnv
 
-from sb3x.algorithms.masked import MaskedAlgorithm
+from sb3x.algorithms.base import MaskedAlgorithm
 from sb3x.envs.team.spaces import Roster, is_team, slots_of
 from sb3x.errors import InputError, MaskError
 from sb3x.multiagent.outcome import Outcome

@@ -27,7 +27,7 @@ from sb3x.run.folder import ModelChoice, RunFolder
 from sb3x.run.normalization import ObservationScaler
 from sb3x.run.portfolio import portfolio_of
 from sb3x.run.stored_layouts import adaptation_from_json, adaptation_to_json, same_structure
-from sb3x.vec.layouts import Adaptation
+from sb3x.vec.adaptation import Adaptation
 from sb3x.wrappers.action_layout import ActionLayout, BoxLayout
 from sb3x.wrappers.stack import MASK_METHOD
 

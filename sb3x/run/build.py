@@ -13,19 +13,19 @@ from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
-from sb3x.algorithms.masked import MaskedAlgorithm
+from sb3x.algorithms.base import MaskedAlgorithm
 from sb3x.config.algorithm import CHOICES
 from sb3x.config.fields import linear_ends
 from sb3x.config.registry import find_algorithm, require_fit
 from sb3x.config.run_config import Group, RunConfig
 from sb3x.envs.team.spaces import is_team
 from sb3x.errors import InputError, notify, unknown
+from sb3x.fast.allocator import keep_freed_memory
 from sb3x.multiagent.competition import Competition
-from sb3x.run.allocator import keep_freed_memory
 from sb3x.run.groups import learners_of_groups
 from sb3x.run.memory import require_room
+from sb3x.vec.adaptation import action_layout_of
 from sb3x.vec.cores import usable_cores
-from sb3x.vec.layouts import action_layout_of
 from sb3x.vec.mask_reader import MaskReader
 from sb3x.vec.observations import is_vector, parts_of
 from sb3x.wrappers.stack import has_flag

@@ -14,7 +14,7 @@ from sb3x.algorithms.finite import require_finite_weights
 from sb3x.run.agent import Agent
 from sb3x.run.evaluate import merit
 from sb3x.run.folder import RunFolder
-from sb3x.run.luck import Rewards
+from sb3x.run.significance import Rewards
 
 EvaluationHook = Callable[[int, dict[str, Any]], bool | None]
 """Gets the steps so far and an evaluation's result. True ends the training."""

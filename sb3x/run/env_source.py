@@ -15,10 +15,10 @@ from stable_baselines3.common.vec_env import VecEnv
 from sb3x.config.run_config import Wrapper, name_and_kwargs
 from sb3x.envs.ids import creator_of, current_id, find_spec, is_pooled
 from sb3x.envs.team.parallel_api import current_module
-from sb3x.envs.user_code import find_callable, import_code
 from sb3x.errors import InputError, notify, unknown
+from sb3x.user_code import find_callable, import_code
+from sb3x.vec.adaptation import Adaptation
 from sb3x.vec.factory import Recipe
-from sb3x.vec.layouts import Adaptation
 
 _GYM_MAKE_ARGUMENTS = ("max_episode_steps", "disable_env_checker")
 

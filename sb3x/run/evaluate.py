@@ -12,16 +12,16 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.algorithms.evaluation import evaluate_policy
 from sb3x.config.run_config import RunConfig, check_config
-from sb3x.envs.portfolio.wording import listed
+from sb3x.envs.portfolio.formatting import listed
 from sb3x.errors import InputError, notify
 from sb3x.run.agent import Agent
 from sb3x.run.build import choose_threads
 from sb3x.run.env_source import EnvSource
 from sb3x.run.folder import ModelChoice, RunFolder
 from sb3x.run.groups import team_scores
-from sb3x.run.luck import Rewards
 from sb3x.run.portfolio import held_out_kwargs, portfolio_of
-from sb3x.run.video import RENDER_MODE, UNBATCHED, checked_video_path, filmed
+from sb3x.run.significance import Rewards
+from sb3x.vec.video import RENDER_MODE, UNBATCHED, checked_video_path, filmed
 from sb3x.wrappers.stack import MASK_METHOD
 
 # Keeps the evaluation's episodes apart from those of the training envs, at seed + 0, 1, ...

@@ -11,9 +11,9 @@ from typing import Any, Literal, Self
 
 from sb3x.config import yaml_text
 from sb3x.config.run_config import RunConfig, check_config
-from sb3x.envs.user_code import pinned
 from sb3x.errors import InputError, notify, unknown
 from sb3x.files import is_scratch, sole_writer, written_aside
+from sb3x.user_code import pinned
 
 ModelChoice = Literal["best", "last"]
 

@@ -12,8 +12,8 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
+from sb3x.algorithms.base import MaskedAlgorithm
 from sb3x.algorithms.finite import FiniteVecEnv, is_finite, require_finite_weights
-from sb3x.algorithms.masked import MaskedAlgorithm
 from sb3x.config.run_config import RunConfig
 from sb3x.errors import InputError, notify
 from sb3x.multiagent.base import TeamAlgorithm

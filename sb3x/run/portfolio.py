@@ -8,9 +8,9 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.algorithms.evaluation import evaluate_policy
 from sb3x.envs.portfolio.env import BasePortfolioEnv
+from sb3x.envs.portfolio.formatting import format_date
 from sb3x.envs.portfolio.journal import Journal
 from sb3x.envs.portfolio.performance import equal_weight_returns, measure, rows_per_year
-from sb3x.envs.portfolio.wording import format_date
 from sb3x.run.env_source import EnvSource
 
 

@@ -7,7 +7,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from sb3x.run import page, summary
+from sb3x import page
+from sb3x.run import summary
 from sb3x.run.folder import RunFolder
 
 STEPS, TRAINING, EVALUATION = "time/total_timesteps", "rollout/ep_rew_mean", "eval/mean_reward"

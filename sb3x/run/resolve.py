@@ -13,10 +13,10 @@ from sb3x.config.layers import merge_layers, stacked, with_preset
 from sb3x.config.registry import find_algorithm
 from sb3x.config.run_config import RunConfig, Wrapper
 from sb3x.config.translation import Layer, naming
-from sb3x.envs.extras import MissingPackageError, package_of
 from sb3x.envs.ids import current_id, find_spec, is_pooled, renamed, unknown_id
-from sb3x.envs.user_code import pinned
 from sb3x.errors import InputError, nearest, notify
+from sb3x.extras import MissingPackageError, package_of
+from sb3x.user_code import pinned
 
 # An id this like a registered one is a slip, and not the id of a package that is missing.
 _TYPO_LIKENESS = 0.8

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
-from sb3x.vec.layouts import Adaptation
+from sb3x.vec.adaptation import Adaptation
 from sb3x.wrappers.action_layout import BoxLayout, ChoiceLayout
 from sb3x.wrappers.observation_layout import ObservationLayout
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-Table = list[list[str]]
+from sb3x.page import Table
 
 _STRATEGIES = {"agent": "Agent", "equal_weight": "Equal weight"}
 _UNCHECKED = "not checked, since the env gives no masks"

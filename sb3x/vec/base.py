@@ -8,8 +8,8 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
 from sb3x.errors import USE_MASKS, notify
-from sb3x.vec.layouts import action_layout_of
-from sb3x.wrappers.layout import MaskLayout
+from sb3x.vec.adaptation import action_layout_of
+from sb3x.wrappers.mask_layout import MaskLayout
 from sb3x.wrappers.stack import MASK_METHOD
 
 

@@ -19,8 +19,8 @@ from sb3x.envs.pooled import PooledEnv
 from sb3x.envs.rware.ids import team_spec
 from sb3x.envs.team.env import as_team
 from sb3x.errors import InputError, notify
+from sb3x.vec.adaptation import Adaptation
 from sb3x.vec.batched import BatchedVecEnv
-from sb3x.vec.layouts import Adaptation
 from sb3x.vec.local import LocalVecEnv
 from sb3x.vec.monitor import monitored
 from sb3x.vec.parallel import WorkerVecEnv

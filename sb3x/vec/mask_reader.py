@@ -9,12 +9,12 @@ from sb3_contrib.common.wrappers import ActionMasker as ContribActionMasker
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv, VecEnvWrapper
 
 from sb3x.errors import MaskError
+from sb3x.vec.adaptation import action_layout_of
 from sb3x.vec.base import MaskedVecEnv
 from sb3x.vec.foreign import follow_masks, innermost
-from sb3x.vec.layouts import action_layout_of
 from sb3x.wrappers.action_masker import ActionMasker
 from sb3x.wrappers.guard import ActionGuard, ActionTap, changed_actions_error
-from sb3x.wrappers.layout import MaskLayout
+from sb3x.wrappers.mask_layout import MaskLayout
 from sb3x.wrappers.mask_source import (
     FINAL_MASK_KEY,
     MASK_KEY,

@@ -13,7 +13,7 @@ from stable_baselines3.common.vec_env.base_vec_env import (
 )
 
 from sb3x.errors import MaskError
-from sb3x.wrappers.layout import MaskLayout
+from sb3x.wrappers.mask_layout import MaskLayout
 from sb3x.wrappers.stack import MASK_METHOD
 
 

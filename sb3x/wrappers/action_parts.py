@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from sb3x.errors import InputError
-from sb3x.wrappers.layout import MaskLayout
+from sb3x.wrappers.mask_layout import MaskLayout
 from sb3x.wrappers.nesting import Keys, part_name, pick
 
 # Beyond this, a bound is a way of writing infinity.

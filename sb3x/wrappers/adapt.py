@@ -6,7 +6,7 @@ import gymnasium as gym
 from gymnasium import spaces
 
 from sb3x.wrappers.flatten_action import FlattenAction, FlattenChoices
-from sb3x.wrappers.layout import MaskLayout
+from sb3x.wrappers.mask_layout import MaskLayout
 from sb3x.wrappers.nesting import is_nested, leaves
 from sb3x.wrappers.observation_layout import FlatObservations, sb3_reads
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from sb3x.errors import MaskError, notify
 from sb3x.wrappers.guard import ActionGuard
-from sb3x.wrappers.layout import MaskLayout
 from sb3x.wrappers.listener import Listener
+from sb3x.wrappers.mask_layout import MaskLayout
 from sb3x.wrappers.nested_masks import mask_layout
 from sb3x.wrappers.stack import MASK_METHOD, defines, env_name, is_bookkeeper, layers
 

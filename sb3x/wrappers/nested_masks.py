@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from sb3x.errors import MaskError
-from sb3x.wrappers.layout import MaskLayout
+from sb3x.wrappers.mask_layout import MaskLayout
 from sb3x.wrappers.nesting import Keys, children, is_nested, leaves, part_name
 
 

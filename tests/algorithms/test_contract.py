@@ -21,7 +21,7 @@ from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecNormalize
 
 import sb3x
-from sb3x.algorithms.masked import MaskedAlgorithm
+from sb3x.algorithms.base import MaskedAlgorithm
 from sb3x.config.algorithm import Algorithm
 from sb3x.config.registry import ALGORITHMS
 from sb3x.multiagent.replay import TeamReplayLearner

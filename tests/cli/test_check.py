@@ -9,7 +9,6 @@ import pytest
 from gymnasium import spaces
 
 from sb3x.envs import ENTRY_POINTS
-from sb3x.run import check_play
 from tests.structured import Workshop
 from tests.toys import Gates, ShutGates
 
@@ -97,7 +96,7 @@ class SharedInfo(Gates):
 
 @pytest.fixture(autouse=True)
 def short_play(monkeypatch):
-    monkeypatch.setattr(check_play, "_MOST_STEPS", 60)
+    monkeypatch.setattr(play, "_MOST_STEPS", 60)
 
 
 @pytest.mark.parametrize("is_registered", [False, True], ids=["callable", "registered"])

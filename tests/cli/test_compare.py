@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import trim_mean
 
-from sb3x.run.compare.report import band
-from sb3x.run.compare.statistics import bootstrap_interval, interquartile_mean
+from sb3x.experiments.compare.report import band
+from sb3x.experiments.compare.statistics import bootstrap_interval, interquartile_mean
 from tests.fake_jobs import skip_pages, write_run
 
 SCORES = st.lists(st.floats(-1e6, 1e6), min_size=1, max_size=30)

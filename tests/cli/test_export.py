@@ -11,7 +11,7 @@ import pytest
 from stable_baselines3.common.torch_layers import FlattenExtractor
 
 import sb3x
-from sb3x.run.export import convert
+from sb3x.export import convert
 from sb3x.wrappers.nesting import leaves
 from tests.exports import Shapes, in_torch, make_run
 
@@ -61,16 +61,16 @@ def test_the_documented_code_plays_a_recurrent_masked_nested_policy(cli, monkeyp
         "json": str(Path("run/policy.json")),
         **json.loads(Path("run/policy.json").read_text()),
     }
-    ports = {port["name"]: port for port in result["inputs"] + result["outputs"]}
-    assert ports["action_mask"]["sizes"] == [4]
-    assert ports["action/tool"]["mask_columns"] == [0, 4]
-    assert ports["action/tool"]["space"] == {"type": "Discrete", "n": 4, "start": 1}
-    assert ports["action/force"]["space"] == {"type": "Box", "low": 0, "high": 9}
+    specs = {spec["name"]: spec for spec in result["inputs"] + result["outputs"]}
+    assert specs["action_mask"]["sizes"] == [4]
+    assert specs["action/tool"]["mask_columns"] == [0, 4]
+    assert specs["action/tool"]["space"] == {"type": "Discrete", "n": 4, "start": 1}
+    assert specs["action/force"]["space"] == {"type": "Box", "low": 0, "high": 9}
     assert os.fsencode(ROOT) not in Path("run/policy.onnx").read_bytes()
 
     policy, agent, env = documented_policy("run/policy.onnx"), sb3x.load("run"), Shapes(**kwargs)
-    for port in (*policy.session.get_inputs(), *policy.session.get_outputs()):
-        assert port.shape == ports[port.name]["shape"]
+    for spec in (*policy.session.get_inputs(), *policy.session.get_outputs()):
+        assert spec.shape == specs[spec.name]["shape"]
     for seed in range(2):
         (observation, info), state = env.reset(seed=seed), None
         for step in range(5):
@@ -104,7 +104,7 @@ def test_a_team_needs_no_global_state_and_leaves_a_random_group_out(cli):
     assert (result["outputs"][0]["rows"], result["outputs"][0]["shape"]) == ([1, 2], ["batch", 2])
     assert result["check"]["same_actions"] == 60
     assert result["agents"] == ["adversary_0", "agent_0", "agent_1"]
-    observed = [port["path"] for port in result["inputs"] if port["role"] == "observation"]
+    observed = [spec["path"] for spec in result["inputs"] if spec["role"] == "observation"]
     assert observed == [["obs"], ["action_mask"], ["alive"]]
     assert result["inputs"][0]["space"] == {"type": "Box", "low": None, "high": None}
 
@@ -127,7 +127,7 @@ def test_without_its_env_a_run_is_checked_on_random_observations(cli):
     assert "checked on random observations" in err
     assert "absent" in err
     assert (result["check"]["source"], result["check"]["same_actions"]) == ("random", 60)
-    assert [port["name"] for port in result["inputs"]] == ["observation", "action_mask"]
+    assert [spec["name"] for spec in result["inputs"]] == ["observation", "action_mask"]
     assert Path("out/policy.onnx").is_file()
     assert cli("export", "run", "--env-kwargs", "masked=false")[0] == 2
 

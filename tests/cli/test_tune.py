@@ -5,8 +5,8 @@ import pytest
 
 from sb3x.config import yaml_text
 from sb3x.config.registry import ALGORITHMS
-from sb3x.run.jobs.plan import Request
-from sb3x.run.tune.search import Search
+from sb3x.experiments.jobs.plan import Request
+from sb3x.experiments.tune.search import Search
 from tests.fake_jobs import use_fake_cluster
 
 TUNE = ["tune", "--algo", "a2c", "--env", "CartPole-v1", "-n", 1000, "--run-dir", "a %20 ?study"]

@@ -4,9 +4,9 @@ import sys
 import gymnasium as gym
 import pytest
 
-from sb3x.envs.extras import MissingPackageError, install_advice
 from sb3x.envs.ids import find_spec, renamed
 from sb3x.errors import InputError, Notice
+from sb3x.extras import MissingPackageError, install_advice
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from sb3x.envs.portfolio import drawing
 from sb3x.envs.portfolio.orders import BUY, HOLD, SELL
 from sb3x.envs.portfolio.performance import equal_weight_returns, measure, rows_per_year
 from sb3x.errors import InputError, Notice
-from sb3x.wrappers.layout import MaskLayout
+from sb3x.wrappers.mask_layout import MaskLayout
 from tests.toys import QUICK, legal_action, price_table, random_prices
 
 NAN = math.nan

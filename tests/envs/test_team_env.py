@@ -17,9 +17,9 @@ from stable_baselines3.common.vec_env import SubprocVecEnv, VecNormalize
 from sb3x import make_vec_env
 from sb3x.envs.team.env import TeamEnv
 from sb3x.envs.team.spaces import Roster, is_team, team_spaces
-from sb3x.envs.user_code import find_callable
 from sb3x.errors import InputError, MaskError, Notice
 from sb3x.run.env_source import EnvSource
+from sb3x.user_code import find_callable
 from tests.envs.test_mpe import ORIGINALS
 from tests.vec.test_factory import assert_close
 
@@ -297,7 +297,7 @@ def test_stock_sb3_takes_the_shape():
     ],
 )
 def test_check_passes_a_team(cli, monkeypatch, env, team):
-    monkeypatch.setattr("sb3x.run.check_play._MOST_STEPS", 60)
+    monkeypatch.setattr("sb3x.check.play._MOST_STEPS", 60)
     status, out, _ = cli("check", *env)
     assert status == 0, out
     assert team in out

@@ -16,7 +16,7 @@ from torch import nn
 from torch.nn.utils import prune
 
 import sb3x
-from sb3x.algorithms.masked import MaskedAlgorithm
+from sb3x.algorithms.base import MaskedAlgorithm
 from sb3x.errors import InputError, MaskError, Notice
 from sb3x.fast import gate
 from sb3x.losses.ppo import ClippedObjective

@@ -5,7 +5,7 @@ import pytest
 from stable_baselines3.common.logger import Logger
 
 from sb3x.run import callbacks
-from sb3x.run.luck import Rewards
+from sb3x.run.significance import Rewards
 
 NOISE = np.random.default_rng(0).normal(size=(2, 400))
 NOISE -= NOISE.mean(axis=1, keepdims=True)

@@ -14,7 +14,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnvWrapper, VecMoni
 import sb3x
 from sb3x.errors import MaskError
 from sb3x.wrappers import ActionMasker
-from sb3x.wrappers.layout import MaskLayout
+from sb3x.wrappers.mask_layout import MaskLayout
 from tests.toys import QUICK, FlatGates, Gates, InfoGates, violations
 
 REPLAY = {"learning_starts": 20, "buffer_size": 200, "batch_size": 4, "seed": 0}

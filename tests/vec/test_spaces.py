@@ -10,7 +10,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNorm
 
 import sb3x
 from sb3x.errors import InputError, MaskError, Notice
-from sb3x.vec.layouts import action_layout_of
+from sb3x.vec.adaptation import action_layout_of
 from sb3x.vec.mask_reader import MaskReader
 from sb3x.wrappers import ActionMasker, FlattenAction
 from sb3x.wrappers.nested_masks import mask_layout

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from sb3x.errors import InputError
 from sb3x.run.stored_layouts import adaptation_from_json, adaptation_to_json
-from sb3x.vec.layouts import Adaptation
+from sb3x.vec.adaptation import Adaptation
 from sb3x.wrappers import FlattenAction
 from sb3x.wrappers.action_layout import BoxLayout, ChoiceLayout
 from sb3x.wrappers.nesting import leaves

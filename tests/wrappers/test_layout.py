@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sb3x.errors import MaskError
-from sb3x.wrappers.layout import MaskLayout
+from sb3x.wrappers.mask_layout import MaskLayout
 
 nested_masks = st.lists(st.lists(st.booleans(), min_size=1, max_size=5), min_size=1, max_size=5)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sb3x.config.env_names import PLACEHOLDER
 from sb3x.config.fields import spelled_as
-from sb3x.config.xuance.sheet import Sheet
+from sb3x.config.xuance.source import SourceConfig
 from sb3x.envs.simulators.ids import FOOTBALL_SCENARIOS
 from sb3x.envs.starcraft.maps import MAPS, SIMULATORS, playable_map
 from sb3x.errors import InputError, unknown
@@ -43,122 +43,122 @@ class Task(NamedTuple):
     """Whether XuanCe gives every agent the team's reward."""
 
 
-def _gymnasium(sheet: Sheet, given: str | None) -> Task:
-    env = given or sheet.need("env_id")
+def _gymnasium(config: SourceConfig, given: str | None) -> Task:
+    env = given or config.need("env_id")
     if env.lower().removeprefix("envpool:").startswith("carracing"):
-        sheet.values["env_kwargs"]["continuous"] = False  # XuanCe makes it so for every agent.
-    sheet.ignore("the env keeps its own time limit, as in XuanCe", "max_episode_steps")
+        config.values["env_kwargs"]["continuous"] = False  # XuanCe makes it so for every agent.
+    config.ignore("the env keeps its own time limit, as in XuanCe", "max_episode_steps")
     return Task(env)
 
 
-def _atari(sheet: Sheet, given: str | None) -> Task:
-    kwargs = sheet.values["env_kwargs"]
-    sheet.copy(kwargs, "full_action_space", frameskip="frame_skip")
-    frames = {"grayscale": _one_of(sheet, "obs_type", "grayscale", "rgb") == "grayscale"}
-    sheet.copy(frames, "noop_max", frame_stack="num_stack", size="img_size")
-    sheet.values["wrappers"] = [{"sb3x.wrappers:AtariFrames": {**frames, "frame_skip": 1}}]
-    return Task(given or sheet.need("env_id"))
+def _atari(config: SourceConfig, given: str | None) -> Task:
+    kwargs = config.values["env_kwargs"]
+    config.copy(kwargs, "full_action_space", frameskip="frame_skip")
+    frames = {"grayscale": _one_of(config, "obs_type", "grayscale", "rgb") == "grayscale"}
+    config.copy(frames, "noop_max", frame_stack="num_stack", size="img_size")
+    config.values["wrappers"] = [{"sb3x.wrappers:AtariFrames": {**frames, "frame_skip": 1}}]
+    return Task(given or config.need("env_id"))
 
 
-def _minigrid(sheet: Sheet, given: str | None) -> Task:
-    wrappers = sheet.values["wrappers"]
-    if sheet.get("RGBImgPartialObsWrapper"):
+def _minigrid(config: SourceConfig, given: str | None) -> Task:
+    wrappers = config.values["wrappers"]
+    if config.get("RGBImgPartialObsWrapper"):
         wrappers.append("minigrid.wrappers:RGBImgPartialObsWrapper")
     else:
-        sheet.differs("XuanCe shows the agent pixels even when RGBImgPartialObsWrapper is off.")
-    wants_picture = "CNN" in sheet.get("representation")
-    if sheet.get("ImgObsWrapper") or wants_picture:
+        config.differs("XuanCe shows the agent pixels even when RGBImgPartialObsWrapper is off.")
+    wants_picture = "CNN" in config.get("representation")
+    if config.get("ImgObsWrapper") or wants_picture:
         wrappers.append("minigrid.wrappers:ImgObsWrapper")
     else:
         parts = {"filter_keys": ["image", "direction"]}
         wrappers.append({"gymnasium.wrappers:FilterObservation": parts})
     if not wants_picture:
         wrappers.append("gymnasium.wrappers:FlattenObservation")
-    sheet.differs("XuanCe multiplies MiniGrid's rewards by 10, and sb3x leaves them as they are.")
-    return Task(given or sheet.need("env_id"))
+    config.differs("XuanCe multiplies MiniGrid's rewards by 10, and sb3x leaves them as they are.")
+    return Task(given or config.need("env_id"))
 
 
-def _metadrive(sheet: Sheet, given: str | None) -> Task:
-    sheet.values["env_kwargs"] |= sheet.get("env_config") or {}
+def _metadrive(config: SourceConfig, given: str | None) -> Task:
+    config.values["env_kwargs"] |= config.get("env_config") or {}
     # In the files as published, it has lost its indentation under env_config.
-    sheet.copy(sheet.values["env_kwargs"], "map")
-    sheet.get("env_id")
+    config.copy(config.values["env_kwargs"], "map")
+    config.get("env_id")
     return Task(given or "MetaDrive-v0")
 
 
-def _drones(sheet: Sheet, given: str | None) -> Task:
-    env = given or f"Drones/{_one_of(sheet, 'env_id', 'HoverAviary', 'MultiHoverAviary')}-v0"
-    _one_of(sheet, "obs_type", "kin")
-    kwargs = sheet.values["env_kwargs"]
-    sheet.copy(kwargs, act="act_type", episode_length="max_episode_steps")
+def _drones(config: SourceConfig, given: str | None) -> Task:
+    env = given or f"Drones/{_one_of(config, 'env_id', 'HoverAviary', 'MultiHoverAviary')}-v0"
+    _one_of(config, "obs_type", "kin")
+    kwargs = config.values["env_kwargs"]
+    config.copy(kwargs, act="act_type", episode_length="max_episode_steps")
     if "multi" in env.lower():
-        sheet.copy(kwargs, "num_drones")
+        config.copy(kwargs, "num_drones")
     else:
-        sheet.ignore("HoverAviary has one drone", "num_drones")
-    sheet.differs(
+        config.ignore("HoverAviary has one drone", "num_drones")
+    config.differs(
         "XuanCe replaces this task's reward and episode ends with its own. sb3x keeps those of "
         "gym-pybullet-drones, so returns are not comparable."
     )
     return Task(env, kwargs.get("episode_length"))
 
 
-def _particles(sheet: Sheet, given: str | None) -> Task:
-    env = given or sheet.need("env_id")
+def _particles(config: SourceConfig, given: str | None) -> Task:
+    env = given or config.need("env_id")
     if env.lower().startswith("simple_") and not _OUR_PARTICLES.fullmatch(env.lower()):
         env = f"mpe2.{env.lower()}:parallel_env"
-    sheet.copy(sheet.values["env_kwargs"], continuous_actions="continuous_action")
+    config.copy(config.values["env_kwargs"], continuous_actions="continuous_action")
     return Task(env, _PARTICLE_STEPS)
 
 
-def _warehouse(sheet: Sheet, given: str | None) -> Task:
-    sheet.ignore("rware keeps its own time limit, as in XuanCe", "max_episode_steps")
-    return Task(given or sheet.need("env_id"), _WAREHOUSE_STEPS)
+def _warehouse(config: SourceConfig, given: str | None) -> Task:
+    config.ignore("rware keeps its own time limit, as in XuanCe", "max_episode_steps")
+    return Task(given or config.need("env_id"), _WAREHOUSE_STEPS)
 
 
-def _magent(sheet: Sheet, given: str | None) -> Task:
-    kwargs = sheet.values["env_kwargs"]
-    sheet.copy(kwargs, "map_size", "max_cycles", "minimap_mode", "extra_features")
-    return Task(given or sheet.need("env_id"), kwargs.get("max_cycles"))
+def _magent(config: SourceConfig, given: str | None) -> Task:
+    kwargs = config.values["env_kwargs"]
+    config.copy(kwargs, "map_size", "max_cycles", "minimap_mode", "extra_features")
+    return Task(given or config.need("env_id"), kwargs.get("max_cycles"))
 
 
-def _starcraft(sheet: Sheet, given: str | None) -> Task:
+def _starcraft(config: SourceConfig, given: str | None) -> Task:
     simulator, _, map_name = re.sub(r"(?i)-v0$", "", given or "SMAC").partition("/")
-    simulator, later = spelled_as(simulator, SIMULATORS), sheet.overrides.get("env_kwargs")
+    simulator, later = spelled_as(simulator, SIMULATORS), config.overrides.get("env_kwargs")
     if isinstance(later, dict) and "map_name" in later and not map_name:
         map_name = str(later["map_name"])
-    map_name = spelled_as(map_name or sheet.need("env_id"), MAPS)
+    map_name = spelled_as(map_name or config.need("env_id"), MAPS)
     limit = playable_map(simulator, map_name).episode_limit
     if simulator != "SMAC":
-        sheet.differs(f"{simulator} is not StarCraft II, so win rates are not those of SMAC.")
+        config.differs(f"{simulator} is not StarCraft II, so win rates are not those of SMAC.")
     return Task(f"{simulator}/{map_name}-v0", limit, shares_reward=True)
 
 
-def _football(sheet: Sheet, given: str | None) -> Task:
-    kwargs = sheet.values["env_kwargs"]
+def _football(config: SourceConfig, given: str | None) -> Task:
+    kwargs = config.values["env_kwargs"]
     if given is None:
-        name = sheet.get("scenario") or sheet.need("env_id")
-        sheet.get("env_id")
+        name = config.get("scenario") or config.need("env_id")
+        config.get("env_id")
         scenario = _FOOTBALL_NICKNAMES.get(name.lower()) or spelled_as(name, FOOTBALL_SCENARIOS)
         if scenario not in FOOTBALL_SCENARIOS:
             raise unknown("football scenario", name, FOOTBALL_SCENARIOS)
         given = f"Football/{scenario}-v0"
-    _one_of(sheet, "obs_type", "simple115v2")
-    if sheet.get("num_adversary"):
+    _one_of(config, "obs_type", "simple115v2")
+    if config.get("num_adversary"):
         raise InputError("num_adversary must be 0: the game's own players are the other side.")
-    sheet.copy(kwargs, n_agents="num_agent", rewards="rewards_type", stacked="use_stacked_frames")
-    sheet.copy(kwargs, episode_length="max_episode_steps")
-    sheet.ignore("simple115v2 has no minimap", "smm_width", "smm_height")
+    config.copy(kwargs, n_agents="num_agent", rewards="rewards_type", stacked="use_stacked_frames")
+    config.copy(kwargs, episode_length="max_episode_steps")
+    config.ignore("simple115v2 has no minimap", "smm_width", "smm_height")
     return Task(given, kwargs.get("episode_length"), shares_reward=True)
 
 
-def _users_own(sheet: Sheet, given: str | None) -> Task:
+def _users_own(config: SourceConfig, given: str | None) -> Task:
     reason = "they are for the env that you give, which --env-kwargs sets up"
-    sheet.ignore(reason, "env_id", "continuous_action", "max_episode_steps")
-    return Task(given or PLACEHOLDER, sheet.keys.get("max_episode_steps"))
+    config.ignore(reason, "env_id", "continuous_action", "max_episode_steps")
+    return Task(given or PLACEHOLDER, config.keys.get("max_episode_steps"))
 
 
 class _Family(NamedTuple):
-    read: Callable[[Sheet, str | None], Task]
+    read: Callable[[SourceConfig, str | None], Task]
     members: str
     """A pattern for each `--env` that the family's keys still apply to."""
 
@@ -183,33 +183,33 @@ _FAMILIES = {
 }
 
 
-def translate_env(sheet: Sheet) -> Task:
+def translate_env(config: SourceConfig) -> Task:
     """Fills in the env's arguments and wrappers."""
-    given = str(sheet.overrides["env"]) if sheet.overrides.get("env") else None
-    name = spelled_as(sheet.need("env_name"), _FAMILIES)
+    given = str(config.overrides["env"]) if config.overrides.get("env") else None
+    name = spelled_as(config.need("env_name"), _FAMILIES)
     family = _FAMILIES.get(name)
     if given is None:
         if family is None:
             refusal = unknown("env_name", name, _FAMILIES)
             raise InputError(f"{refusal} For an env of your own, pass --env.")
-        return family.read(sheet, None)
+        return family.read(config, None)
 
     reason = f"the env is {given}"
     if family and re.fullmatch(family.members, given, re.IGNORECASE):
-        task = family.read(sheet, given)
-        sheet.ignore(reason, *sheet.unread({"env_id", "scenario"}))
+        task = family.read(config, given)
+        config.ignore(reason, *config.unread({"env_id", "scenario"}))
         return task
     own_keys = {"env_name", "env_id"}
     if family:
-        trial = Sheet(sheet.keys, {})
+        trial = SourceConfig(config.keys, {})
         family.read(trial, None)
-        own_keys |= sheet.keys.keys() - trial.unread(sheet.keys) - {"representation"}
-    sheet.ignore(reason, *own_keys)
-    return Task(given, sheet.keys.get("max_episode_steps"))
+        own_keys |= config.keys.keys() - trial.unread(config.keys) - {"representation"}
+    config.ignore(reason, *own_keys)
+    return Task(given, config.keys.get("max_episode_steps"))
 
 
-def _one_of(sheet: Sheet, key: str, *options: str) -> str:
-    value = spelled_as(sheet.get(key, options[0]), options)
+def _one_of(config: SourceConfig, key: str, *options: str) -> str:
+    value = spelled_as(config.get(key, options[0]), options)
     if value not in options:
         raise unknown(key, value, options)
     return value

@@ -9,7 +9,7 @@ from sb3x.config.translation import Layer, Note, naming
 from sb3x.config.xuance import single, teams
 from sb3x.config.xuance.envs import translate_env
 from sb3x.config.xuance.keys import checked
-from sb3x.config.xuance.sheet import Sheet
+from sb3x.config.xuance.source import SourceConfig
 from sb3x.errors import InputError, unknown
 
 _SIGNS = {"agent", "env_name", "env_id", "running_steps", "parallels", "learner", "runner"}
@@ -80,24 +80,24 @@ def _translate_file(file: Layer, overrides: Mapping[str, Any]) -> Layer:
     wanted = find_algorithm(overrides["algo"]).name if overrides.get("algo") else None
     with naming(file.source):
         _refuse_other_agents(file.values)
-        sheet = Sheet(checked(file.values), overrides)
-        algo = _algorithm(sheet)
+        config = SourceConfig(checked(file.values), overrides)
+        algo = _algorithm(config)
         if wanted in (*single.TRANSLATORS, *teams.TRANSLATORS, "random"):
             algo = wanted
-        task = translate_env(sheet)
-        _run_settings(sheet, algo)
+        task = translate_env(config)
+        _run_settings(config, algo)
         if algo in teams.TRANSLATORS:
-            teams.translate_team(sheet, algo, task)
-            runner = (sheet.get("runner") or "").lower()
-            sheet.values["groups"] = _GROUPS_OF_RUNNER.get(runner, "auto")
+            teams.translate_team(config, algo, task)
+            runner = (config.get("runner") or "").lower()
+            config.values["groups"] = _GROUPS_OF_RUNNER.get(runner, "auto")
         elif algo != "random":
-            single.translate_agent(sheet, algo)
-    if sheet.policy_kwargs:
-        sheet.hyperparams["policy_kwargs"] = sheet.policy_kwargs
-    values = {"algo": wanted or algo, "env": task.env, **sheet.values}
-    notes = sheet.notes(f"{algo} on this env has no use for it")
+            single.translate_agent(config, algo)
+    if config.policy_kwargs:
+        config.hyperparams["policy_kwargs"] = config.policy_kwargs
+    values = {"algo": wanted or algo, "env": task.env, **config.values}
+    notes = config.notes(f"{algo} on this env has no use for it")
     named = [Note(f"{file.source}: {text}", is_routine) for text, is_routine in notes]
-    return Layer({**values, "hyperparams": sheet.hyperparams}, file.source, named)
+    return Layer({**values, "hyperparams": config.hyperparams}, file.source, named)
 
 
 def _refuse_other_agents(values: Mapping[Any, Any]) -> None:
@@ -107,30 +107,30 @@ def _refuse_other_agents(values: Mapping[Any, Any]) -> None:
         raise InputError(f"sb3x does not have XuanCe's agent {agent}. See `sb3x list`.")
 
 
-def _algorithm(sheet: Sheet) -> str:
-    agent = spelled_as(sheet.need("agent"), _ALGORITHMS)
+def _algorithm(config: SourceConfig) -> str:
+    agent = spelled_as(config.need("agent"), _ALGORITHMS)
     if agent not in _ALGORITHMS:
         raise unknown("agent", agent, _ALGORITHMS)
     if agent == "SAC":
-        classes = f"{sheet.get('policy')} {sheet.get('learner')}".lower()
+        classes = f"{config.get('policy')} {config.get('learner')}".lower()
         if "categorical" in classes or "sacdis" in classes:
             return "discrete_sac"
     return _ALGORITHMS[agent]
 
 
-def _run_settings(sheet: Sheet, algo: str) -> None:
-    values = sheet.values
-    sheet.copy(values, "seed", n_envs="parallels", n_timesteps="running_steps")
-    sheet.copy(values, eval_every="eval_interval", eval_episodes="test_episode")
-    if (sheet.keys.get("vectorize") or "").upper() == "NOREQUIRED":
+def _run_settings(config: SourceConfig, algo: str) -> None:
+    values = config.values
+    config.copy(values, "seed", n_envs="parallels", n_timesteps="running_steps")
+    config.copy(values, eval_every="eval_interval", eval_episodes="test_episode")
+    if (config.keys.get("vectorize") or "").upper() == "NOREQUIRED":
         values["n_envs"] = 1
-        sheet.get("vectorize")
-        sheet.ignore("NOREQUIRED makes one env", "parallels")
+        config.get("vectorize")
+        config.ignore("NOREQUIRED makes one env", "parallels")
     if algo == "random":  # The shortest run there is, and then one evaluation.
         values |= {"n_timesteps": values["n_envs"], "eval_every": None}
-        sheet.ignore("RANDOM only evaluates", "running_steps", "eval_interval")
+        config.ignore("RANDOM only evaluates", "running_steps", "eval_interval")
     for name in ("n_envs", "n_timesteps"):
-        values[name] = sheet.count(name, values[name])
-    if device := sheet.get("device", "").lower():
+        values[name] = config.count(name, values[name])
+    if device := config.get("device", "").lower():
         # XuanCe falls back on the CPU where there is no GPU.
         values["device"] = "auto" if device in ("gpu", "cuda", "cuda:0") else device

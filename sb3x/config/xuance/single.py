@@ -7,7 +7,7 @@ from sb3x.config.fields import linear
 from sb3x.config.xuance import schedules
 from sb3x.config.xuance.keys import ACTIVATIONS
 from sb3x.config.xuance.networks import agent_network, widths
-from sb3x.config.xuance.sheet import Sheet
+from sb3x.config.xuance.source import SourceConfig
 from sb3x.errors import InputError
 
 _HUBER = "sb3x uses the paper's Huber loss, where XuanCe squares the error."
@@ -22,170 +22,172 @@ _DEPARTURES = {
 }
 
 
-def translate_agent(sheet: Sheet, algo: str) -> None:
-    TRANSLATORS[algo](sheet, algo)
-    normalize = {"norm_obs": sheet.get("use_obsnorm", False)}
-    normalize["norm_reward"] = sheet.get("use_rewnorm", False)
-    if limit := sheet.switched("use_obsnorm", "obsnorm_range"):
+def translate_agent(config: SourceConfig, algo: str) -> None:
+    TRANSLATORS[algo](config, algo)
+    normalize = {"norm_obs": config.get("use_obsnorm", False)}
+    normalize["norm_reward"] = config.get("use_rewnorm", False)
+    if limit := config.switched("use_obsnorm", "obsnorm_range"):
         normalize["clip_obs"] = limit
-    if limit := sheet.switched("use_rewnorm", "rewnorm_range"):
+    if limit := config.switched("use_rewnorm", "rewnorm_range"):
         normalize["clip_reward"] = limit
     if normalize["norm_reward"]:
-        sheet.differs(
+        config.differs(
             "use_rewnorm scales by the spread of running returns, as VecNormalize does. XuanCe "
             "takes them only where episodes end."
         )
-    sheet.values["normalize"] = normalize
-    _decay_rates(sheet)
+    config.values["normalize"] = normalize
+    _decay_rates(config)
 
 
-def _decay_rates(sheet: Sheet) -> None:
-    sheet.ignore("XuanCe decays to end_factor_lr_decay whatever it says", "use_linear_lr_decay")
-    if (factor := sheet.get("end_factor_lr_decay", 1.0)) < 1:
-        rates = {key: rate for key, rate in sheet.hyperparams.items() if "learning_rate" in key}
+def _decay_rates(config: SourceConfig) -> None:
+    config.ignore("XuanCe decays to end_factor_lr_decay whatever it says", "use_linear_lr_decay")
+    if (factor := config.get("end_factor_lr_decay", 1.0)) < 1:
+        rates = {key: rate for key, rate in config.hyperparams.items() if "learning_rate" in key}
         decays = {key: linear(rate, rate * factor) for key, rate in rates.items()}
-        sheet.convert("end_factor_lr_decay", "a line over the run", **decays)
+        config.convert("end_factor_lr_decay", "a line over the run", **decays)
 
 
-def _q_learning(sheet: Sheet, algo: str) -> None:
-    hyperparams, heads = sheet.hyperparams, widths(sheet, "q_hidden_size")
+def _q_learning(config: SourceConfig, algo: str) -> None:
+    hyperparams, heads = config.hyperparams, widths(config, "q_hidden_size")
     if algo == "dueling_dqn":  # Each of XuanCe's two streams gets half of the width.
         heads = [*heads[:-1], *(max(width // 2, 1) for width in heads[-1:])]
-    agent_network(sheet, heads)
-    sheet.policy_kwargs["optimizer_kwargs"] = dict(schedules.ADAM)
-    sheet.copy(hyperparams, "learning_rate")
-    schedules.replay(sheet)
-    steps_per_round = schedules.train_freq(sheet) * sheet.values["n_envs"]
-    hyperparams["max_grad_norm"] = schedules.max_grad_norm(sheet)
-    if updates := sheet.get("sync_frequency"):
-        per_round = sheet.count("gradient_steps", hyperparams.get("gradient_steps", 1))
-        interval = max(updates * steps_per_round // per_round, sheet.values["n_envs"])
+    agent_network(config, heads)
+    config.policy_kwargs["optimizer_kwargs"] = dict(schedules.ADAM)
+    config.copy(hyperparams, "learning_rate")
+    schedules.replay(config)
+    steps_per_round = schedules.train_freq(config) * config.values["n_envs"]
+    hyperparams["max_grad_norm"] = schedules.max_grad_norm(config)
+    if updates := config.get("sync_frequency"):
+        per_round = config.count("gradient_steps", hyperparams.get("gradient_steps", 1))
+        interval = max(updates * steps_per_round // per_round, config.values["n_envs"])
         how = "XuanCe counts updates, and SB3 env steps"
-        sheet.convert("sync_frequency", how, target_update_interval=interval)
+        config.convert("sync_frequency", how, target_update_interval=interval)
 
     if algo == "noisy_dqn":
         schedule = ("start_noise", "end_noise", "decay_step_noise", "decay_step_greedy")
-        sheet.ignore("it explores by noise, which it learns", *schedule)
+        config.ignore("it explores by noise, which it learns", *schedule)
     else:
-        schedules.epsilon(sheet, is_hastened=algo != "prioritized_dqn")
+        schedules.epsilon(config, is_hastened=algo != "prioritized_dqn")
     if algo == "prioritized_dqn":
-        sheet.copy(hyperparams, priority_alpha="PER_alpha", priority_beta="PER_beta0")
+        config.copy(hyperparams, priority_alpha="PER_alpha", priority_beta="PER_beta0")
     elif algo == "qrdqn":
-        sheet.copy(hyperparams, n_quantiles="quantile_num")
+        config.copy(hyperparams, n_quantiles="quantile_num")
     elif algo == "c51":
-        sheet.copy(hyperparams, "v_min", "v_max", n_atoms="atom_num")
+        config.copy(hyperparams, "v_min", "v_max", n_atoms="atom_num")
         if hyperparams.get("v_min", -math.inf) >= hyperparams.get("v_max", math.inf):
             raise InputError("v_min must be below v_max.")
     if algo in _DEPARTURES:
-        sheet.differs(_DEPARTURES[algo])
+        config.differs(_DEPARTURES[algo])
 
 
-def _on_policy(sheet: Sheet, algo: str) -> None:
-    hyperparams, actor = sheet.hyperparams, widths(sheet, "actor_hidden_size")
-    heads = actor if algo == "pg" else {"pi": actor, "vf": widths(sheet, "critic_hidden_size")}
-    agent_network(sheet, heads, keeps_trunk=algo in ("a2c", "ppo"))
-    if "gaussian" in (sheet.keys.get("policy") or "").lower():
-        sheet.get("policy")
-        sheet.policy_kwargs["log_std_init"] = -1.0
-    sheet.ignore(
+def _on_policy(config: SourceConfig, algo: str) -> None:
+    hyperparams, actor = config.hyperparams, widths(config, "actor_hidden_size")
+    heads = actor if algo == "pg" else {"pi": actor, "vf": widths(config, "critic_hidden_size")}
+    agent_network(config, heads, keeps_trunk=algo in ("a2c", "ppo"))
+    if "gaussian" in (config.keys.get("policy") or "").lower():
+        config.get("policy")
+        config.policy_kwargs["log_std_init"] = -1.0
+    config.ignore(
         "the mean action is clipped to the env's bounds, not squashed", "activation_action"
     )
-    sheet.copy(hyperparams, "learning_rate", "gamma", "ent_coef", n_steps="horizon_size")
-    sheet.copy(hyperparams, normalize_advantage="use_advnorm")
-    hyperparams["max_grad_norm"] = schedules.max_grad_norm(sheet) or math.inf
-    sheet.copy(hyperparams, n_epochs="policy_nepoch" if algo == "ppg" else "n_epochs")
+    config.copy(hyperparams, "learning_rate", "gamma", "ent_coef", n_steps="horizon_size")
+    config.copy(hyperparams, normalize_advantage="use_advnorm")
+    hyperparams["max_grad_norm"] = schedules.max_grad_norm(config) or math.inf
+    config.copy(hyperparams, n_epochs="policy_nepoch" if algo == "ppg" else "n_epochs")
     if algo == "pg":
-        sheet.ignore("there is no critic", "use_gae", "gae_lambda")
-        if sheet.get("n_minibatch", 1) > 1:
-            sheet.ignore("each of PG's steps takes the whole rollout", "n_minibatch")
-        sheet.differs("PG waits for whole returns. XuanCe cuts them off where a rollout ends.")
+        config.ignore("there is no critic", "use_gae", "gae_lambda")
+        if config.get("n_minibatch", 1) > 1:
+            config.ignore("each of PG's steps takes the whole rollout", "n_minibatch")
+        config.differs("PG waits for whole returns. XuanCe cuts them off where a rollout ends.")
         return
 
-    schedules.gae_lambda(sheet)
-    schedules.minibatch_size(sheet, sheet.need("horizon_size"))
-    sheet.copy(hyperparams, "vf_coef")
+    schedules.gae_lambda(config)
+    schedules.minibatch_size(config, config.need("horizon_size"))
+    config.copy(hyperparams, "vf_coef")
     if algo == "a2c":
         hyperparams["use_rms_prop"] = False
     else:
-        sheet.copy(hyperparams, "clip_range")
+        config.copy(hyperparams, "clip_range")
     if algo == "ppg":
-        sheet.copy(hyperparams, n_aux_epochs="aux_nepoch", beta_clone="kl_beta")
+        config.copy(hyperparams, n_aux_epochs="aux_nepoch", beta_clone="kl_beta")
         hyperparams |= {"n_policy_iterations": 1, "vf_coef": hyperparams.get("vf_coef", 1.0)}
-        sheet.ignore("the critic takes the same passes as the policy", "value_nepoch")
-        sheet.ignore("PPG's passes are policy_nepoch and aux_nepoch, as in XuanCe", "n_epochs")
-        sheet.differs(
+        config.ignore("the critic takes the same passes as the policy", "value_nepoch")
+        config.ignore("PPG's passes are policy_nepoch and aux_nepoch, as in XuanCe", "n_epochs")
+        config.differs(
             "the auxiliary value head sits on the policy's features, as in the paper. XuanCe "
             "gives it a network of its own."
         )
 
 
-def _actor_critic(sheet: Sheet, algo: str) -> None:
-    heads = {"pi": widths(sheet, "actor_hidden_size"), "qf": widths(sheet, "critic_hidden_size")}
-    agent_network(sheet, heads, keeps_trunk=algo != "discrete_sac")
-    schedules.actor_and_critic_rates(sheet)
-    _soft_replay(sheet)
-    if schedules.max_grad_norm(sheet):
-        sheet.ignore(f"sb3x's {algo} clips no gradients", "use_grad_clip", "grad_clip_norm")
+def _actor_critic(config: SourceConfig, algo: str) -> None:
+    heads = {"pi": widths(config, "actor_hidden_size"), "qf": widths(config, "critic_hidden_size")}
+    agent_network(config, heads, keeps_trunk=algo != "discrete_sac")
+    schedules.actor_and_critic_rates(config)
+    _soft_replay(config)
+    if schedules.max_grad_norm(config):
+        config.ignore(f"sb3x's {algo} clips no gradients", "use_grad_clip", "grad_clip_norm")
     if algo in ("sac", "discrete_sac"):
-        schedules.temperature(sheet)
+        schedules.temperature(config)
     else:
-        _noise(sheet)
+        _noise(config)
     if algo == "td3":
-        sheet.copy(sheet.hyperparams, policy_delay="actor_update_delay")
+        config.copy(config.hyperparams, policy_delay="actor_update_delay")
     if algo != "discrete_sac":
-        _squashing(sheet)
-    elif sheet.hyperparams.get("ent_coef") == "auto":
-        sheet.differs(
+        _squashing(config)
+    elif config.hyperparams.get("ent_coef") == "auto":
+        config.differs(
             "the temperature aims at half of the highest entropy. XuanCe aims at one below 0, "
             "which no choice can have."
         )
 
 
-def _noise(sheet: Sheet) -> None:
-    sheet.copy(sheet.hyperparams, noise_std="start_noise")
-    start, end = sheet.get("start_noise"), sheet.get("end_noise")
-    if sheet.is_overridden("noise_std"):
-        sheet.ignore("noise_std is given", "start_noise", "end_noise")
+def _noise(config: SourceConfig) -> None:
+    config.copy(config.hyperparams, noise_std="start_noise")
+    start, end = config.get("start_noise"), config.get("end_noise")
+    if config.is_overridden("noise_std"):
+        config.ignore("noise_std is given", "start_noise", "end_noise")
     elif start is not None and end not in (None, start):
-        sheet.copy(sheet.hyperparams, noise_std_final="end_noise")
-        if (n_envs := sheet.values["n_envs"]) > 1:
+        config.copy(config.hyperparams, noise_std_final="end_noise")
+        if (n_envs := config.values["n_envs"]) > 1:
             how = "XuanCe's decay ends after running_steps / parallels"
-            sheet.convert("end_noise", how, noise_fraction=1 / n_envs)
+            config.convert("end_noise", how, noise_fraction=1 / n_envs)
 
 
-def _parameterised(sheet: Sheet, _algo: str) -> None:
-    sheet.policy_kwargs["activation_fn"] = ACTIVATIONS[sheet.get("activation")]
-    sheet.policy_kwargs["net_arch"] = {
-        "pi": widths(sheet, "conactor_hidden_size"),
-        "qf": widths(sheet, "qnetwork_hidden_size"),
+def _parameterised(config: SourceConfig, _algo: str) -> None:
+    config.policy_kwargs["activation_fn"] = ACTIVATIONS[config.get("activation")]
+    config.policy_kwargs["net_arch"] = {
+        "pi": widths(config, "conactor_hidden_size"),
+        "qf": widths(config, "qnetwork_hidden_size"),
     }
     reason = "both networks read the observation itself, as in XuanCe"
-    sheet.ignore(reason, "representation", "representation_hidden_size")
-    sheet.copy(sheet.hyperparams, "learning_rate", noise_std="start_noise")
-    if sheet.get("end_noise") not in (None, sheet.get("start_noise")):
-        sheet.ignore("the noise stays at start_noise", "end_noise")
-    _soft_replay(sheet)
-    _squashing(sheet)
-    sheet.hyperparams["max_grad_norm"] = schedules.max_grad_norm(sheet)
-    schedules.epsilon(sheet, is_hastened=False)
-    sheet.differs(
+    config.ignore(reason, "representation", "representation_hidden_size")
+    config.copy(config.hyperparams, "learning_rate", noise_std="start_noise")
+    if config.get("end_noise") not in (None, config.get("start_noise")):
+        config.ignore("the noise stays at start_noise", "end_noise")
+    _soft_replay(config)
+    _squashing(config)
+    config.hyperparams["max_grad_norm"] = schedules.max_grad_norm(config)
+    schedules.epsilon(config, is_hastened=False)
+    config.differs(
         "sb3x explores as the config says. XuanCe adds no noise, and has an epsilon of its own, "
         "from 1 to 0.1 over 1,000 episodes."
     )
 
 
-def _soft_replay(sheet: Sheet) -> None:
-    schedules.replay(sheet)
-    schedules.train_freq(sheet)
-    sheet.copy(sheet.hyperparams, "tau")
+def _soft_replay(config: SourceConfig) -> None:
+    schedules.replay(config)
+    schedules.train_freq(config)
+    config.copy(config.hyperparams, "tau")
 
 
-def _squashing(sheet: Sheet) -> None:
-    if sheet.get("activation_action") != "tanh":
-        sheet.ignore("actions always pass through tanh, onto the env's bounds", "activation_action")
+def _squashing(config: SourceConfig) -> None:
+    if config.get("activation_action") != "tanh":
+        config.ignore(
+            "actions always pass through tanh, onto the env's bounds", "activation_action"
+        )
 
 
-TRANSLATORS: dict[str, Callable[[Sheet, str], None]] = {
+TRANSLATORS: dict[str, Callable[[SourceConfig, str], None]] = {
     **dict.fromkeys([*_DEPARTURES, "c51"], _q_learning),
     **dict.fromkeys(["pg", "a2c", "ppo", "ppg"], _on_policy),
     **dict.fromkeys(["ddpg", "td3", "sac", "discrete_sac"], _actor_critic),

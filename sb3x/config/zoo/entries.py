@@ -13,8 +13,8 @@ from sb3x.config.run_config import RunConfig
 from sb3x.config.translation import Layer, Note, in_our_case, is_none, naming, no_effect, respelled
 from sb3x.config.zoo.literals import parse_python
 from sb3x.config.zoo.wrappers import import_path, translate_wrappers
-from sb3x.envs.extras import package_of
 from sb3x.errors import InputError, nearest, unknown
+from sb3x.extras import package_of
 
 _ENTRY_NAME = re.compile(r"default|atari|.+-v\d+", re.IGNORECASE)
 _ALGORITHM_NAMES = {"ppo_lstm": "recurrent_ppo", "qr_dqn": "qrdqn"}

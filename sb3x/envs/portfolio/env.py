@@ -8,12 +8,12 @@ import numpy as np
 from sb3x.envs.batched import BatchedEnv
 from sb3x.envs.portfolio.drawing import draw_frame
 from sb3x.envs.portfolio.engine import Engine
+from sb3x.envs.portfolio.formatting import format_date
 from sb3x.envs.portfolio.market import Options, TableSource, open_market
 from sb3x.envs.portfolio.orders import LotOrders, SingleLotOrder, TargetWeights
 from sb3x.envs.portfolio.rules import Benchmark, EpisodeLength, Groups, Rules, check_objective
 from sb3x.envs.portfolio.spaces import observation_box
 from sb3x.envs.portfolio.splits import Date, SplitDates
-from sb3x.envs.portfolio.wording import format_date
 from sb3x.errors import unknown
 
 

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from sb3x.envs.portfolio.observation import feature_names, market_features
-from sb3x.envs.portfolio.prices import default_prices, load_features, load_prices
 from sb3x.errors import InputError
+from sb3x.prices import default_prices, load_features, load_prices
 
 TableSource = pd.DataFrame | str | os.PathLike[str] | None
 Options = Mapping[str, Any] | None

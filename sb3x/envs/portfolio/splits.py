@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from sb3x.envs.portfolio.wording import format_date
+from sb3x.envs.portfolio.formatting import format_date
 from sb3x.errors import InputError, unknown
 
 Date = str | datetime.date | np.datetime64 | None

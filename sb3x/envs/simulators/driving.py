@@ -11,9 +11,9 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.utils import EzPickle
 
-from sb3x.envs.extras import install_advice
 from sb3x.envs.simulators.hosted import Hosted
 from sb3x.errors import InputError, unknown
+from sb3x.extras import install_advice
 from sb3x.wrappers.pictures import positive_int
 
 _ENDINGS = ("arrive_dest", "crash", "out_of_road")

@@ -9,9 +9,9 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from sb3x.envs.extras import install_advice
 from sb3x.envs.simulators.engines import Engine, EngineTeamEnv
 from sb3x.errors import InputError, unknown
+from sb3x.extras import install_advice
 from sb3x.wrappers.pictures import positive_int
 
 _METADATA = {"render_modes": ["rgb_array"], "render_fps": 30}

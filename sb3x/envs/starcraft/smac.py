@@ -5,9 +5,9 @@ from typing import Any
 
 from gymnasium.utils import EzPickle
 
-from sb3x.envs.extras import install_advice
 from sb3x.envs.starcraft.adapter import StarCraftEnv
 from sb3x.errors import InputError, unknown
+from sb3x.extras import install_advice
 
 
 class SMACEnv(StarCraftEnv):

@@ -6,9 +6,9 @@ from typing import Any
 
 from gymnasium.utils import EzPickle
 
-from sb3x.envs.extras import install_advice
 from sb3x.envs.starcraft.adapter import StarCraftEnv
 from sb3x.envs.starcraft.maps import Map, playable_map
+from sb3x.extras import install_advice
 
 # Where SMAClite's own maps of open ground put the two armies.
 _ALLY_START, _ENEMY_START = (9, 16), (23, 16)

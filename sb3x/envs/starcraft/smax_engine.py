@@ -10,9 +10,9 @@ from unittest.mock import patch
 
 import numpy as np
 
-from sb3x.envs.extras import install_advice
 from sb3x.envs.starcraft.maps import playable_map
 from sb3x.envs.starcraft.rules import N_PLAIN_ACTIONS
+from sb3x.extras import install_advice
 
 # Importing jaxmarl starts JAX, which would take three quarters of a GPU's memory from torch.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from sb3x.envs.extras import install_advice
 from sb3x.envs.team.base import Info
 from sb3x.envs.team.env import ByAgent, TeamEnv
 from sb3x.envs.team.spaces import TeamObservation
 from sb3x.errors import InputError
+from sb3x.extras import install_advice
 
 
 class MAgentEnv(TeamEnv):

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from sb3x.errors import InputError, MaskError, notify
-from sb3x.wrappers.layout import MaskLayout
+from sb3x.wrappers.mask_layout import MaskLayout
 from sb3x.wrappers.mask_source import MASK_KEY
 from sb3x.wrappers.nesting import as_space, leaves, part_name, pick
 from sb3x.wrappers.observation_layout import is_text

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from sb3x.algorithms.masked import MaskedAlgorithm
+from sb3x.algorithms.base import MaskedAlgorithm
 from sb3x.errors import notify
 from sb3x.run.callbacks import Periodic
 from sb3x.run.checkpoint.learner import before_each_rollout

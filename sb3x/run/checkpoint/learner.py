@@ -13,7 +13,7 @@ from sb3_contrib import ARS
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.save_util import recursive_getattr
 
-from sb3x.algorithms.masked import MaskedAlgorithm, common_running_state
+from sb3x.algorithms.base import MaskedAlgorithm, common_running_state
 from sb3x.errors import notify
 from sb3x.run.agent import Agent
 from sb3x.run.checkpoint.envs import EnvsLostError, env_state, restore_envs

@@ -1,0 +1,288 @@
+"""What every sb3x algorithm shares: it finds the env's masks, and `predict` takes them."""
+
+import inspect
+import io
+import os
+from abc import abstractmethod
+from collections.abc import Iterable
+from functools import cached_property, wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import gymnasium as gym
+import numpy as np
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
+from stable_baselines3.common.env_util import is_wrapped
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.type_aliases import GymEnv
+from stable_baselines3.common.vec_env import VecEnv
+
+from sb3x.algorithms.finite import require_finite_step
+from sb3x.envs.team.env import as_team
+from sb3x.envs.team.spaces import slots_of
+from sb3x.errors import InputError, MaskError, notify
+from sb3x.fast.gate import Gate
+from sb3x.files import written_aside
+from sb3x.vec.factory import vectorize
+from sb3x.vec.foreign import make_seedable
+from sb3x.vec.mask_reader import MaskReader
+from sb3x.vec.monitor import monitored
+from sb3x.wrappers.mask_layout import MaskLayout
+from sb3x.wrappers.mask_source import MASK_KEY, observes_masks
+from sb3x.wrappers.zero_based import action_start
+
+# Checkpoints store these by name.
+_RUNNING_STATE = (
+    *("num_timesteps", "_n_updates", "_n_calls", "_episode_num", "_current_progress_remaining"),
+    *("exploration_rate", "learning_starts", "trained_with_masks"),
+    *("_last_obs", "_last_original_obs", "_last_episode_starts"),
+    *("replay_buffer", "action_noise", "ep_info_buffer", "ep_success_buffer"),
+)
+
+
+def common_running_state(model: BaseAlgorithm) -> list[str]:
+    """The attributes that training changes in SB3's own classes, but for nets and optimizers."""
+    return ["action_space.np_random", *(name for name in _RUNNING_STATE if name in vars(model))]
+
+
+def stock_arguments(stock_class: type, given: dict[str, Any]) -> dict[str, Any]:
+    """Those of a constructor's `locals()` that the stock class takes."""
+    names = inspect.signature(stock_class).parameters
+    return {name: given[name] for name in names if name in given}
+
+
+class _ClassOnly(classmethod):
+    """For `load`, which looks as if it would change the model that it is called on."""
+
+    def __get__(self, model: Any, owner: Any = None) -> Any:
+        load = super().__get__(model, owner)
+
+        @wraps(load)
+        def warned(*args: Any, **kwargs: Any) -> Any:
+            notify(
+                "load() returns a new model, and leaves the one that it is called on as it was. "
+                f"Write model = {type(model).__name__}.load(path), or model.set_parameters(path)."
+            )
+            return load(*args, **kwargs)
+
+        return load if model is None else warned
+
+
+class MaskedAlgorithm(BaseAlgorithm):
+    """List it before the stock class."""
+
+    trained_with_masks: bool | None = None
+    """None until training begins, and in a zip that a stock class saved."""
+
+    cuda_graph = False
+    """Whether updates replay as CUDA graphs. It belongs to the machine, and is not saved."""
+
+    _masks: MaskReader | None = None
+    _masks_in_force: np.ndarray | None = None
+    """Those of the step that a subclass's `predict` is being asked about."""
+    _last_obs: Any
+    _require_finite = require_finite_step
+
+    @abstractmethod
+    def _choose(
+        self, observation: Any, state: Any, episode_start: Any, deterministic: bool, masks: Any
+    ) -> tuple[np.ndarray, Any]:
+        """`predict`, given checked masks of shape `[n_envs, options]` or None. It counts from 0."""
+
+    def predict(
+        self,
+        observation: np.ndarray | dict[str, np.ndarray],
+        state: tuple[np.ndarray, ...] | None = None,
+        episode_start: np.ndarray | None = None,
+        deterministic: bool = False,
+        action_masks: Any = None,
+    ) -> tuple[np.ndarray, tuple[np.ndarray, ...] | None]:
+        """SB3's `predict`, among the actions that `action_masks` (flat or nested) allows."""
+        if isinstance(observation, tuple) and isinstance(observation[-1], dict):
+            raise InputError(
+                "predict() got (observation, info), which comes of mixing Gym API and VecEnv API. "
+                "Pass the observation alone."
+            )
+        if action_masks is None:
+            action_masks = self._masks_in_force
+        if action_masks is None:
+            action_masks = self._observed_masks(observation)
+        if action_masks is not None:
+            action_masks = self._checked_masks(action_masks, observation)
+        elif self.trained_with_masks:
+            notify(
+                "This model was trained with action masks, but predict() got none, so its action "
+                "may be illegal. Pass action_masks=, or use sb3x.evaluate_policy or "
+                "sb3x.EvalCallback."
+            )
+        self._look_again()
+        actions, state = self._choose(
+            observation, state, episode_start, deterministic, action_masks
+        )
+        start = action_start(self.action_space)
+        return actions if start is None else actions + start, state
+
+    def save(
+        self,
+        path: str | Path | io.BufferedIOBase,
+        exclude: Iterable[str] | None = None,
+        include: Iterable[str] | None = None,
+    ) -> None:
+        """SB3's `save`, but a failure leaves the earlier file as it was."""
+        if (file := _file_to_replace(path)) is None:
+            super().save(path, exclude, include)
+            return
+        with written_aside(file) as draft, draft.open("wb") as opened:
+            super().save(opened, exclude, include)
+
+    @classmethod
+    def _load(cls, *args: Any, **kwargs: Any) -> Self:
+        return super().load(*args, **kwargs)
+
+    if not TYPE_CHECKING:  # To a type checker it stays SB3's.
+
+        @_ClassOnly
+        @wraps(BaseAlgorithm.load.__func__)
+        def load(cls: type[Self], *args: Any, **kwargs: Any) -> Self:
+            return cls._load(*args, **kwargs)
+
+    def set_random_seed(self, seed: int | None = None) -> None:
+        if self.env is not None:
+            make_seedable(self.env)
+        super().set_random_seed(seed)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy chooses its own paths, since these read the original's memory."""
+        return {k: v for k, v in vars(self).items() if k not in ("_gate", "_runner", "_in_numpy")}
+
+    @cached_property
+    def _gate(self) -> Gate:
+        return Gate()
+
+    @property
+    def _is_fast(self) -> bool:
+        return self._gate.is_open
+
+    def _look_again(self) -> None:
+        """Call it before using the policy, whenever a user's code may have run."""
+        if self._gate.has_changed(self):
+            try:
+                self._choose_paths()
+            except BaseException:
+                self._gate.reset()
+                raise
+
+    def _choose_paths(self) -> None:
+        """Make anew all that rests on the policy's layers, or on their being stock."""
+
+    def _running_state(self) -> list[str]:
+        """The attributes that a resumed run needs back, beside its nets and optimizers.
+
+        They are read at `on_rollout_start`, and put back at `on_training_start`.
+        """
+        return common_running_state(self)
+
+    def _break_episodes(self) -> None:
+        """Called when a run has resumed on envs that had to be reset."""
+
+    @staticmethod
+    def _wrap_env(env: GymEnv, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
+        if not isinstance(env, gym.Env | VecEnv):
+            env = as_team(env)
+        if isinstance(env, gym.Env):
+            needs_monitor = monitor_wrapper and not is_wrapped(env, Monitor)
+            env = vectorize(monitored(env) if needs_monitor else env)
+        return BaseAlgorithm._wrap_env(env, verbose, monitor_wrapper)
+
+    def _excluded_save_params(self) -> list[str]:
+        return [
+            *super()._excluded_save_params(),
+            "_masks",
+            "_masks_in_force",
+            "_gate",
+            "cuda_graph",
+        ]
+
+    def _setup_learn(
+        self,
+        total_timesteps: int,
+        callback: Any = None,
+        reset_num_timesteps: bool = True,
+        *args: Any,
+        **kwargs: Any,
+    ) -> tuple[int, BaseCallback]:
+        if self.env is None:
+            raise InputError("This model has no env. Pass env= to load(), or call set_env().")
+        self._gate.reset()
+        if reset_num_timesteps or self._last_obs is None:  # Then SB3 resets the env.
+            self._masks = None
+        setup = super()._setup_learn(
+            total_timesteps, callback, reset_num_timesteps, *args, **kwargs
+        )
+        self._require_finite(self._last_obs)
+        self._look_again()
+        return setup
+
+    def _on_missing_masks(self, env_name: str) -> None:
+        """Called when training starts on an env that has no masks."""
+
+    def _mask_reader(self, env: VecEnv) -> MaskReader:
+        if self._masks is None or self._masks.venv is not env:
+            self._masks = MaskReader(env, self._last_obs)
+            metadata = getattr(env.unwrapped, "metadata", None) or {}
+            if not (self._masks.has_masks or metadata.get("all_actions_legal")):
+                self._on_missing_masks(self._masks.name)
+        return self._masks
+
+    def _mask_layout(self) -> MaskLayout | None:
+        return MaskLayout.of(self.action_space)
+
+    def _observed_masks(self, observation: Any) -> np.ndarray | None:
+        """Those under the observation's `action_mask` key, as a team's are."""
+        if (slots := slots_of(self.observation_space, self.action_space)) is not None:
+            return np.asarray(observation[MASK_KEY])[..., slots] > 0
+        is_there = observes_masks(self.observation_space, self._mask_layout())
+        return np.asarray(observation[MASK_KEY]) > 0 if is_there else None
+
+    def _checked_masks(self, masks: Any, observation: Any) -> np.ndarray:
+        layout, owner = self._mask_layout(), "The caller of predict()"
+        if layout is None:
+            raise MaskError(f"Actions in {self.action_space} cannot be masked.")
+        n_envs = self._batch_size_of(observation)
+        if n_envs is None or (n_envs == 1 and len(masks) != 1):
+            masks = [masks]
+        return layout.stack(masks, n_envs or 1, owner)
+
+    def _batch_size_of(self, observation: Any) -> int | None:
+        """None for a single observation."""
+        if not self.policy.is_vectorized_observation(_as_arrays(observation)):
+            return None
+        part = next(iter(observation.values())) if isinstance(observation, dict) else observation
+        return len(part)
+
+    def _nan_error(self) -> FloatingPointError:
+        # Choosing by NaN would pick an action regardless of its mask.
+        return FloatingPointError(
+            f"The policy gave NaN after {self.num_timesteps} steps. Look for a NaN or an "
+            "infinity in the observations and rewards, or lower the learning rate."
+        )
+
+
+def may_meddle(callback: BaseCallback) -> bool:
+    """False for what SB3 puts in the place of no callback."""
+    return type(callback) is not ConvertCallback or callback.callback is not None
+
+
+def _file_to_replace(path: Any) -> Path | None:
+    """Where SB3 would save. None for what cannot be swapped: an open file, a pipe or a folder."""
+    if not isinstance(path, str | os.PathLike):
+        return None
+    file = (Path(path) if Path(path).suffix else Path(f"{Path(path)}.zip")).resolve()
+    return file if file.is_file() or not file.exists() else None
+
+
+def _as_arrays(observation: Any) -> Any:
+    if isinstance(observation, dict):
+        return {key: np.asarray(part) for key, part in observation.items()}
+    return np.asarray(observation)

@@ -1,0 +1,137 @@
+"""A run's own env, on the prices and the days of a back-test, for an agent to play."""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from stable_baselines3.common.type_aliases import PolicyPredictor
+
+from sb3x.algorithms.evaluation import evaluate_policy
+from sb3x.backtest.period import Seen, choose_days
+from sb3x.config.run_config import RunConfig
+from sb3x.envs.portfolio.formatting import listed
+from sb3x.envs.portfolio.journal import Journal
+from sb3x.envs.portfolio.market import read_prices
+from sb3x.errors import InputError, Notice, notify
+from sb3x.run.env_source import EnvSource
+from sb3x.run.portfolio import portfolio_of
+
+_BOUNDARIES = ("validation_start", "test_start")
+_LIMITS = ("start_date", "end_date")
+
+
+@dataclass(frozen=True)
+class Episode:
+    journal: Journal
+    orders: np.ndarray
+    """What the decision on the last day would buy or sell of each asset, at that day's closes."""
+    illegal_actions: int
+
+
+class Simulation:
+    """With `assets`, the prices are matched to those by name. `takes_others` shapes the advice."""
+
+    def __init__(
+        self,
+        config: RunConfig,
+        overrides: Mapping[str, Any],
+        split: str | None,
+        seen: Seen,
+        assets: Sequence[str] | None,
+        takes_others: bool = False,
+    ) -> None:
+        source = EnvSource(config.env, config.wrappers)
+        self.notes: list[str] = []
+        self.env_kwargs = _env_kwargs(config, overrides)
+        kwargs = dict(self.env_kwargs)
+        has_new_splits = not overrides.keys().isdisjoint(_BOUNDARIES)
+        if source.accepts("split"):
+            kwargs["split"] = (split or "test") if has_new_splits else "all"
+        with _notices_into(self.notes):
+            if assets and kwargs.get("prices") is not None:
+                prices: Any = read_prices(kwargs["prices"], kwargs.get("price_options"))
+                if list(prices.columns) != list(assets):
+                    kwargs["prices"] = _by_name(prices, assets, takes_others)
+                    kwargs.pop("price_options", None)
+            self.venv: Any = source.make(kwargs, 1, config.seed)
+
+        env = portfolio_of(self.venv)
+        assert env is not None
+        self.market, self.rules, self.engine = env.market, env.rules, env.simulator
+        self.split, self.days = self.rules.split, self.rules.days
+        if not has_new_splits:
+            self.split, self.days = choose_days(env, split, seen)
+        # One row more, so that the last day's decision takes the same path as any other:
+        # through the masks, the user's wrappers, the caps and the cash.
+        self.engine.market = self.market.standing_still_after(self.days[-1])
+
+    def play(self, agent: PolicyPredictor, cost_bps: float) -> Episode:
+        days = range(self.days.start, self.days.stop + 1)
+        self.engine.rules = replace(self.rules.over(days), cost_bps=cost_bps)
+        journal = Journal(self.engine, with_positions=True)
+        illegal_before = self.venv.illegal_actions
+        evaluate_policy(agent, self.venv, n_eval_episodes=1)
+        if journal.days != days:
+            raise InputError(
+                f"The episode ended after {len(journal.days)} of the back-test's "
+                f"{len(self.days)} rows. A wrapper of the run's env cuts it short."
+            )
+        orders = journal.take_back()
+        return Episode(journal, orders, self.venv.illegal_actions - illegal_before)
+
+    def close(self) -> None:
+        self.venv.close()
+
+
+@contextmanager
+def _notices_into(notes: list[str]) -> Iterator[None]:
+    """A doubt about the data belongs in the report, which outlives the terminal."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", Notice)
+        yield
+    for each in caught:
+        message = str(each.message)
+        if each.category is not Notice:
+            warnings.warn(each.message, stacklevel=1)
+        # The matched table is checked again, and repeats its file's notices under another name.
+        elif not any(note.endswith(message.removeprefix("prices: ")) for note in notes):
+            notes.append(message)
+
+
+def _env_kwargs(config: RunConfig, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    for name, instead in (("split", "Use --split."), ("episode_length", "Use end_date.")):
+        if name in overrides:
+            raise InputError(f"A back-test takes no {name} in --env-kwargs. {instead}")
+    # The run's splits are known by their dates, and newer prices go on past its last day.
+    dropped = ["max_episode_steps", *_BOUNDARIES, *(_LIMITS if "prices" in overrides else ())]
+    return {k: v for k, v in config.env_kwargs.items() if k not in dropped} | dict(overrides)
+
+
+def _by_name(prices: pd.DataFrame, assets: Sequence[str], takes_others: bool) -> pd.DataFrame:
+    """The columns of `assets`, in any letter case."""
+    missing = {asset.casefold(): asset for asset in assets if asset not in prices.columns}
+    spelling = {
+        name: missing.pop(name.casefold(), name) for name in prices.columns if name not in assets
+    }
+    prices = prices.rename(columns=spelling)
+    advice = " To trade those, pass --all-assets." if takes_others else ""
+    if len(missing) == len(assets):
+        raise InputError(
+            f"The model was trained on {listed(assets)}, but these prices have none of them. "
+            f"They have {listed(prices.columns)}.{advice}"
+        )
+    if missing:
+        notify(
+            f"The prices have no column for {listed(missing.values())}, so no strategy trades "
+            f"{len(missing)} of the model's {len(assets)} assets."
+        )
+    if extra := [name for name in prices.columns if name not in assets]:
+        notify(f"The model was not trained on {listed(extra)}, which no strategy trades.{advice}")
+    matched = prices.reindex(columns=list(assets))
+    # Such as the weekends that a coin brings into a file of stocks.
+    is_others_day = matched.isna().all(axis=1) & prices.notna().any(axis=1)
+    return matched[~is_others_day]

@@ -1,0 +1,170 @@
+"""What `sb3x check` finds out about an env."""
+
+import inspect
+import re
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.utils import env_checker as gymnasium_checker
+from stable_baselines3.common import env_checker as sb3_checker
+
+from sb3x.algorithms.base import MaskedAlgorithm
+from sb3x.check.play import OLD_API, Fault, RandomPlayer, require_current_api
+from sb3x.config.algorithm import CHOICES
+from sb3x.config.registry import find_algorithm, fitting_algorithms
+from sb3x.envs.ids import creator_of
+from sb3x.envs.team.env import as_team
+from sb3x.envs.team.parallel_api import is_pettingzoo
+from sb3x.envs.team.spaces import Roster, is_team
+from sb3x.errors import InputError
+from sb3x.run.build import fitting_policy
+from sb3x.run.env_source import EnvSource, blamed_on, describe_error
+from sb3x.vec.adaptation import Adaptation, action_layout_of
+from sb3x.vec.factory import Recipe
+from sb3x.vec.mask_reader import MaskReader
+from sb3x.wrappers.adapt import flatten_spaces
+from sb3x.wrappers.flatten_action import FlattenAction
+
+# Advice from the checkers that is about how they are called here, or that sb3x makes needless.
+_IDLE_ADVICE = re.compile(
+    r"different from the unwrapped|observation space m\w+ value is -?inf|non-zero start"
+    r"|For Box action spaces, we recommend"  # SB3's checker says the same.
+    r"|observation (obs|action_mask) has an unconventional shape"  # A team's.
+)
+_LOG_DRESSING = re.compile(r"\x1b\[[\d;]*m|WARN: ")
+
+
+@dataclass
+class Report:
+    facts: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+
+    @contextmanager
+    def collecting(self, prefix: str = "") -> Iterator[None]:
+        """Turns the warnings in a block into notes, and an exception into a fault."""
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", UserWarning)
+            try:
+                yield
+            except (Fault, InputError, AssertionError) as error:
+                self.faults.append(prefix + _one_line(str(error) or describe_error(error)))
+            except Exception as error:
+                self.faults.append(prefix + _one_line(describe_error(error)))
+        for note in (_one_line(warning.message) for warning in caught):
+            if note not in self.notes and not _IDLE_ADVICE.search(note):
+                self.notes.append(note)
+
+
+def check_env(reference: str, env_kwargs: Mapping[str, Any]) -> Report:
+    """An env that cannot be found or made is bad input. Whatever comes after that is a fault."""
+    report = Report()
+    try:
+        env = _make(reference, env_kwargs)
+    except Fault as fault:
+        report.faults.append(str(fault))
+        return report
+    with report.collecting(), closing(env), np.printoptions(threshold=12, edgeitems=2):
+        report.facts["Observations"] = _one_line(env.observation_space)
+        report.facts["Actions"] = _one_line(env.action_space)
+        require_current_api(env)
+        _describe_training(env, report)
+        _play(env, report)
+        if not report.faults:  # They stop at the first, and would only repeat it less plainly.
+            _run_checkers(env, report)
+    return report
+
+
+def _make(reference: str, env_kwargs: Mapping[str, Any]) -> gym.Env:
+    try:
+        recipe = EnvSource(reference).recipe(env_kwargs, seed=0)
+    except InputError as error:
+        if isinstance(cause := error.__cause__, ModuleNotFoundError) and cause.name == "gym":
+            raise Fault(f"{OLD_API}: it imports gym. Import gymnasium in its place.") from error
+        raise
+    source = recipe.source
+    env: Any = creator_of(source) if isinstance(source, EnvSpec) else source
+    if not inspect.isclass(env) or issubclass(env, gym.Env) or is_pettingzoo(env):
+        with blamed_on(reference):
+            if isinstance(source, EnvSpec):  # The checkers come later, to be heard in turn.
+                recipe.env_kwargs["disable_env_checker"] = True
+                env = recipe.make_bare()
+            else:
+                env = as_team(source(**env_kwargs))
+    if isinstance(env, gym.Env):
+        return env
+    if hasattr(env, "reset") and hasattr(env, "step"):
+        raise Fault(f"{OLD_API}: the env does not derive from gymnasium.Env.")
+    raise InputError(f"{reference} does not give a gymnasium env.")
+
+
+def _describe_training(env: gym.Env, report: Report) -> None:
+    venv = Recipe(lambda: env, {}).make_vec_env(1)
+    report.facts["Wrapping"] = Adaptation.of(venv).describe() or "none needed"
+    has_team = is_team(venv.observation_space)
+    if roster := has_team and getattr(env.unwrapped, "roster", None):
+        report.facts["Team"] = _describe_team(roster)
+    algorithms = fitting_algorithms(venv.action_space, action_layout_of(venv), has_team)
+    policy = fitting_policy(venv.observation_space)
+    algorithms = [a for a in algorithms if policy in find_algorithm(a).load_class().policy_aliases]
+    report.facts["Algorithms"] = ", ".join(algorithms) or "none"
+    if not algorithms:
+        raise Fault(f"No algorithm takes actions in {venv.action_space}.")
+    if isinstance(space := venv.action_space, gym.spaces.Box) and not space.is_bounded():
+        raise Fault("The action space is unbounded, and SB3 needs finite bounds.")
+    venv.reset()
+    # The reader also warns of a mask that would go unused.
+    if MaskReader(venv).has_masks and isinstance(venv.action_space, CHOICES):
+        report.facts["Algorithms"] = ", ".join(filter(_keeps_to_masks, algorithms))
+
+
+def _keeps_to_masks(name: str) -> bool:
+    return issubclass(find_algorithm(name).load_class(), MaskedAlgorithm)
+
+
+def _describe_team(roster: Roster) -> str:
+    groups = [f"{name} ({len(rows)})" for name, rows in roster.groups.items()]
+    return (" against " if roster.competitive else ", ").join(groups)
+
+
+def _play(env: gym.Env, report: Report) -> None:
+    player = RandomPlayer(env)
+    report.facts["Masks"] = player.masks.origin() if player.masks.has_masks() else "none"
+    with report.collecting():
+        player.explore()
+        report.facts["Speed"] = (
+            f"{player.steps / player.seconds:,.0f} steps/s in one env, over {player.steps:,} "
+            f"random legal steps that ended {player.episodes:,} episodes"
+        )
+        player.try_seeds()
+    report.faults += player.faults.values()
+
+
+def _run_checkers(env: gym.Env, report: Report) -> None:
+    # The checkers act at random, so a masked env gets a decoder that keeps their actions legal.
+    is_masked = report.facts["Masks"] != "none" and not isinstance(env.action_space, gym.spaces.Box)
+    env = _PlainOutcomes(flatten_spaces(FlattenAction(env) if is_masked else env))
+    env.action_space.seed(0)
+    with report.collecting("Gymnasium's checker: "):
+        gymnasium_checker.check_env(env, skip_render_check=True, skip_close_check=True)
+    with report.collecting("SB3's checker: "):
+        sb3_checker.check_env(env)
+    report.facts["Checkers"] = f"gymnasium's and SB3's {'failed' if report.faults else 'passed'}"
+
+
+class _PlainOutcomes(gym.Wrapper):
+    """SB3's checker refuses a numpy reward or flag, though its VecEnvs take them."""
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        return observation, float(reward), bool(terminated), bool(truncated), info
+
+
+def _one_line(text: object) -> str:
+    return " ".join(_LOG_DRESSING.sub("", str(text)).split())

@@ -1,0 +1,1 @@
+"""Many runs at once: sweeps, searches, comparisons, and the jobs behind them."""

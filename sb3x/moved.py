@@ -1,0 +1,30 @@
+"""Where the modules of earlier releases are now.
+
+Stored pickles and users' programs name modules by path, so an old path imports the new module.
+"""
+
+import sys
+from importlib import import_module
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+MOVED = {
+    "algorithms.masked": "algorithms.base",
+    "envs.extras": "extras",
+    "envs.portfolio.prices": "prices",
+    "envs.portfolio.wording": "envs.portfolio.formatting",
+    "envs.user_code": "user_code",
+    "vec.layouts": "vec.adaptation",
+    "wrappers.layout": "wrappers.mask_layout",
+}
+
+
+class MovedModules(MetaPathFinder, Loader):
+    def find_spec(self, name: str, *_where: object) -> ModuleSpec | None:  # type: ignore[override]
+        is_moved = name.startswith("sb3x.") and name.removeprefix("sb3x.") in MOVED
+        return ModuleSpec(name, self) if is_moved else None
+
+    def exec_module(self, module: ModuleType) -> None:
+        new_path = MOVED[module.__name__.removeprefix("sb3x.")]
+        sys.modules[module.__name__] = import_module(f"sb3x.{new_path}")
