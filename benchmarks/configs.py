@@ -26,11 +26,11 @@ from common import print_header, print_row
 
 from sb3x.config import yaml_text
 from sb3x.config.env_names import PLACEHOLDER
+from sb3x.config.resolve import resolve_config
 from sb3x.config.run_config import RunConfig
 from sb3x.envs.starcraft.maps import lacking
 from sb3x.errors import InputError
 from sb3x.extras import MissingPackageError
-from sb3x.run.resolve import resolve_config
 
 PASSED, FAILED = "passed", "FAILED"
 OWN_ENV = f"{Path(__file__).parents[1]}/envs/foragers.py:Foragers"

@@ -15,10 +15,10 @@ import markets
 import numpy as np
 from common import parse_tables, print_header, print_row
 
+from sb3x.config.resolve import resolve_config
 from sb3x.envs import PortfolioEnv
 from sb3x.envs.portfolio.performance import sharpe_ratio
 from sb3x.envs.portfolio.targets import ExactWeights
-from sb3x.run.resolve import resolve_config
 from sb3x.run.train import TrainingRun
 
 

@@ -24,9 +24,9 @@ import torch as th
 from common import ROOT, SEEDS, parse_tables, print_header, print_row, train
 
 from sb3x.config.registry import ALGORITHMS
+from sb3x.config.resolve import resolve_config
 from sb3x.config.run_config import RunConfig
 from sb3x.extras import MissingPackageError
-from sb3x.run.resolve import resolve_config
 from sb3x.run.train import TrainingRun
 
 Result = dict[str, Any]

@@ -18,7 +18,7 @@ import workloads
 from common import parse_tables, print_header, print_row, random_walks, with_range
 from rounds import Job, Worker, race
 
-from sb3x.run.resolve import resolve_config
+from sb3x.config.resolve import resolve_config
 
 FACTOR = 10
 SPREAD = "MPESpread-v0"

@@ -27,7 +27,7 @@ def import_all(*modules: str) -> None:
 
 
 def import_sb3x() -> None:
-    import_all("sb3x.run.build", "sb3x.run.env_source", "sb3x.run.resolve", OPTIMIZERS_NEED)
+    import_all("sb3x.run.build", "sb3x.run.env_source", "sb3x.config.resolve", OPTIMIZERS_NEED)
 
 
 def import_xuance() -> None:
@@ -68,9 +68,9 @@ def train_config(clock: Clock, files: Sequence[Path], flags: dict[str, Any], cyc
     """As `sb3x train`, without evaluations or checkpoints."""
     from stable_baselines3.common.logger import configure
 
+    from sb3x.config.resolve import resolve_config
     from sb3x.run.build import build_model
     from sb3x.run.env_source import EnvSource
-    from sb3x.run.resolve import resolve_config
 
     config = resolve_config(files, flags, dry_run=False)
     source = EnvSource(config.env, config.wrappers)

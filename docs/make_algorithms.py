@@ -49,7 +49,7 @@ algorithm for one agent can steer a team as one.
 
 
 def _settings(algorithm: Algorithm) -> dict[str, object]:
-    return {name: field.default for name, field in algorithm.settings.model_fields.items()}
+    return {name: argument.default for name, argument in algorithm.arguments.items()}
 
 
 def _class(algorithm: Algorithm) -> str:

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from sb3x.algorithms.recurrent_ppo import RecurrentPPO
     from sb3x.algorithms.sac import SAC
     from sb3x.algorithms.td3 import DDPG, TD3
+    from sb3x.api import Run, check_env, compare, sweep, train, tune
     from sb3x.envs.team.env import TeamEnv
     from sb3x.multiagent.coma import COMA, MFAC
     from sb3x.multiagent.competition import Competition
@@ -44,7 +45,7 @@ if TYPE_CHECKING:
     from sb3x.multiagent.qtran import QTRAN
     from sb3x.multiagent.sac import ISAC, MASAC
     from sb3x.prices import load_prices
-    from sb3x.run.agent import load
+    from sb3x.run.stored import load
     from sb3x.vec.factory import make_vec_env
 
 __version__ = "0.1.0"
@@ -99,73 +100,40 @@ __all__ = [
     "Rainbow",
     "RandomAgent",
     "RecurrentPPO",
+    "Run",
     "TeamEnv",
+    "check_env",
+    "compare",
     "envs",
     "evaluate_policy",
     "load",
     "load_prices",
     "make_vec_env",
+    "sweep",
+    "train",
+    "tune",
     "wrappers",
 ]
 
 # Imported on first use, because torch takes seconds to load.
 _HOMES = {
-    **dict.fromkeys(("ARS", "CrossQ", "TQC", "TRPO"), "sb3_contrib"),
-    "HerReplayBuffer": "stable_baselines3",
-    "A2C": "sb3x.algorithms.a2c",
-    "C51": "sb3x.algorithms.dqn",
-    "COMA": "sb3x.multiagent.coma",
+    **dict.fromkeys(("Run", "check_env", "compare", "sweep", "train", "tune"), "sb3x.api"),
+    **dict.fromkeys(("EvalCallback", "evaluate_policy"), "sb3x.algorithms.evaluation"),
     "Competition": "sb3x.multiagent.competition",
-    "DCG": "sb3x.multiagent.dcg",
-    "DDPG": "sb3x.algorithms.td3",
-    "DQN": "sb3x.algorithms.dqn",
-    "DiscreteSAC": "sb3x.algorithms.discrete_sac",
-    "DoubleDQN": "sb3x.algorithms.dqn",
-    "DuelingDQN": "sb3x.algorithms.dqn",
-    "EvalCallback": "sb3x.algorithms.evaluation",
-    "IAC": "sb3x.multiagent.policy_gradient",
-    "IDDPG": "sb3x.multiagent.ddpg",
-    "IPPO": "sb3x.multiagent.policy_gradient",
-    "IQL": "sb3x.multiagent.q_learning",
-    "ISAC": "sb3x.multiagent.sac",
-    "MADDPG": "sb3x.multiagent.ddpg",
-    "MAPPO": "sb3x.multiagent.policy_gradient",
-    "MASAC": "sb3x.multiagent.sac",
-    "MATD3": "sb3x.multiagent.ddpg",
-    "MFAC": "sb3x.multiagent.coma",
-    "MFQ": "sb3x.multiagent.mfq",
-    "MPDQN": "sb3x.algorithms.pdqn",
-    "MaskablePPO": "sb3x.algorithms.ppo",
-    "NoisyDQN": "sb3x.algorithms.dqn",
-    "OWQMIX": "sb3x.multiagent.owqmix",
-    "PDQN": "sb3x.algorithms.pdqn",
-    "PG": "sb3x.algorithms.pg",
-    "PPG": "sb3x.algorithms.ppg",
-    "PPO": "sb3x.algorithms.ppo",
-    "PrioritizedDQN": "sb3x.algorithms.dqn",
-    "QMIX": "sb3x.multiagent.q_learning",
-    "QRDQN": "sb3x.algorithms.dqn",
-    "QTRAN": "sb3x.multiagent.qtran",
-    "Rainbow": "sb3x.algorithms.dqn",
-    "RandomAgent": "sb3x.algorithms.random_agent",
-    "RecurrentPPO": "sb3x.algorithms.recurrent_ppo",
-    "SAC": "sb3x.algorithms.sac",
-    "SPDQN": "sb3x.algorithms.pdqn",
-    "TD3": "sb3x.algorithms.td3",
+    "HerReplayBuffer": "stable_baselines3",
     "TeamEnv": "sb3x.envs.team.env",
-    "VDAC": "sb3x.multiagent.policy_gradient",
-    "VDN": "sb3x.multiagent.q_learning",
-    "evaluate_policy": "sb3x.algorithms.evaluation",
-    "load": "sb3x.run.agent",
+    "load": "sb3x.run.stored",
     "load_prices": "sb3x.prices",
     "make_vec_env": "sb3x.vec.factory",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'sb3x' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name]), name)
+    if name in __all__:
+        return import_module("sb3x.config.registry").BY_CLASS_NAME[name].load_class()
+    raise AttributeError(f"module 'sb3x' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -1,12 +1,14 @@
 """The errors and notices that sb3x gives its users."""
 
 import difflib
+import sys
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
 # Env checkers take a few random actions. Only an agent that ignores masks takes this many.
 CARELESS_STEPS = 32
+_MOST_NAMES = 8
 USE_MASKS = (
     "Use sb3x.MaskablePPO or sb3x.PPO, sb3x.EvalCallback and sb3x.evaluate_policy, and pass "
     "action_masks= to predict()."
@@ -29,8 +31,21 @@ class Notice(UserWarning):
     """sb3x went on, in a way that the user should know about."""
 
 
+class RunFailedError(RuntimeError):
+    """The input was good, but the work failed. Any cause is chained."""
+
+
+class KeptNote(str):
+    """A note on an exception that ended work under way: what is kept, and how to go on."""
+
+
 def notify(message: str) -> None:
     warnings.warn(message, Notice, stacklevel=3)
+
+
+def announce(line: str) -> None:
+    """Progress goes to standard error, which leaves standard output to results."""
+    print(line, file=sys.stderr, flush=True)
 
 
 def nearest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
@@ -51,3 +66,10 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
 
 def unreadable(path: Path, error: OSError) -> InputError:
     return InputError(f"Cannot read {path}: {error.strerror or error}.")
+
+
+def listed(names: Iterable[str]) -> str:
+    """For a message, which has room for only a few."""
+    names = list(names)
+    more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
+    return ", ".join(names[:_MOST_NAMES]) + more

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 
 import gymnasium as gym
 
@@ -77,3 +78,9 @@ def _advice_on(module: str) -> str | None:
     return next(
         (text for name, text in _ADVICE.items() if f"{module}.".startswith(f"{name}.")), None
     )
+
+
+def require(user: str, *modules: str) -> None:
+    for module in modules:
+        with install_advice(module, user):
+            import_module(module)

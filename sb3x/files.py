@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,6 +11,10 @@ from sb3x.errors import InputError
 
 _DRAFT = ".partial-"
 _LOCK = ".lock"
+_INSTALLED = (
+    *(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")),
+    f"{Path(__file__).parent}{os.sep}",
+)
 
 
 @contextmanager
@@ -39,6 +44,11 @@ def remove_drafts(folder: Path) -> None:
     """Clear away what a killed writer left."""
     for draft in folder.glob(f"{_DRAFT}*"):
         _remove(draft)
+
+
+def is_installed(file: str) -> bool:
+    """Whether a module's file is Python's, a package's or sb3x's, and so not the user's own."""
+    return file.startswith(_INSTALLED)
 
 
 def is_scratch(path: Path) -> bool:

@@ -21,7 +21,7 @@ MOVED = {
 
 
 class MovedModules(MetaPathFinder, Loader):
-    def find_spec(self, name: str, *_where: object) -> ModuleSpec | None:  # type: ignore[override]
+    def find_spec(self, name: str, *_where: object) -> ModuleSpec | None:
         is_moved = name.startswith("sb3x.") and name.removeprefix("sb3x.") in MOVED
         return ModuleSpec(name, self) if is_moved else None
 

@@ -60,6 +60,14 @@ def table(rows: Table, has_header: bool = True) -> str:
     return f'<div class="{style}"><table>' + "\n".join(lines) + "</table></div>"
 
 
+def plain_table(rows: Table, has_figures: bool = False) -> str:
+    """For a terminal. With `has_figures`, every column but the first is set to the right."""
+    first_width, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    pad = str.rjust if has_figures else str.ljust
+    lines = ([name.ljust(first_width), *map(pad, cells, widths)] for name, *cells in rows)
+    return "\n".join("  ".join(line).rstrip() for line in lines)
+
+
 def legend(entries: Iterable[tuple[str, str]]) -> str:
     """Of names and colours. In a chart, matplotlib would read a name such as $A$ as a formula."""
     items = (

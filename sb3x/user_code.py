@@ -1,18 +1,29 @@
-"""Imports what a user names as `module:name` or `file.py:name`."""
+"""References to code: `module:name`, `file.py:name`, or one of `sb3x.objects`."""
 
 import importlib.util
+import re
 import sys
-from collections.abc import Callable
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import gymnasium as gym
+
+from sb3x import objects
 from sb3x.errors import InputError, unknown
 from sb3x.extras import install_advice
+from sb3x.files import is_installed
+
+REFERENCE = re.compile(rf"{objects.REFERENCE.pattern}|([\w.]+|.+\.py):\w+")
 
 
-def find_callable(reference: str) -> Callable[..., Any]:
+def find_callable(reference: str) -> Any:
+    if objects.REFERENCE.fullmatch(reference):
+        return objects.load(reference)
     where, _, name = reference.rpartition(":")
     module = import_code(where)
     if callable(target := getattr(module, name, None)):
@@ -21,10 +32,47 @@ def find_callable(reference: str) -> Callable[..., Any]:
     raise unknown(f"callable in {where}", name, known)
 
 
+def reference_to(code: Any) -> str:
+    """By its path if it is installed, and else as an object."""
+    module, name = sys.modules.get(getattr(code, "__module__", "")), getattr(code, "__name__", "")
+    is_named = getattr(module, name, None) is code and code.__module__ != "__main__"
+    if is_named and is_installed(getattr(module, "__file__", None) or ""):
+        return f"{code.__module__}:{name}"
+    return objects.register(code)
+
+
+def short_name(reference: str) -> str:
+    """For a folder's name."""
+    return re.sub(r"[^\w.-]+", "-", reference.rpartition(":")[2])[:60]
+
+
 def pinned(reference: str) -> str:
     """The same code, named so that it is found from any working directory where that can be."""
     path, _, name = reference.rpartition(":")
-    return f"{Path(path).expanduser().resolve()}:{name}" if path.endswith(".py") else reference
+    is_file = path.endswith(".py") and Path(path).expanduser().is_file()
+    return f"{Path(path).expanduser().resolve()}:{name}" if is_file else reference
+
+
+@contextmanager
+def blamed_on(reference: str) -> Iterator[None]:
+    """Report a failure in the user's code as bad input, with the line that raised it."""
+    try:
+        yield
+    except InputError:
+        raise
+    except gym.error.DependencyNotInstalled as error:
+        raise InputError(f"{reference} needs a package that is missing: {error}") from error
+    except Exception as error:
+        raise InputError(f"Cannot start {reference}: {describe_error(error)}") from error
+
+
+def describe_error(error: Exception) -> str:
+    """With the line that raised it."""
+    frames = traceback.extract_tb(error.__traceback__)
+    frame = next(frame for frame in reversed(frames) if not frame.filename.startswith("<"))
+    is_about_code = not isinstance(error, ModuleNotFoundError | SyntaxError)
+    place = f" ({frame.filename}, line {frame.lineno})" if is_about_code else ""
+    return f"{type(error).__name__}: {error}{place}"
 
 
 def import_code(where: str) -> ModuleType:

@@ -88,5 +88,5 @@ def skip_pages(monkeypatch):
 def use_fake_cluster(monkeypatch, score, slots=1):
     skip_pages(monkeypatch)
     cluster = FakeCluster(score, slots)
-    monkeypatch.setattr("sb3x.cli.jobs.cluster_for", lambda *_: cluster)
+    monkeypatch.setattr("sb3x.experiments.jobs.plan.Request.cluster", lambda *_: cluster)
     return cluster

@@ -24,6 +24,7 @@ from sb3x.envs.team.spaces import slots_of
 from sb3x.errors import InputError, MaskError, notify
 from sb3x.fast.gate import Gate
 from sb3x.files import written_aside
+from sb3x.signatures import spell_out
 from sb3x.vec.factory import vectorize
 from sb3x.vec.foreign import make_seedable
 from sb3x.vec.mask_reader import MaskReader
@@ -84,6 +85,11 @@ class MaskedAlgorithm(BaseAlgorithm):
     _last_obs: Any
     _require_finite = require_finite_step
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if cls.__module__.startswith("sb3x."):
+            spell_out(cls)
+
     @abstractmethod
     def _choose(
         self, observation: Any, state: Any, episode_start: Any, deterministic: bool, masks: Any
@@ -130,6 +136,8 @@ class MaskedAlgorithm(BaseAlgorithm):
         include: Iterable[str] | None = None,
     ) -> None:
         """SB3's `save`, but a failure leaves the earlier file as it was."""
+        bases = (base for base in type(self).__mro__ if base.__module__.startswith("sb3x."))
+        self.saved_by = next(bases).__name__  # So that the zip opens with no more said.
         if (file := _file_to_replace(path)) is None:
             super().save(path, exclude, include)
             return

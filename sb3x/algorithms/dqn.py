@@ -2,7 +2,7 @@
 
 from functools import partialmethod
 from operator import attrgetter
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import stable_baselines3
@@ -79,7 +79,7 @@ class DQN(stable_baselines3.DQN, ReplayLearner):
         prioritized: bool = False,
         priority_alpha: float = 0.6,
         priority_beta: float = 0.4,
-        head: str = "scalar",
+        head: Literal["scalar", "categorical", "quantile"] = "scalar",
         n_atoms: int = 51,
         v_min: float = -10.0,
         v_max: float = 10.0,

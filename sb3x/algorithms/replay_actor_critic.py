@@ -2,7 +2,7 @@
 
 from contextlib import nullcontext
 from functools import reduce
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import torch as th
@@ -93,7 +93,7 @@ class ContinuousActorCritic(ReplayActorCritic):
         noise_std: float | Schedule | None = None,
         noise_std_final: float | None = None,
         noise_fraction: float = 1.0,
-        noise_type: str = "normal",
+        noise_type: Literal["normal", "ornstein-uhlenbeck"] = "normal",
         **kwargs: Any,
     ) -> None:
         if noise_type not in _NOISES:

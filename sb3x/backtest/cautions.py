@@ -8,10 +8,10 @@ import pandas as pd
 
 from sb3x.backtest.period import Seen
 from sb3x.backtest.simulation import Episode, Simulation
-from sb3x.envs.portfolio.formatting import listed
 from sb3x.envs.portfolio.market import open_market
 from sb3x.envs.portfolio.performance import rows_per_year
 from sb3x.envs.portfolio.spaces import HORIZONS
+from sb3x.errors import listed
 
 
 def cautions(

@@ -10,12 +10,11 @@ from sb3x.config.run_config import RunConfig
 from sb3x.envs.portfolio.env import BasePortfolioEnv
 from sb3x.envs.portfolio.formatting import format_date
 from sb3x.errors import InputError
-from sb3x.run.env_source import EnvSource
+from sb3x.run.env_source import EnvSource, task_of
 from sb3x.run.folder import RunFolder
-from sb3x.run.portfolio import data_seen, held_out_kwargs, portfolio_of
 
 Seen = Mapping[str, Any]
-"""What `data_seen` gives, or nothing if that cannot be known any more."""
+"""What `PortfolioTask.data_seen` gives, or nothing if that cannot be known any more."""
 
 
 def seen_by(folder: RunFolder, config: RunConfig) -> Seen:
@@ -25,10 +24,10 @@ def seen_by(folder: RunFolder, config: RunConfig) -> Seen:
     source = EnvSource(config.env, config.wrappers)
     try:
         with closing(source.make(config.env_kwargs, 1, config.seed)) as training:
-            kwargs = config.env_kwargs | held_out_kwargs(source, training, "validation")
+            task: Any = task_of(training)
+            kwargs = config.env_kwargs | source.arguments_for(task, "validation")
             with closing(source.make(kwargs, 1, config.seed)) as validation:
-                envs: Any = portfolio_of(training), portfolio_of(validation)
-                return data_seen(*envs)
+                return task.data_seen(task_of(validation))
     except InputError:
         return {}
 

@@ -1,7 +1,7 @@
 """A back-test, from a run folder to its files."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
@@ -19,13 +19,14 @@ from sb3x.backtest.period import Seen, overlap, seen_by
 from sb3x.backtest.report import write_report
 from sb3x.backtest.simulation import Episode, Simulation
 from sb3x.backtest.walk_forward import retrain
-from sb3x.envs.portfolio.formatting import format_date, listed
+from sb3x.envs.portfolio.formatting import format_date
 from sb3x.envs.portfolio.journal import Journal
 from sb3x.envs.portfolio.targets import follow
-from sb3x.errors import InputError
+from sb3x.errors import InputError, listed
 from sb3x.run.agent import Agent
-from sb3x.run.build import choose_threads
+from sb3x.run.build import threads_for
 from sb3x.run.folder import ModelChoice, RunFolder
+from sb3x.run.stored import open_model
 
 _COST_LEVELS = (0.0, 5.0, 10.0, 25.0, 50.0)
 
@@ -36,30 +37,28 @@ def backtest_run(
     split: str | None = None,
     env_kwargs: Mapping[str, Any] | None = None,
     walk_forward: int | None = None,
-    announce: Callable[[str], None] = lambda message: None,
     all_assets: bool = False,
 ) -> dict[str, dict[str, Any]]:
     """Each strategy's figures by its name. The agent's also say what was tested, and how."""
     folder = RunFolder(run)
-    config = folder.read_config()
-    agent = Agent.read(folder.model(model), config.algorithm, device="cpu")
-    if agent.assets is None:
+    folder.read_config()  # A plain zip has no splits.
+    config, agent, _ = open_model(run, model)
+    if agent.item_names is None:
         raise InputError(
             f"Only a portfolio run can be back-tested, and {folder.path} trained on {config.env}. "
             "Use `sb3x evaluate`."
         )
     seen = seen_by(folder, config)
     # Models that are trained anew can take the assets as they come.
-    assets = None if all_assets or walk_forward is not None else agent.assets
-    simulation = Simulation(config, env_kwargs or {}, split, seen, assets, agent.trades_any_assets)
-    with closing(simulation):
-        choose_threads(simulation.venv)
+    assets = None if all_assets or walk_forward is not None else agent.item_names
+    simulation = Simulation(config, env_kwargs or {}, split, seen, assets, agent.is_resizable)
+    with closing(simulation), threads_for(simulation.venv):
         player: PolicyPredictor = agent
         folds: list[dict[str, str]] = []
         if walk_forward is None:
             _require_fit(agent, simulation, seen, config.env)
         else:
-            player, folds = retrain(simulation, config, walk_forward, model, folder, announce)
+            player, folds = retrain(simulation, config, walk_forward, model, folder)
         episode, journals, result = _compare(player, simulation, config.seed)
 
     dates = episode.journal.dates
@@ -91,7 +90,7 @@ def _require_fit(agent: Agent, simulation: Simulation, seen: Seen, env: str) -> 
             f"The model was trained on the features [{listed(trained_on)}], but these are "
             f"[{listed(given)}]."
         )
-    if simulation.market.assets != agent.assets and not agent.trades_any_assets:
+    if simulation.market.assets != agent.item_names and not agent.is_resizable:
         raise InputError(
             f"This model trades only the assets that it was trained on, which {env} does not have "
             "in their order. Pass --prices, without --all-assets."

@@ -13,12 +13,12 @@ from stable_baselines3.common.type_aliases import PolicyPredictor
 from sb3x.algorithms.evaluation import evaluate_policy
 from sb3x.backtest.period import Seen, choose_days
 from sb3x.config.run_config import RunConfig
-from sb3x.envs.portfolio.formatting import listed
 from sb3x.envs.portfolio.journal import Journal
 from sb3x.envs.portfolio.market import read_prices
-from sb3x.errors import InputError, Notice, notify
-from sb3x.run.env_source import EnvSource
-from sb3x.run.portfolio import portfolio_of
+from sb3x.envs.portfolio.task import PortfolioTask
+from sb3x.errors import InputError, Notice, listed, notify
+from sb3x.objects import loaded
+from sb3x.run.env_source import EnvSource, task_of
 
 _BOUNDARIES = ("validation_start", "test_start")
 _LIMITS = ("start_date", "end_date")
@@ -53,14 +53,15 @@ class Simulation:
             kwargs["split"] = (split or "test") if has_new_splits else "all"
         with _notices_into(self.notes):
             if assets and kwargs.get("prices") is not None:
-                prices: Any = read_prices(kwargs["prices"], kwargs.get("price_options"))
+                prices: Any = read_prices(loaded(kwargs["prices"]), kwargs.get("price_options"))
                 if list(prices.columns) != list(assets):
                     kwargs["prices"] = _by_name(prices, assets, takes_others)
                     kwargs.pop("price_options", None)
             self.venv: Any = source.make(kwargs, 1, config.seed)
 
-        env = portfolio_of(self.venv)
-        assert env is not None
+        task = task_of(self.venv)
+        assert isinstance(task, PortfolioTask)
+        env = task.env
         self.market, self.rules, self.engine = env.market, env.rules, env.simulator
         self.split, self.days = self.rules.split, self.rules.days
         if not has_new_splits:

@@ -10,7 +10,7 @@ import numpy as np
 from sb3x.backtest.simulation import Simulation
 from sb3x.config.run_config import RunConfig
 from sb3x.envs.portfolio.formatting import format_date
-from sb3x.errors import InputError
+from sb3x.errors import InputError, announce
 from sb3x.run.agent import Agent
 from sb3x.run.folder import ModelChoice, RunFolder, numbered
 from sb3x.run.train import TrainingRun
@@ -46,7 +46,6 @@ def retrain(
     n_folds: int,
     model: ModelChoice,
     folder: RunFolder,
-    announce: Callable[[str], None],
 ) -> tuple[WalkForwardAgent, list[dict[str, str]]]:
     """Train a run for each stretch. Returns their agents, and each one's dates and folder."""
     if not 1 <= n_folds <= len(simulation.days) // 2:
@@ -68,7 +67,7 @@ def retrain(
         dates = {"validation_start": None, "test_start": start, "end_date": end}
         env_kwargs = {**config.env_kwargs, **simulation.env_kwargs, "split": "train", **dates}
         run = TrainingRun(config.model_copy(update={"env_kwargs": env_kwargs}), home / str(number))
-        announce(f"Training model {number} of {n_folds}, for {start} to {end}")
+        announce(f"Model {number} of {n_folds} is for {start} to {end}")
         run.train()
         agent = Agent.read(run.folder.model(model), config.algorithm, device="cpu")
         agents.append(agent.for_vec_env(simulation.venv))

@@ -23,8 +23,11 @@ from sb3x.envs.team.env import as_team
 from sb3x.envs.team.parallel_api import is_pettingzoo
 from sb3x.envs.team.spaces import Roster, is_team
 from sb3x.errors import InputError
+from sb3x.objects import plain_name
+from sb3x.page import plain_table
 from sb3x.run.build import fitting_policy
-from sb3x.run.env_source import EnvSource, blamed_on, describe_error
+from sb3x.run.env_source import EnvSource
+from sb3x.user_code import blamed_on, describe_error
 from sb3x.vec.adaptation import Adaptation, action_layout_of
 from sb3x.vec.factory import Recipe
 from sb3x.vec.mask_reader import MaskReader
@@ -42,9 +45,20 @@ _LOG_DRESSING = re.compile(r"\x1b\[[\d;]*m|WARN: ")
 
 @dataclass
 class Report:
+    """What a check found. It prints as a table.
+
+    :param facts: the env's spaces, masks and speed, and the algorithms that fit it.
+    :param notes: what may be meant, but is worth a look.
+    :param faults: what would spoil or stop a run.
+    """
+
     facts: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
+
+    def __repr__(self) -> str:
+        remarks = [["Note", note] for note in self.notes], [["FAULT", f] for f in self.faults]
+        return plain_table([*map(list, self.facts.items()), *remarks[0], *remarks[1]])
 
     @contextmanager
     def collecting(self, prefix: str = "") -> Iterator[None]:
@@ -64,7 +78,7 @@ class Report:
 
 def check_env(reference: str, env_kwargs: Mapping[str, Any]) -> Report:
     """An env that cannot be found or made is bad input. Whatever comes after that is a fault."""
-    report = Report()
+    report = Report({"Env": plain_name(reference)})
     try:
         env = _make(reference, env_kwargs)
     except Fault as fault:
@@ -96,7 +110,7 @@ def _make(reference: str, env_kwargs: Mapping[str, Any]) -> gym.Env:
                 recipe.env_kwargs["disable_env_checker"] = True
                 env = recipe.make_bare()
             else:
-                env = as_team(source(**env_kwargs))
+                env = as_team(source(**recipe.env_kwargs))
     if isinstance(env, gym.Env):
         return env
     if hasattr(env, "reset") and hasattr(env, "step"):

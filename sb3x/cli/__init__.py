@@ -1,7 +1,7 @@
 """The `sb3x` command.
 
-Each subcommand is a module with `add_arguments` and `run`. Only the one that is named is imported,
-and it imports torch only once it has work.
+Each subcommand is a module with `add_arguments`, and a `run` that calls `sb3x.api` and prints. Only
+the one that is named is imported.
 """
 
 import errno
@@ -18,10 +18,10 @@ from typing import Any
 
 from sb3x import __version__
 from sb3x.cli.arguments import Parser
-from sb3x.cli.output import RunFailedError
-from sb3x.errors import InputError, unknown
+from sb3x.errors import EnvFault, InputError, KeptNote, RunFailedError, announce, unknown
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 _COMMANDS = {
     "train": "Train an agent into a new run folder, or resume a run.",
@@ -44,23 +44,36 @@ def main(argv: Sequence[str] | None = None) -> int:
             with _spared_by_the_collector() if argv is None else nullcontext():
                 args = _parse(argv)
             _module_of(args.command).run(args)
-        except InputError as error:
-            print(f"sb3x: error: {error}", file=sys.stderr)
-            return BAD_INPUT
-        except OSError as error:
-            if error.errno != errno.ENAMETOOLONG:
-                raise
-            print(f"sb3x: error: {error.strerror}: {error.filename}", file=sys.stderr)
-            return BAD_INPUT
-        except RunFailedError as failure:
-            if not isinstance(failure.__cause__, InputError | FloatingPointError | None):
-                traceback.print_exception(failure.__cause__)
-            print(f"sb3x: error: {failure}", file=sys.stderr)
-            return FAILED
-        except KeyboardInterrupt as interrupt:
-            print(f"sb3x: interrupted. {interrupt}".rstrip(), file=sys.stderr)
-            return INTERRUPTED
+        except BaseException as error:
+            return _report(error)
     return 0
+
+
+def _report(error: BaseException) -> int:
+    """Say what went wrong, and return the exit status. A bug of sb3x's own is raised again."""
+    kept = " ".join(note for note in getattr(error, "__notes__", ()) if isinstance(note, KeptNote))
+    number = getattr(error, "errno", None)
+    if isinstance(error, KeyboardInterrupt):
+        announce(f"sb3x: interrupted. {kept}".rstrip())
+        return INTERRUPTED
+    if isinstance(error, SystemExit):
+        if kept:
+            announce(f"sb3x: terminated. {kept}")
+        raise error
+    if isinstance(error, RunFailedError) or (kept and not isinstance(error, EnvFault)):
+        cause = error if kept else error.__cause__
+        if not (isinstance(cause, InputError | FloatingPointError | None) or number in _NO_ROOM):
+            traceback.print_exception(cause)
+        message = f"The run failed: {str(error).rstrip('.')}. {kept}" if kept else error
+        announce(f"sb3x: error: {message}")
+        return FAILED
+    if isinstance(error, InputError):
+        announce(f"sb3x: error: {error}")
+    elif isinstance(error, OSError) and number == errno.ENAMETOOLONG:
+        announce(f"sb3x: error: {error.strerror}: {error.filename}")
+    else:
+        raise error
+    return BAD_INPUT
 
 
 def _parse(argv: Sequence[str] | None) -> Namespace:
@@ -97,4 +110,4 @@ def _module_of(command: str) -> ModuleType:
 
 
 def _show_warning(message: Warning | str, *_where: Any, **_more: Any) -> None:
-    print(f"sb3x: note: {message}", file=sys.stderr)
+    announce(f"sb3x: note: {message}")

@@ -17,9 +17,12 @@ class Parser(argparse.ArgumentParser):
         raise InputError(f"{message}. See `{self.prog} --help`.")
 
 
-def add_run(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", type=Path, metavar="RUN", help="a run folder")
+def add_run_or_zip(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("run", type=Path, metavar="RUN", help="a run folder, or a zip from model.save")
     add_model(parser)
+    add("--env", help="in place of the run's; a zip needs one")
+    add("--algo", help="the class that loads the model; by default the one that saved it")
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
@@ -48,19 +51,37 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
     add_pairs(parser, "--hyperparams", "the algorithm's arguments, under SB3's names")
     add_pairs(parser, "--groups", "the algorithm of each competing group, as NAME=ALGO")
     add_list(parser, "--config", "FILE", "YAML: sb3x's own, XuanCe's or RL Zoo's", Path)
+    add_list(parser, "--callback", "CODE", "SB3 callbacks, as file.py:Class or module:Class")
+    add_list(parser, "--log-writer", "NAME", "further logs: stdout, json, or a KVWriter's class")
+    add("--init-from", type=Path, metavar="RUN", help="start from its weights and normalisation")
     add("--checkpoint-every", type=whole_number, metavar="STEPS", help="by default each minute")
     add("--keep-checkpoints", type=whole_number, metavar="N", help="3 by default; 0 writes none")
 
 
-def read_settings(args: argparse.Namespace, *more: str) -> dict[str, Any]:
-    """The config's top layer: the flags of `add_settings` that were given, and `more`."""
-    names = (*more, "n_timesteps", "n_envs", "device", "checkpoint_every", "keep_checkpoints")
-    flags = {name: value for name in names if (value := getattr(args, name)) is not None}
-    flags["env_kwargs"] = yaml_text.parse_pairs(args.env_kwargs, "--env-kwargs")
-    flags["hyperparams"] = yaml_text.parse_pairs(args.hyperparams, "--hyperparams")
-    if args.groups:
-        flags["groups"] = yaml_text.parse_pairs(args.groups, "--groups")
-    return flags
+def add_jobs(parser: argparse.ArgumentParser, default_folder: str) -> None:
+    """The flags that `sweep` and `tune` share."""
+    add = parser.add_argument
+    add_list(parser, "--seeds --seed", "SEED", "such as 0 1 2", whole_number)
+    add_settings(parser)
+    add("--run-dir", type=Path, metavar="DIR", help=f"by default {default_folder}")
+    add("--workers", type=count, metavar="N", help="runs at once; by default one for each core")
+    add("--scheduler", metavar="ADDRESS", help="of your own Dask cluster, or its scheduler file")
+    add_list(parser, "--files", "PATH", "files or folders that the runs read, if not found", Path)
+    add("--dry-run", action="store_true", help="print what would run, and stop")
+    add_json(parser)
+    parser.epilog = f"{parser.epilog} A job writes checkpoints only if one of their flags is given."
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print the result as JSON alone")
+
+
+def keywords(args: argparse.Namespace) -> dict[str, Any]:
+    """The flags that were given, as `sb3x.api` takes them."""
+    given = {name: value for name, value in vars(args).items() if value not in (None, [])}
+    for name in given.keys() & {"env_kwargs", "hyperparams", "groups"}:
+        given[name] = yaml_text.parse_pairs(given[name], f"--{name.replace('_', '-')}")
+    return {name: value for name, value in given.items() if name not in ("command", "json", "run")}
 
 
 def whole_number(text: str) -> int:

@@ -1,21 +1,19 @@
 """`sb3x backtest`."""
 
-import json
-import sys
 from argparse import ArgumentParser, Namespace
-from contextlib import redirect_stdout
+from pathlib import Path
 
+from sb3x import api
 from sb3x.backtest import summary
-from sb3x.cli.arguments import add_pairs, add_run, whole_number
-from sb3x.cli.output import print_table
-from sb3x.config import yaml_text
-from sb3x.errors import InputError
+from sb3x.cli.arguments import add_json, add_model, add_pairs, keywords, whole_number
+from sb3x.cli.output import print_json, print_table, quietly
 from sb3x.run.folder import RunFolder
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_run(parser)
     add = parser.add_argument
+    add("run", type=Path, metavar="RUN", help="a run folder")
+    add_model(parser)
     add(
         "--split",
         choices=("train", "validation", "test", "all"),
@@ -34,23 +32,14 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="N",
         help="cut the period into N parts, and train a new model on the days before each",
     )
-    add("--json", action="store_true", help="print the result as JSON alone")
+    add_json(parser)
 
 
 def run(args: Namespace) -> None:
-    env_kwargs = yaml_text.parse_pairs(args.env_kwargs, "--env-kwargs")
-    if args.prices is not None:
-        if "prices" in env_kwargs:
-            raise InputError("The prices are given twice: by --prices and in --env-kwargs.")
-        env_kwargs["prices"] = args.prices
-    with redirect_stdout(sys.stderr):  # Nothing else that prints may spoil the JSON.
-        from sb3x.backtest.run import backtest_run
-
-        result = backtest_run(
-            args.run, args.model, args.split, env_kwargs, args.walk_forward, print, args.all_assets
-        )
+    with quietly():
+        result = api.Run(args.run).backtest(**keywords(args))
     if args.json:
-        print(json.dumps(result, indent=2))
+        print_json(result)
     else:
         _print_result(result)
         folder = RunFolder(RunFolder(args.run).backtest)

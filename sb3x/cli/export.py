@@ -1,20 +1,17 @@
 """`sb3x export`."""
 
 import json
-import sys
 from argparse import ArgumentParser, Namespace
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from sb3x.cli.arguments import add_pairs, add_run, whole_number
-from sb3x.cli.output import RunFailedError, print_table
-from sb3x.config import yaml_text
-from sb3x.export import ExportError
+from sb3x import api
+from sb3x.cli.arguments import add_pairs, add_run_or_zip, keywords, whole_number
+from sb3x.cli.output import print_json, print_table, quietly
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_run(parser)
+    add_run_or_zip(parser)
     add = parser.add_argument
     where = "an .onnx file or a folder; by default RUN/policy.onnx. A .json goes beside it"
     add("-o", "--output", type=Path, metavar="PATH", help=where)
@@ -25,16 +22,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    env_kwargs = yaml_text.parse_pairs(args.env_kwargs, "--env-kwargs")
-    with redirect_stdout(sys.stderr):  # An env that prints must not spoil the JSON.
-        from sb3x.export.write import export_run
-
-        try:
-            result = export_run(args.run, args.model, args.output, args.observations, env_kwargs)
-        except ExportError as error:
-            raise RunFailedError(f"{error} Nothing was written.") from error.__cause__
+    with quietly():
+        path = api.Run(args.run).export(**keywords(args))
+    beside = path.with_suffix(".json")
+    result = {"onnx": str(path), "json": str(beside), **json.loads(beside.read_bytes())}
     if args.json:
-        print(json.dumps(result, indent=2))
+        print_json(result)
         return
     print_table(
         [

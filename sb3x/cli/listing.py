@@ -7,7 +7,7 @@ import gymnasium as gym
 
 from sb3x.cli.output import print_table
 from sb3x.config.algorithm import Algorithm
-from sb3x.config.layers import presets_of
+from sb3x.config.presets import presets_of
 from sb3x.config.registry import ALGORITHMS
 from sb3x.envs import ENTRY_POINTS
 

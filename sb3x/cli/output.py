@@ -1,30 +1,32 @@
-"""How commands report: tables on standard output, and failures that exit with 1."""
+"""How commands print their results."""
 
+import json
+import sys
 import textwrap
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, redirect_stdout
 from typing import Any
 
-from sb3x.page import Table
+from sb3x.page import Table, plain_table
 from sb3x.run import summary
 
 
-class RunFailedError(Exception):
-    """The input was good, but the work failed. Any cause is chained."""
+def quietly() -> AbstractContextManager[Any]:
+    """An env that prints must not spoil the result."""
+    return redirect_stdout(sys.stderr)
+
+
+def print_json(result: Any) -> None:
+    print(json.dumps(result, indent=2, default=str))
 
 
 def print_result(result: Mapping[str, Any]) -> None:
     print(summary.title(result))
     print_table(summary.facts(result))
-    if comparison := summary.comparison(result):
-        print()
-        print_table(comparison, has_figures=True)
-    if learned := summary.learned(result):
-        print("\n" + textwrap.fill(learned, 100))
+    for finding in result.get("findings", ()):
+        is_text = isinstance(finding, str)
+        print("\n" + (textwrap.fill(finding, 100) if is_text else plain_table(finding, True)))
 
 
 def print_table(rows: Table, has_figures: bool = False) -> None:
-    """With `has_figures`, every column but the first is set to the right."""
-    first_width, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    for name, *cells in rows:
-        padded = map(str.rjust if has_figures else str.ljust, cells, widths)
-        print("  ".join([name.ljust(first_width), *padded]).rstrip())
+    print(plain_table(rows, has_figures))

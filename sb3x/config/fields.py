@@ -19,6 +19,7 @@ from pydantic import (
 )
 
 from sb3x.errors import InputError, nearest, unknown
+from sb3x.user_code import REFERENCE
 
 LINEAR_PREFIX = "lin_"
 _LINEAR_END = "_to_"
@@ -61,7 +62,15 @@ def _not_a_flag(value: Any) -> Any:
     return value
 
 
+def _reference(value: str) -> str:
+    if not REFERENCE.fullmatch(value):
+        raise ValueError("Input should be module:name or file.py:name")
+    return value
+
+
 def _schedule(value: Any) -> float | str:
+    if isinstance(value, str) and REFERENCE.fullmatch(value):
+        return value
     value = value.lower() if isinstance(value, str) else value
     try:
         start, end = linear_ends(value) or (float(_not_a_flag(value)), 0.0)
@@ -69,7 +78,8 @@ def _schedule(value: Any) -> float | str:
         start = end = math.nan
     if not (0 < start < math.inf and 0 <= end < math.inf):
         raise ValueError(
-            "Input should be a number above 0, lin_NUMBER for a decay to 0, or lin_START_to_END"
+            "Input should be a number above 0, lin_NUMBER for a decay to 0, lin_START_to_END, "
+            "or a function as file.py:name"
         )
     return value if linear_ends(value) else start
 
@@ -81,20 +91,7 @@ Positive = Annotated[Number, Field(gt=0)]
 NonNegative = Annotated[Number, Field(ge=0, allow_inf_nan=False)]
 Fraction = Annotated[Number, Field(ge=0, le=1)]
 Schedule = Annotated[Any, PlainValidator(_schedule)]
-ImportPath = Annotated[str, Field(pattern=r"^[\w.]+:\w+$")]
-Widths = list[Count] | dict[str, list[Count]]
-"""Of a network's layers, or of each tower's."""
-
-
-def with_towers(critic: str, *allowed: set[str]) -> AfterValidator:
-    """For `Widths`, whose keys must be one of the `allowed` sets. `critic` is for the message."""
-
-    def check(widths: Any) -> Any:
-        if isinstance(widths, dict) and set(widths) not in allowed:
-            raise ValueError(f"Input should be a list of widths, or one each under pi and {critic}")
-        return widths
-
-    return AfterValidator(check)
+Reference = Annotated[str, AfterValidator(_reference)]
 
 
 def _names_in(annotation: Any) -> list[str]:

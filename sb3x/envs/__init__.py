@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 
+from sb3x.envs.batched import BatchedEnv, Simulator
 from sb3x.envs.doom.ids import SCENARIOS
 from sb3x.envs.simulators.ids import register_simulators
 from sb3x.envs.starcraft.ids import BATTLES
+from sb3x.envs.task import Task
 
 if TYPE_CHECKING:
     from sb3x.envs.doom.env import DoomEnv
@@ -21,13 +23,16 @@ if TYPE_CHECKING:
     from sb3x.envs.starcraft.adapter import StarCraftEnv
 
 __all__ = [
+    "BatchedEnv",
     "DoomEnv",
     "PlatformEnv",
     "PortfolioContinuousEnv",
     "PortfolioDiscreteEnv",
     "PortfolioEnv",
     "SamplingEnv",
+    "Simulator",
     "StarCraftEnv",
+    "Task",
 ]
 
 ENTRY_POINTS = {

@@ -2,13 +2,15 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 import gymnasium as gym
 import numpy as np
 
 from sb3x.errors import InputError
+from sb3x.wrappers.stack import MASK_METHOD
 
 # An index into the batch axis. `()` takes the whole array, whether or not it has that axis.
 Lane = int | tuple[()]
@@ -50,7 +52,12 @@ SimulatorT = TypeVar("SimulatorT", bound=Simulator)
 
 
 class BatchedEnv(gym.Env[Any, Any], ABC, Generic[SimulatorT]):
-    """One lane of a simulator. Made the usual way, it has the simulator to itself."""
+    """One lane of a simulator. Made the usual way, it has the simulator to itself.
+
+    A subclass sets its spaces, and returns a `Simulator` from `_make_simulator`. `make_vec_env` and
+    runs then step all their envs in one call, unless it overrides `step` or `reset`. Its
+    `action_masks()` are the simulator's, if that has any.
+    """
 
     def __init__(self) -> None:
         self.simulator = self._make_simulator(())
@@ -59,6 +66,13 @@ class BatchedEnv(gym.Env[Any, Any], ABC, Generic[SimulatorT]):
 
     @abstractmethod
     def _make_simulator(self, batch_shape: tuple[int, ...]) -> SimulatorT: ...
+
+    def __getattr__(self, name: str) -> Any:
+        # An env without masks must not have the method, which is how callers tell.
+        simulator = vars(self).get("simulator") if name == MASK_METHOD else None
+        if simulator is None or simulator.action_masks() is None:
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        return lambda: simulator.action_masks()[self.lane]
 
     def lanes(self, n_lanes: int) -> list[Self]:
         """Copies of this env on one new simulator, whose `step` advances them all."""
@@ -118,10 +132,19 @@ def copy_of_lane(observations: Any, lane: int) -> Any:
     return observations[lane].copy()
 
 
-def runs_batched(creator: Callable[..., Any]) -> bool:
-    """Whether `creator` is an env class whose simulator can stand in for its `step`.
+def runs_batched(creator: Any) -> bool:
+    """Whether `creator` is an env class whose simulator can stand in for separate copies of it.
 
-    A user's subclass may override anything, so it always runs one env at a time.
+    A user's class must bring its own simulator, and leave stepping and resetting to that.
     """
-    is_batched = isinstance(creator, type) and issubclass(creator, BatchedEnv)
-    return is_batched and creator.__module__.startswith("sb3x.")
+    kind = creator.func if isinstance(creator, partial) else creator
+    if not (isinstance(kind, type) and issubclass(kind, BatchedEnv)):
+        return False
+    has_simulator = kind.__module__.startswith("sb3x.") or overrides(kind, "_make_simulator")
+    return has_simulator and not overrides(kind, "step", "reset")
+
+
+def overrides(kind: type, *methods: str) -> bool:
+    """Whether any of them is the user's."""
+    homes = (getattr(getattr(kind, name, None), "__module__", "sb3x.") for name in methods)
+    return not all(home.startswith("sb3x.") for home in homes)

@@ -11,23 +11,27 @@ from pathlib import Path
 from typing import Any
 
 from sb3x.config import yaml_text
+from sb3x.config.resolve import as_text
 from sb3x.config.run_config import RunConfig
 from sb3x.errors import InputError
+from sb3x.objects import plain_name
 
 _PAIR = re.compile(r"\s*([A-Za-z_][\w.]*)\s*[=:]\s*(\S.*)", re.DOTALL)
 _PLAIN = re.compile(r'"([\w./:~+-]+)"')
 _ABSENT = object()
 _INCIDENTAL = (
     *("format_version", "preset", "seed", "device", "cuda_graph"),
-    *("checkpoint_every", "keep_checkpoints"),
+    *("checkpoint_every", "keep_checkpoints", "log_writers"),
 )
 
 
-def read_pairs(arguments: Iterable[str], flag: str) -> dict[str, Any]:
-    """The text after each `KEY=`, and the values in each YAML file."""
+def read_pairs(arguments: Iterable[Any], flag: str) -> dict[str, Any]:
+    """The text after each `KEY=`, and the values in each mapping or YAML file."""
     values: dict[str, Any] = {}
     for argument in arguments:
-        if match := _PAIR.fullmatch(argument):
+        if isinstance(argument, Mapping):
+            pairs = {key: _as_text(each, key) for key, each in _dotted(argument).items()}
+        elif match := _PAIR.fullmatch(argument := str(argument)):
             pairs = {match[1]: match[2].strip()}
         elif argument.lower().endswith((".yaml", ".yml")):
             pairs = _dotted(yaml_text.read_mapping(Path(argument).expanduser()))
@@ -108,10 +112,15 @@ def spell(value: Any) -> str:
     return _PLAIN.sub(r"\1", text)
 
 
-def short_env(env: str) -> str:
-    """Without the folder of its file."""
-    where, _, name = env.rpartition(":")
-    return f"{Path(where).name}:{name}" if where.endswith(".py") else env
+def brief(code: str) -> str:
+    """An env or an algorithm, without the folder of its file or the hash of its object."""
+    where, _, name = code.rpartition(":")
+    return f"{Path(where).name}:{name}" if where.endswith(".py") else plain_name(code)
+
+
+def _as_text(values: Any, key: str) -> Any:
+    is_several = isinstance(values, Iterable) and not isinstance(values, str)
+    return [as_text(each, key) for each in values] if is_several else as_text(values, key)
 
 
 def _dotted(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

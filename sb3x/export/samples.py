@@ -74,13 +74,10 @@ class _EnvSampler(Sampler):
         return Sample(self._observation, mask, self._is_start)
 
     def advance(self, action: Any) -> None:
-        layout, start = self._adaptation.actions, self._adaptation.action_start
         if self._rng.random() < _RANDOM_SHARE:
             actions = self._uniform.draw(1, self._masks)
-        elif layout is not None:
-            actions = np.array([layout.encode(action)])
         else:
-            actions = np.array([action if start is None else action - start])
+            actions = np.array([self._adaptation.encode(action)])
         self._reader.expect(actions)
         self._observation, _, dones, _ = self._venv.step(actions)
         self._is_start = bool(dones[0])

@@ -16,8 +16,8 @@ from sb3x.export.check import Check
 from sb3x.export.graph import PolicyGraph
 from sb3x.export.samples import open_sampler
 from sb3x.files import written_aside
-from sb3x.run.agent import Agent
 from sb3x.run.folder import ModelChoice, RunFolder
+from sb3x.run.stored import on_env, open_model
 
 _FORMAT, _FORMAT_VERSION = "sb3x-policy", 1
 _DEFAULT_NAME = "policy.onnx"
@@ -26,18 +26,18 @@ _DEFAULT_NAME = "policy.onnx"
 def export_run(
     run: str | os.PathLike[str],
     model: ModelChoice,
-    output: Path | None,
+    output: str | os.PathLike[str] | None,
     n_observations: int,
     env_kwargs: Mapping[str, Any],
-) -> dict[str, Any]:
-    """Gives the paths of the files, and the description that the second holds."""
-    folder = RunFolder(run)
-    config = folder.read_config()
+    **names: str,
+) -> Path:
+    """Gives the ONNX file's path. `names` are as for `open_model`."""
     if n_observations < 1:
         raise InputError(f"The check needs at least 1 observation, not {n_observations}.")
-    onnx_path, json_path = _paths(output.expanduser() if output else folder.path)
-    model_path = folder.model(model)
-    agent = Agent.read(model_path, config.algorithm, device="cpu")
+    folder, stored = RunFolder(run), open_model(run, model, **names)
+    default = folder.path.with_suffix(".onnx") if folder.path.is_file() else folder.path
+    onnx_path, json_path = _paths(Path(output).expanduser() if output else default)
+    config, agent = stored.config, on_env(stored, dict(env_kwargs))
     rows = actor_for(agent.model).rows
     convert.import_onnx()
     with ExitStack() as closer:
@@ -50,9 +50,9 @@ def export_run(
         "format_version": _FORMAT_VERSION,
         "sb3x_version": __version__,
         **config.model_dump(mode="json", include={"algo", "env", "wrappers"}),
-        "model": "best" if model_path == folder.best_model else "last",
+        "model": "best" if stored.path.name == folder.best_model.name else "last",
         "timesteps": agent.model.num_timesteps,
-        **({} if agent.assets is None else {"assets": list(agent.assets)}),
+        **({} if agent.item_names is None else {"assets": list(agent.item_names)}),
         **({} if sampler.roster is None else {"agents": list(sampler.roster.agents)}),
         "opset": convert.OPSET,
         "inputs": [spec.to_json() for spec in graph.inputs],
@@ -68,9 +68,9 @@ def export_run(
     if rows is not None:
         notify(f"Random groups are left out, so the graph acts for the agents {rows} alone.")
     if config.wrappers:
-        names = ", ".join(name_and_kwargs(wrapper)[0] for wrapper in config.wrappers)
-        notify(f"The run's wrappers are not in the graph. Put the env under them: {names}.")
-    return {"onnx": str(onnx_path), "json": str(json_path), **description}
+        wrappers = ", ".join(name_and_kwargs(wrapper)[0] for wrapper in config.wrappers)
+        notify(f"The run's wrappers are not in the graph. Put the env under them: {wrappers}.")
+    return onnx_path
 
 
 def _paths(output: Path) -> tuple[Path, Path]:

@@ -1,6 +1,6 @@
 """sb3-contrib's recurrent policies, on an LSTM or a GRU."""
 
-from typing import Any
+from typing import Any, Literal
 
 import torch as th
 from gymnasium import spaces
@@ -40,7 +40,7 @@ class RecurrentPolicy(policies.RecurrentActorCriticPolicy):
         action_space: spaces.Space[Any],
         lr_schedule: Schedule,
         *args: Any,
-        rnn_type: str = "lstm",
+        rnn_type: Literal["lstm", "gru"] = "lstm",
         memory_span: int | None = None,
         **kwargs: Any,
     ) -> None:

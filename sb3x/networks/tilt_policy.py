@@ -27,6 +27,8 @@ _TIMING_LUCK = 0.45
 _DOUBTED, _PROVEN, _LEAST_PENALTY = 0.4, 0.8, 0.15
 # The deviation of continuous orders, in equal weights, at a `log_std_init` of 0.
 _NOISE = 0.15
+# Rows times assets in one pass through the net.
+_MOST_ENTRIES = 100_000
 
 
 class _Tilting:
@@ -38,6 +40,9 @@ class _Tilting:
     :param n_decisions: how many steps the training data hold. Fewer take stronger evidence.
         sb3x's algorithms read the last two from the env.
     """
+
+    reads_raw_observations = True
+    has_large_batches = True
 
     mlp_extractor: Any
     action_net: Any
@@ -80,8 +85,9 @@ class _Tilting:
         tilt = self.mlp_extractor
         return tilt.n_assets + (tilt.orders == "weights")
 
-    def for_observations(self: Any, size: int, lot_size: float | None) -> Any:
+    def for_observations(self: Any, size: int, venv: VecEnv | None = None) -> Any:
         """The same weights on other assets, or None if those need no change or cannot fit."""
+        lot_size = (self.read_env(venv) if venv else {}).get("lot_size", self.lot_size)
         n_blocks = len(self.mlp_extractor.features) + 2
         n_assets, left_over = divmod(size - 1, n_blocks)
         is_same = (n_assets, lot_size) == (self.mlp_extractor.n_assets, self.lot_size)
@@ -95,6 +101,22 @@ class _Tilting:
         policy = type(self)(**self._get_constructor_parameters() | changes).to(self.device)
         policy.load_state_dict(self.state_dict())
         return policy
+
+    @th.no_grad()
+    def input_effects(self, observations: np.ndarray) -> dict[int, float]:
+        """The share of wealth whose target changes when a block is replaced by its mean."""
+        tilt = self.mlp_extractor
+        rows = th.from_numpy(
+            observations[:: 1 + len(observations) * tilt.n_assets // _MOST_ENTRIES]
+        )
+        targets, effects = tilt.targets(rows), {}
+        for block in tilt.features:
+            blind = rows.clone()
+            columns = blind[:, block * tilt.n_assets : (block + 1) * tilt.n_assets]
+            columns.fill_(columns.mean())
+            change = tilt.targets(blind) - targets
+            effects[block] = float((change.abs().sum(dim=1) + change.sum(dim=1).abs()).mean() / 2)
+        return effects
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         own = {name: getattr(self, name) for name in ("sparsity", "lot_size", "n_decisions")}

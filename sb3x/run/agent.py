@@ -2,38 +2,38 @@
 
 import copy
 import json
-import os
-import pickle
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from pathlib import Path
+from pickle import PickleError
 from typing import Any, Self
+from zipfile import BadZipFile
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.utils import check_for_correct_spaces
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
 
 from sb3x.config.algorithm import Algorithm
-from sb3x.config.run_config import Wrapper
+from sb3x.config.run_config import Call
 from sb3x.errors import InputError, MaskError, notify
 from sb3x.files import written_aside
 from sb3x.multiagent.competition import Competition
-from sb3x.run.env_source import wrap
-from sb3x.run.folder import ModelChoice, RunFolder
+from sb3x.run.env_source import task_of, wrap
 from sb3x.run.normalization import ObservationScaler
-from sb3x.run.portfolio import portfolio_of
-from sb3x.run.stored_layouts import adaptation_from_json, adaptation_to_json, same_structure
 from sb3x.vec.adaptation import Adaptation
 from sb3x.wrappers.action_layout import ActionLayout, BoxLayout
+from sb3x.wrappers.space_json import same_structure
 from sb3x.wrappers.stack import MASK_METHOD
 
 # Inside the model's zip, where SB3 ignores it, so that the two cannot get out of step.
-_MEMBER = "sb3x.json"
+EXTRAS = "sb3x.json"
 _FORMAT_VERSION = 2
+_UNLOADABLE = (OSError, KeyError, ValueError, ImportError, RuntimeError, BadZipFile, PickleError)
 
 
 @dataclass
@@ -43,23 +43,30 @@ class Agent:
     model: BaseAlgorithm
     scaler: ObservationScaler | None = None
     adaptation: Adaptation = field(default_factory=Adaptation)
-    assets: tuple[str, ...] | None = None
-    """A portfolio's assets, in the order of the observations and actions."""
+    item_names: tuple[str, ...] | None = None
+    """What its env's `Task` calls the columns of its observations, such as assets."""
     decodes_with_masks: bool = False
     """Whether masks steered the decoding of its flat Box in training."""
-    wrappers: Sequence[Wrapper] = ()
-    _resized: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+    wrappers: Sequence[Call] = ()
+    return_variance: float | None = None
+    """What `VecNormalize` scaled its rewards by, and so its values."""
+    _resized: dict[int, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    assets = property(attrgetter("item_names"))
 
     @classmethod
     def in_training(cls, model: BaseAlgorithm) -> Self:
         """The model with its env's normalisation as it stands now."""
         assert model.env is not None
-        scaler = ObservationScaler.of(model.get_vec_normalize_env())
-        portfolio = portfolio_of(model.env)
-        assets = None if portfolio is None else portfolio.assets
-        adaptation = Adaptation.of(model.env)
-        is_masked = isinstance(adaptation.actions, BoxLayout) and model.env.has_attr(MASK_METHOD)
-        return cls(model, scaler, adaptation, assets, is_masked)
+        return cls.on(model, model.env)
+
+    @classmethod
+    def on(cls, model: BaseAlgorithm, venv: VecEnv) -> Self:
+        normalizer, adaptation = unwrap_vec_normalize(venv), Adaptation.of(venv)
+        is_masked = isinstance(adaptation.actions, BoxLayout) and venv.has_attr(MASK_METHOD)
+        variance = float(normalizer.ret_rms.var) if normalizer and normalizer.norm_reward else None
+        scaler, names = ObservationScaler.of(normalizer), task_of(venv).item_names
+        return cls(model, scaler, adaptation, names, is_masked, return_variance=variance)
 
     @property
     def action_start(self) -> np.ndarray | None:
@@ -81,8 +88,8 @@ class Agent:
         return getattr(self.model, "masks_its_box", False)
 
     @property
-    def trades_any_assets(self) -> bool:
-        """Whether it is a portfolio agent that has no weights of any one asset's own."""
+    def is_resizable(self) -> bool:
+        """Whether its weights suit any number of items, as `TiltPolicy`'s do."""
         return hasattr(self.model.policy, "for_observations")
 
     def wrap(self, env: gym.Env) -> gym.Env:
@@ -97,10 +104,19 @@ class Agent:
         deterministic: bool = False,
         action_masks: Any = None,
     ) -> tuple[Any, Any]:
-        """SB3's `predict`, for one observation or a batch. Nested actions come in a list."""
+        """SB3's `predict`. Returns the action, or one for each of a batch, and the next state.
+
+        :param observation: as the env gives it, or a batch of those.
+        :param state: what the last call returned, for a recurrent policy.
+        :param episode_start: for each of the batch, whether its state starts anew.
+        :param deterministic: take the best action, and not one drawn from the policy.
+        :param action_masks: which actions are legal, flat or in the action's own structure.
+        """
         agent = self
-        if self.trades_any_assets and np.ndim(observation):
-            agent = self._for_portfolio(np.shape(observation)[-1], self.model.policy.lot_size)
+        if self.is_resizable and np.ndim(observation):
+            if (size := np.shape(observation)[-1]) not in self._resized:
+                self._resized[size] = self._resize(size)
+            agent = self._resized[size]
         try:
             return agent._predict(observation, state, episode_start, deterministic, action_masks)
         except (AssertionError, ValueError) as error:
@@ -137,11 +153,9 @@ class Agent:
         return actions if self.action_start is None else actions + self.action_start, state
 
     def for_vec_env(self, venv: VecEnv) -> Self:
-        """The agent without the flattening that `venv` does by itself, and on its assets."""
-        if self.trades_any_assets and (shape := venv.observation_space.shape):
-            policy: Any = self.model.policy
-            lot_size = policy.read_env(venv).get("lot_size", policy.lot_size)
-            return self._for_portfolio(shape[-1], lot_size)
+        """The agent without the flattening that `venv` does by itself, and on its items."""
+        if self.is_resizable and (shape := venv.observation_space.shape):
+            return self._resize(shape[-1], venv)
         ours, theirs = self.adaptation, Adaptation.of(venv)
         for name in ("actions", "observations"):
             trained, given = getattr(ours, name), getattr(theirs, name)
@@ -158,19 +172,14 @@ class Agent:
         )
         return replace(self, adaptation=left)
 
-    def _for_portfolio(self, size: int, lot_size: Any) -> Self:
+    def _resize(self, size: int, venv: VecEnv | None = None) -> Self:
         """The agent for observations of that size."""
-        if (size, lot_size) not in self._resized:
-            model: Any = copy.copy(self.model)
-            if (policy := model.policy.for_observations(size, lot_size)) is None:
-                return self
-            model.policy = policy
-            model.observation_space, model.action_space = (
-                policy.observation_space,
-                policy.action_space,
-            )
-            self._resized[size, lot_size] = replace(self, model=model, assets=None)
-        return self._resized[size, lot_size]
+        model: Any = copy.copy(self.model)
+        if (policy := model.policy.for_observations(size, venv)) is None:
+            return self
+        model.policy, model.action_space = policy, policy.action_space
+        model.observation_space = policy.observation_space
+        return replace(self, model=model, item_names=None)
 
     def require_fit(self, venv: VecEnv, env: str) -> None:
         layout = Adaptation.of(venv).actions
@@ -187,35 +196,38 @@ class Agent:
         extras = {
             "format_version": _FORMAT_VERSION,
             "normalization": None if self.scaler is None else self.scaler.to_json(),
-            "assets": self.assets,
+            "assets": self.item_names,
+            "return_variance": self.return_variance,
             "decodes_with_masks": self.decodes_with_masks,
             "is_competition": isinstance(self.model, Competition),
-            **adaptation_to_json(self.adaptation),
+            **self.adaptation.to_json(),
         }
         with written_aside(path) as draft:
             self.model.save(draft)
             with zipfile.ZipFile(draft, "a") as archive:
-                archive.writestr(_MEMBER, json.dumps(extras))
+                archive.writestr(EXTRAS, json.dumps(extras))
 
     @classmethod
     def read(cls, path: Path, algorithm: Algorithm, device: str) -> Self:
+        """A plain zip, from `model.save`, has none of the extras."""
         try:
             with zipfile.ZipFile(path) as archive:
-                extras = json.loads(archive.read(_MEMBER))
-            if extras["format_version"] > _FORMAT_VERSION:
+                extras = json.loads(archive.read(EXTRAS)) if EXTRAS in archive.namelist() else {}
+            if extras.get("format_version", 0) > _FORMAT_VERSION:
                 raise InputError("it needs a newer sb3x")
-            adaptation = adaptation_from_json(extras)
+            adaptation = Adaptation.from_json(extras)
             kind = Competition if extras.get("is_competition") else algorithm.load_class()
             model = kind.load(path, device=device)
-        except (OSError, KeyError, ValueError, zipfile.BadZipFile, pickle.PickleError) as error:
-            raise InputError(f"Cannot load {path}: {error}.") from error
-        normalization = extras["normalization"]
+        except _UNLOADABLE as error:
+            raise InputError(f"Cannot load {path} as {algorithm.name}: {error}.") from error
+        normalization, names = extras.get("normalization"), extras.get("assets")
         return cls(
             model,
-            None if normalization is None else ObservationScaler.from_json(normalization),
+            normalization and ObservationScaler.from_json(normalization),
             adaptation,
-            None if extras["assets"] is None else tuple(extras["assets"]),
+            None if names is None else tuple(names),
             extras.get("decodes_with_masks", False),
+            return_variance=extras.get("return_variance"),
         )
 
     def _flat_masks(self, layout: ActionLayout, masks: Any, observation: Any) -> np.ndarray:
@@ -236,11 +248,3 @@ def _decoded(layout: ActionLayout, actions: np.ndarray, masks: np.ndarray | None
     rows = [None] * len(actions) if masks is None else masks
     decoded = [layout.decode(action, mask) for action, mask in zip(actions, rows, strict=True)]
     return decoded if isinstance(layout.space, spaces.Dict | spaces.Tuple) else np.array(decoded)
-
-
-def load(run: str | os.PathLike[str], model: ModelChoice = "best", device: str = "cpu") -> Agent:
-    """Open a run's best or last model. A model file can run code: load only those you trust."""
-    folder = RunFolder(run)
-    config = folder.read_config()
-    agent = Agent.read(folder.model(model), config.algorithm, device)
-    return replace(agent, wrappers=config.wrappers)

@@ -143,7 +143,7 @@ class ProgressBar(BaseCallback):
         super().__init__()
         self._total_steps = total_steps
         # A log file gets a line now and then, and not ten a second.
-        interval = 0.1 if sys.stderr.isatty() else 10.0
+        interval = 0.1 if sys.stderr.isatty() or "ipykernel" in sys.modules else 10.0
         self._bar = tqdm(
             total=total_steps,
             initial=min(start, total_steps),

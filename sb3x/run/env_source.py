@@ -1,9 +1,7 @@
-"""Makes what `--env` names: an id, `module:Id-v0`, `module:callable` or `file.py:callable`."""
+"""Makes what `--env` names: an id, `module:Id-v0`, or a reference to a callable."""
 
 import inspect
-import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,11 +10,13 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 from stable_baselines3.common.vec_env import VecEnv
 
-from sb3x.config.run_config import Wrapper, name_and_kwargs
+from sb3x import objects
+from sb3x.config.run_config import Call, name_and_kwargs
 from sb3x.envs.ids import creator_of, current_id, find_spec, is_pooled
+from sb3x.envs.task import TASK_METHOD, Task
 from sb3x.envs.team.parallel_api import current_module
 from sb3x.errors import InputError, notify, unknown
-from sb3x.user_code import find_callable, import_code
+from sb3x.user_code import blamed_on, find_callable, import_code
 from sb3x.vec.adaptation import Adaptation
 from sb3x.vec.factory import Recipe
 
@@ -24,7 +24,7 @@ _GYM_MAKE_ARGUMENTS = ("max_episode_steps", "disable_env_checker")
 
 
 class EnvSource:
-    def __init__(self, reference: str, wrappers: Sequence[Wrapper] = ()) -> None:
+    def __init__(self, reference: str, wrappers: Sequence[Call] = ()) -> None:
         self.reference = reference
         self._wrap = partial(wrap, wrappers=wrappers) if wrappers else None
         self._has_announced = False
@@ -42,7 +42,16 @@ class EnvSource:
         for name in env_kwargs:
             if not self.accepts(name):
                 raise unknown(f"{self.reference} argument", name, self._parameters)
-        return Recipe(self._target, dict(env_kwargs), seed, self._wrap, asks_for_frames=False)
+        return Recipe(
+            self._target, objects.loaded(env_kwargs), seed, self._wrap, asks_for_frames=False
+        )
+
+    def arguments_for(self, task: Task, split: str) -> dict[str, Any]:
+        """Those that put the env on a split. It is empty if the env has none, or hides them."""
+        wanted = task.splits.get(split, {})
+        if not (wanted and self.accepts(next(iter(wanted)))):
+            return {}
+        return {name: value for name, value in wanted.items() if self.accepts(name)}
 
     def make_for_training(self, env_kwargs: Mapping[str, Any], n_envs: int, seed: int) -> VecEnv:
         """Only this heeds `envpool:`. Scores and films come from gymnasium's own env."""
@@ -65,39 +74,27 @@ class EnvSource:
         return venv
 
 
-def wrap(env: gym.Env, wrappers: Sequence[Wrapper]) -> gym.Env:
+def task_of(venv: VecEnv) -> Task:
+    """What the env says of its splits, data and baseline. Most say nothing."""
+    task = venv.env_method(TASK_METHOD, indices=0)[0] if venv.has_attr(TASK_METHOD) else Task()
+    if not isinstance(task, Task):
+        raise InputError(f"The env's {TASK_METHOD}() must give an sb3x.envs.Task, not {task!r}.")
+    return task
+
+
+def wrap(env: gym.Env, wrappers: Sequence[Call]) -> gym.Env:
     """Apply a run config's `wrappers`."""
     for name, kwargs in map(name_and_kwargs, wrappers):
         with blamed_on(f"the wrapper {name}"):
-            env = find_callable(name)(env, **kwargs)
+            env = find_callable(name)(env, **objects.loaded(kwargs))
         if not isinstance(env, gym.Env):
             raise InputError(f"The wrapper {name} gave {env!r}, which is not a gymnasium env.")
     return env
 
 
-@contextmanager
-def blamed_on(reference: str) -> Iterator[None]:
-    """Report a failure in the user's env as bad input, with the line that raised it."""
-    try:
-        yield
-    except InputError:
-        raise
-    except gym.error.DependencyNotInstalled as error:
-        raise InputError(f"{reference} needs a package that is missing: {error}") from error
-    except Exception as error:
-        raise InputError(f"Cannot start {reference}: {describe_error(error)}") from error
-
-
-def describe_error(error: Exception) -> str:
-    """With the line that raised it."""
-    frames = traceback.extract_tb(error.__traceback__)
-    frame = next(frame for frame in reversed(frames) if not frame.filename.startswith("<"))
-    is_about_code = not isinstance(error, ModuleNotFoundError | SyntaxError)
-    place = f" ({frame.filename}, line {frame.lineno})" if is_about_code else ""
-    return f"{type(error).__name__}: {error}{place}"
-
-
 def _find_target(reference: str) -> EnvSpec | Callable[..., gym.Env]:
+    if objects.REFERENCE.fullmatch(reference):
+        return objects.load(reference)
     where, _, name = reference.rpartition(":")
     if not where or is_pooled(reference):
         return find_spec(reference if where else name)

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing, nullcontext
 from functools import partial
 from typing import Any
@@ -11,25 +11,43 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.algorithms.evaluation import evaluate_policy
-from sb3x.config.run_config import RunConfig, check_config
-from sb3x.envs.portfolio.formatting import listed
-from sb3x.errors import InputError, notify
+from sb3x.config.run_config import RunConfig
+from sb3x.envs.task import Rule
+from sb3x.errors import InputError, listed, notify
 from sb3x.run.agent import Agent
-from sb3x.run.build import choose_threads
-from sb3x.run.env_source import EnvSource
-from sb3x.run.folder import ModelChoice, RunFolder
+from sb3x.run.build import threads_for
+from sb3x.run.env_source import EnvSource, task_of
+from sb3x.run.folder import ModelChoice
 from sb3x.run.groups import team_scores
-from sb3x.run.portfolio import held_out_kwargs, portfolio_of
-from sb3x.run.significance import Rewards
+from sb3x.run.stored import open_model
+from sb3x.vec.adaptation import Adaptation
+from sb3x.vec.observations import row_of
 from sb3x.vec.video import RENDER_MODE, UNBATCHED, checked_video_path, filmed
 from sb3x.wrappers.stack import MASK_METHOD
 
 # Keeps the evaluation's episodes apart from those of the training envs, at seed + 0, 1, ...
 _SEED_OFFSET = 1_000_000
 
+StepHook = Callable[[dict[str, Any]], None]
+"""Gets the locals of SB3's `evaluate_policy`, after each env's step."""
+
 
 class _EndlessEpisode(Exception):
     """Carries the returns and lengths so far."""
+
+
+class RuleAgent:
+    """A plain rule with `predict`, for the envs of one VecEnv."""
+
+    model = None
+
+    def __init__(self, rule: Rule, venv: VecEnv) -> None:
+        self._rule, self._n_envs, self._adaptation = rule, venv.num_envs, Adaptation.of(venv)
+
+    def predict(self, observation: Any, action_masks: Any = None, **_: Any) -> tuple[Any, None]:
+        masks = [None] * self._n_envs if action_masks is None else action_masks
+        actions = (self._rule(row_of(observation, env), mask) for env, mask in enumerate(masks))
+        return np.array([self._adaptation.encode(action) for action in actions]), None
 
 
 def n_eval_envs(config: RunConfig) -> int:
@@ -37,17 +55,18 @@ def n_eval_envs(config: RunConfig) -> int:
 
 
 def score(
-    agent: Agent, venv: Any, config: RunConfig, rewards: Rewards | None = None
+    agent: Agent | RuleAgent, venv: Any, config: RunConfig, on_step: StepHook | None = None
 ) -> dict[str, Any]:
     """Play deterministic episodes on one of sb3x's VecEnvs. The same seed gives the same ones."""
     illegal_before = venv.illegal_actions
     venv.seed(config.seed + _SEED_OFFSET)
     last_infos: list[dict[str, Any]] = []
-    max_steps = math.inf if portfolio_of(venv) else config.eval_max_steps
-    watch = partial(_watch, max_steps, last_infos, rewards)
+    max_steps = math.inf if task_of(venv).always_ends else config.eval_max_steps
+    watch = partial(_watch, max_steps, last_infos, on_step)
+    player: Any = agent
     try:
         returns, lengths = evaluate_policy(
-            agent, venv, config.eval_episodes, callback=watch, return_episode_rewards=True
+            player, venv, config.eval_episodes, callback=watch, return_episode_rewards=True
         )
     except _EndlessEpisode as cut:
         returns, lengths = cut.args
@@ -77,13 +96,12 @@ def merit(result: Mapping[str, Any]) -> float:
 def _watch(
     max_steps: float,
     last_infos: list[dict[str, Any]],
-    rewards: Rewards | None,
+    on_step: StepHook | None,
     step: dict[str, Any],
     _globals: Any,
 ) -> None:
-    """`step` is the locals of SB3's `evaluate_policy`."""
-    if rewards is not None:
-        rewards(step)
+    if on_step is not None:
+        on_step(step)
     if step["done"]:
         last_infos.append(step["info"])
     lengths = step["current_lengths"]
@@ -95,16 +113,25 @@ def _watch(
         )
 
 
-def describe(config: RunConfig, venv: VecEnv) -> dict[str, Any]:
-    """What a result is a result of."""
-    portfolio = portfolio_of(venv)
-    split = {} if portfolio is None else {"split": portfolio.split}
+def describe(config: RunConfig, venv: VecEnv, split: str | None) -> dict[str, Any]:
+    """What a result is a result of. `split` is the one that was asked of the env, if any."""
+    task = task_of(venv)
+    names = {"split": task.split or split, "return_name": task.return_name} if task.splits else {}
     return {
         "algo": config.algo,
         "env": config.env,
-        **split,
+        **{key: name for key, name in names.items() if name},
         "has_masks": venv.has_attr(MASK_METHOD),
+        "seed": config.seed,
     }
+
+
+def score_baseline(venv: VecEnv, config: RunConfig) -> dict[str, Any]:
+    """The env's plain rule on the agent's episodes, as an entry for a result. Most have none."""
+    if (task := task_of(venv)).baseline is None:
+        return {}
+    scores = score(RuleAgent(task.baseline, venv), venv, config)
+    return {"baseline": {"name": task.baseline_name, **scores}}
 
 
 def evaluate_run(
@@ -114,46 +141,44 @@ def evaluate_run(
     seed: int | None = None,
     env_kwargs: Mapping[str, Any] | None = None,
     video: str | os.PathLike[str] | None = None,
+    **names: str,
 ) -> dict[str, Any]:
     """By default this repeats the evaluation in the run's `result.json`."""
-    film = None if video is None else checked_video_path(video)
-    folder = RunFolder(run)
-    stored = folder.read_config()
-    given = {"eval_episodes": episodes, "seed": seed}
-    config = check_config(stored.model_dump() | {k: v for k, v in given.items() if v is not None})
-    agent = Agent.read(folder.model(model), config.algorithm, device="cpu")
-    source = EnvSource(config.env, [*config.wrappers, UNBATCHED] if film else config.wrappers)
-    rendering = {"render_mode": RENDER_MODE} if film and source.accepts("render_mode") else {}
+    video_path = None if video is None else checked_video_path(video)
+    config, agent, _ = open_model(run, model, **names)
+    config = config.with_values(eval_episodes=episodes, seed=seed)
+    source = EnvSource(config.env, [*config.wrappers, UNBATCHED] if video else config.wrappers)
+    rendering = {"render_mode": RENDER_MODE} if video and source.accepts("render_mode") else {}
     kwargs = {**config.env_kwargs, **rendering, **(env_kwargs or {})}
     venv: Any = source.make(kwargs, n_eval_envs(config), config.seed)
-    if held_out := held_out_kwargs(source, venv, "validation"):
+    if held_out := source.arguments_for(task_of(venv), "validation"):
         venv.close()
-        venv = source.make(
-            {**kwargs, **held_out, **(env_kwargs or {})}, n_eval_envs(config), config.seed
-        )
-    with closing(venv):
+        kwargs |= {**held_out, **(env_kwargs or {})}
+        venv = source.make(kwargs, n_eval_envs(config), config.seed)
+    is_validation = held_out and held_out.keys().isdisjoint(env_kwargs or {})
+    with closing(venv), threads_for(venv):
         _require_fit(agent, venv, config.env)
-        choose_threads(venv)
-        with filmed(venv, config.eval_episodes, film, config.env) if film else nullcontext():
+        n_episodes = config.eval_episodes
+        with filmed(venv, n_episodes, video_path, config.env) if video_path else nullcontext():
             scores = score(agent, venv, config)
         return {
-            **describe(config, venv),
-            "seed": config.seed,
+            **describe(config, venv, "validation" if is_validation else None),
             "timesteps": agent.model.num_timesteps,
             "model": model,
             **scores,
+            **({} if video else score_baseline(venv, config)),
         }
 
 
 def _require_fit(agent: Agent, venv: VecEnv, env: str) -> None:
     agent.require_fit(venv, env)
-    portfolio = portfolio_of(venv)
-    if not (portfolio and agent.assets) or portfolio.assets == agent.assets:
+    trained, given = agent.item_names, task_of(venv).item_names
+    if not (trained and given) or trained == given:
         return
-    if not agent.trades_any_assets:
+    if not agent.is_resizable:
         raise InputError(
-            f"The model was trained on the assets {list(agent.assets)}, in that order, but these "
-            f"prices have {list(portfolio.assets)}."
+            f"The model was trained on {list(trained)}, in that order, but the env now has "
+            f"{list(given)}."
         )
-    if set(portfolio.assets) != set(agent.assets):
-        notify(f"The model was trained on {listed(agent.assets)}, and trades other assets here.")
+    if set(trained) != set(given):
+        notify(f"The model was trained on {listed(trained)}, and acts on others here.")

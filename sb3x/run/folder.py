@@ -1,5 +1,6 @@
 """The layout of a run folder."""
 
+import io
 import itertools
 import json
 import os
@@ -7,24 +8,25 @@ import re
 from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-from sb3x.config import yaml_text
-from sb3x.config.run_config import RunConfig, check_config
+from sb3x.config.run_config import FILE_NAME, RunConfig
 from sb3x.errors import InputError, notify, unknown
 from sb3x.files import is_scratch, sole_writer, written_aside
-from sb3x.user_code import pinned
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 ModelChoice = Literal["best", "last"]
 
 # In the config, which is there from a run's first moment. As a comment, it binds no other run.
-_PRICES = "# The price data that this run resumes on: "
+_DIGEST = " data that this run resumes on: "
 
 
 class RunFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser()
-        self.config = self.path / "config.yaml"
+        self.config = self.path / FILE_NAME
         self.last_model = self.path / "model.zip"
         self.best_model = self.path / "best_model.zip"
         self.checkpoints = self.path / "checkpoints"
@@ -35,14 +37,14 @@ class RunFolder:
         self.backtest = self.path / "backtest"
 
     @classmethod
-    def create(cls, path: Path | None, config: RunConfig, prices: str | None = None) -> Self:
+    def create(cls, path: Path | None, config: RunConfig, digest: str | None = None) -> Self:
         """Claim an empty or new folder; by default, a new one under `runs/`."""
         try:
             folder = cls(path or _new_default_folder(config))
             folder.path.mkdir(parents=True, exist_ok=True)
             with sole_writer(folder.path):  # Of two runs started at once, only one gets it.
                 folder.require_unused()
-                folder.write_config(config, prices)
+                folder.write_config(config, digest)
         except OSError as error:
             name = error.filename or path
             raise InputError(f"Cannot create {name}: {error.strerror}.") from error
@@ -58,18 +60,14 @@ class RunFolder:
             )
 
     def read_config(self) -> RunConfig:
-        if not self.config.is_file():
-            raise InputError(f"{self.path} is not a run folder: it has no {self.config.name}.")
-        return check_config(yaml_text.read_mapping(self.config))
+        return RunConfig.read(self.path)
 
-    def write_config(self, config: RunConfig, prices: str | None) -> None:
-        """`prices` is a digest of a portfolio's data."""
-        with written_aside(self.config) as draft:
-            note = f"{_PRICES}{prices}\n" if prices else ""
-            draft.write_text(config.to_yaml() + note, encoding="utf-8")
+    def write_config(self, config: RunConfig, digest: str | None) -> None:
+        """`digest` is that of the env's data."""
+        config.write(self.config, f"# The{_DIGEST}{digest}\n" if digest else "")
 
-    def read_prices_digest(self) -> str | None:
-        match = re.search(rf"^{_PRICES}(\w+)".encode(), self.config.read_bytes(), re.MULTILINE)
+    def read_digest(self) -> str | None:
+        match = re.search(rf"^#.*{_DIGEST}(\w+)".encode(), self.config.read_bytes(), re.MULTILINE)
         return match[1].decode() if match else None
 
     def model(self, choice: ModelChoice) -> Path:
@@ -89,6 +87,18 @@ class RunFolder:
     def read_result(self) -> dict[str, Any]:
         """Empty for a checkpoint, and for a run that did not finish."""
         return _read_json(self.result, dict)
+
+    def read_progress(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        try:
+            # A run that is going on, or was killed, may end in half a line.
+            return pd.read_csv(io.BytesIO(self.progress.read_bytes().rpartition(b"\n")[0]))
+        except (FileNotFoundError, pd.errors.EmptyDataError):
+            pass
+        except (OSError, ValueError) as error:
+            notify(f"{self.progress} cannot be read, so its run has no curve: {error}")
+        return pd.DataFrame()
 
     def read_changes(self) -> list[dict[str, Any]]:
         """What was changed on resuming, oldest first."""
@@ -118,25 +128,6 @@ def _read_json(path: Path, kind: type) -> Any:
         raise InputError(f"Cannot read {path}: {error}.") from error
 
 
-def with_absolute_paths(config: RunConfig) -> RunConfig:
-    """So that the run can be evaluated from any working directory."""
-    env_kwargs = dict(config.env_kwargs)
-    for name in ("prices", "features", "scenario"):
-        path = env_kwargs.get(name)
-        if name == "scenario" and not str(path).lower().endswith(".cfg"):
-            continue  # A name, which a folder here may share by chance.
-        if isinstance(path, str) and Path(path).expanduser().exists():
-            env_kwargs[name] = str(Path(path).expanduser().resolve())
-    if isinstance(scorer := env_kwargs.get("scorer"), str):
-        env_kwargs["scorer"] = pinned(scorer)
-    return config.model_copy(update={"env": pinned(config.env), "env_kwargs": env_kwargs})
-
-
-def env_slug(config: RunConfig) -> str:
-    """The env, as part of a folder's name."""
-    return re.sub(r"[^\w.-]+", "-", config.env.rpartition(":")[2])[:60]
-
-
 def numbered(parent: Path, stem: str) -> Path:
     """The first of `stem` and 1, 2, ... that `parent` does not hold yet."""
     paths = (parent / f"{stem}{number}" for number in itertools.count(1))
@@ -144,7 +135,7 @@ def numbered(parent: Path, stem: str) -> Path:
 
 
 def _new_default_folder(config: RunConfig) -> Path:
-    stem = f"{config.algo}_{env_slug(config)}_{datetime.now():%Y%m%d-%H%M%S}"
+    stem = f"{config.short_name}_{datetime.now():%Y%m%d-%H%M%S}"
     Path("runs").mkdir(exist_ok=True)
     for attempt in itertools.count(1):
         path = Path("runs", stem if attempt == 1 else f"{stem}_{attempt}")

@@ -41,7 +41,7 @@ def learners_of_groups(config: RunConfig, venv: VecEnv) -> dict[str, Group] | No
 
 
 def team_scores(
-    model: BaseAlgorithm, venv: VecEnv, last_infos: Sequence[dict[str, Any]]
+    model: BaseAlgorithm | None, venv: VecEnv, last_infos: Sequence[dict[str, Any]]
 ) -> dict[str, Any]:
     """From the last `info` of each episode: the win rate, and each competing group's return."""
     roster = roster_of(venv)

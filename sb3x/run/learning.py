@@ -33,6 +33,7 @@ from sb3x.run.checkpoint.start import Start
 from sb3x.run.checkpoint.store import write_checkpoint
 from sb3x.run.checkpoint.values import Part
 from sb3x.run.evaluate import merit, score
+from sb3x.run.extensions import UserCallbacks, log_writers
 from sb3x.run.folder import RunFolder
 from sb3x.run.logs import RunLogger
 from sb3x.run.signals import StopRequest
@@ -62,7 +63,8 @@ class Learning:
         config, model, start = self._config, self._model, self._start
         with ExitStack() as stack:
             stop = stack.enter_context(StopRequest())
-            self._logger = RunLogger(self._folder, start.steps, start.facts.get("logs"))
+            writers = log_writers(config, self._folder, start.steps)
+            self._logger = RunLogger(self._folder, start.steps, start.facts.get("logs"), writers)
             model.set_logger(stack.enter_context(closing(self._logger)))
             self._earlier_seconds = start.facts.get("seconds", self._logger.earlier_seconds)
             self._began_at = time.perf_counter() - self._earlier_seconds
@@ -90,11 +92,11 @@ class Learning:
         model, start = self._model, self._start
         if not isinstance(model, MaskedAlgorithm):
             model.env = FiniteVecEnv(model)
-        start.course.steer(model)
+        start.progress.apply_to(model)
         options: dict[str, Any] = {"log_interval": None} if "logs" in self._callbacks else {}
         # As for a new run, whose counters `_restore` then moves on.
         with suppress(TrainingOver):
-            model.learn(start.steps if start.is_over else start.course.end, callbacks, **options)
+            model.learn(start.steps if start.is_over else start.progress.end, callbacks, **options)
 
     def _report_idleness(self) -> None:
         model = self._model
@@ -143,6 +145,8 @@ class Learning:
         callbacks["evaluations"] = keep_best
         if config.stop_at_return is not None:
             callbacks["stop_at_return"] = StopAtReturn(config.stop_at_return)
+        if config.callbacks:
+            callbacks["user"] = UserCallbacks(config, self._folder)
         return callbacks
 
     def _running_objects(self) -> dict[str, Any]:
@@ -158,7 +162,7 @@ class Learning:
         facts = {
             "is_over": is_over,
             "seconds": time.perf_counter() - self._began_at,
-            "course": asdict(self._start.course),
+            "course": asdict(self._start.progress),
             "logs": self._logger.extent(),
         }
         agent = Agent.in_training(self._model)

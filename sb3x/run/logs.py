@@ -8,6 +8,7 @@ from typing import Any
 
 from stable_baselines3.common.logger import (
     CSVOutputFormat,
+    KVWriter,
     Logger,
     TensorBoardOutputFormat,
     filter_excluded_keys,
@@ -26,7 +27,9 @@ _Row = dict[str, str]
 class RunLogger(Logger):
     """Keeps what the logs held at `extent`, or if that is not known, up to `steps`."""
 
-    def __init__(self, folder: RunFolder, steps: int, extent: dict[str, Any] | None) -> None:
+    def __init__(
+        self, folder: RunFolder, steps: int, extent: dict[str, Any] | None, more: list[KVWriter]
+    ) -> None:
         self._folder = folder
         keys, rows = _read_table(folder.progress)
         if extent is None:
@@ -39,7 +42,7 @@ class RunLogger(Logger):
         self.earlier_seconds = max((_number(row, _SECONDS) for row in rows), default=0.0)
         self._table = _Table(folder.progress, keys if rows else [], rows)
         self._events = _Events(folder.path, steps)
-        super().__init__(str(folder.path), [self._table, self._events])
+        super().__init__(str(folder.path), [self._table, self._events, *more])
 
     def extent(self) -> dict[str, Any]:
         self._events.writer.flush()

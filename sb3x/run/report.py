@@ -17,10 +17,12 @@ STEPS, TRAINING, EVALUATION = "time/total_timesteps", "rollout/ep_rew_mean", "ev
 def write_report(folder: RunFolder, result: Mapping[str, Any]) -> None:
     parts = [
         page.table(summary.facts(result), has_header=False),
-        page.table(summary.comparison(result)),
-        *([page.text("p", learned)] if (learned := summary.learned(result)) else []),
+        *(
+            page.text("p", finding) if isinstance(finding, str) else page.table(finding)
+            for finding in result.get("findings", ())
+        ),
         page.text("h2", "Learning curve"),
-        _learning_curve(pd.read_csv(folder.progress), result),
+        _learning_curve(folder.read_progress(), result),
         page.text("h2", "Config"),
         page.text("pre", folder.config.read_text(encoding="utf-8")),
     ]
@@ -47,8 +49,8 @@ def _learning_curve(progress: pd.DataFrame, result: Mapping[str, Any]) -> str:
         if not len(points):
             axes.text(0.5, 0.5, "No episode ended", ha="center", transform=axes.transAxes)
     evaluation.plot(result["best_timesteps"], result["mean_return"], "o", label="Best model")
-    if "behaviour" in result:
-        equal_weight = result["behaviour"]["equal_weight_return"]
-        evaluation.axhline(equal_weight, color="grey", linestyle="--", label="Equal weight")
+    if baseline := result.get("baseline"):
+        label = baseline["name"].capitalize().replace("$", r"\$")
+        evaluation.axhline(baseline["mean_return"], color="grey", linestyle="--", label=label)
     evaluation.legend()
     return page.chart(figure)

@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from sb3x.objects import plain_name
 from sb3x.page import Table
 
-_STRATEGIES = {"agent": "Agent", "equal_weight": "Equal weight"}
 _UNCHECKED = "not checked, since the env gives no masks"
-_MOST_INPUTS, _LEAST_EFFECT = 3, 0.05
 
 
 def facts(result: Mapping[str, Any]) -> Table:
@@ -22,9 +21,10 @@ def facts(result: Mapping[str, Any]) -> Table:
     value = f"{result['mean_return']:.4g}"
     if episodes > 1:
         value += f" +/- {result['std_return']:.3g} over {episodes} episodes"
-    name = f"Log return, {result['split']} split" if "split" in result else "Return"
-    if "behaviour" in result:
-        value += f" (equal weight: {result['behaviour']['equal_weight_return']:.4g})"
+    name = result.get("return_name", "Return")
+    name += f", {result['split']} split" if "split" in result else ""
+    if baseline := result.get("baseline"):
+        value += f" ({baseline['name']}: {baseline['mean_return']:.4g})"
     rows.append([name, value])
     for group, mean in result.get("group_returns", {}).items():
         rows.append([f"Return of {group}", f"{mean:.4g}"])
@@ -46,44 +46,5 @@ def _choice(result: Mapping[str, Any]) -> str:
     return f"{when}, which was clearly better than the last"
 
 
-def learned(result: Mapping[str, Any]) -> str:
-    """What a portfolio agent does, in words. Empty for others."""
-    if (facts := result.get("behaviour")) is None:
-        return ""
-    words = (
-        f"On the validation split the agent holds {facts['names_held']:.0f} of {facts['assets']} "
-        f"assets on average, with {facts['largest_weight']:.0%} of its wealth in the largest and "
-        f"{facts['cash']:.0%} in cash. It trades {facts['turnover']:.1f} times its wealth a year."
-    )
-    if (effects := facts.get("inputs")) is None:
-        return words
-    strongest = sorted(effects, key=effects.get, reverse=True)[:_MOST_INPUTS]
-    named = [
-        f"{name} ({effects[name]:.0%})" for name in strongest if effects[name] >= _LEAST_EFFECT
-    ]
-    if not named:
-        return (
-            f"{words} No input moves {_LEAST_EFFECT:.0%} of its wealth: it found no edge to trade."
-        )
-    return f"{words} What moves its target weights most, by share of wealth: {', '.join(named)}."
-
-
-def comparison(result: Mapping[str, Any]) -> Table:
-    """A portfolio run's test result beside equal weight, with a header row. Empty for others."""
-    if (test := result.get("test")) is None:
-        return []
-    header = [f"Test split, {test['start']} to {test['end']}", "Return", "Sharpe", "Max drawdown"]
-    rows = [
-        [
-            name,
-            f"{test[key]['total_return']:+.1%}",
-            f"{test[key]['sharpe']:.2f}",
-            f"{test[key]['max_drawdown']:.1%}",
-        ]
-        for key, name in _STRATEGIES.items()
-    ]
-    return [header, *rows]
-
-
 def title(result: Mapping[str, Any]) -> str:
-    return f"{result['algo']} on {result['env']}"
+    return f"{plain_name(result['algo'])} on {plain_name(result['env'])}"

@@ -1,36 +1,39 @@
 """A training run, from its config to its result."""
 
-import hashlib
-import json
+import shlex
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from stable_baselines3.common.vec_env import VecEnv
 
+from sb3x import objects
+from sb3x.config.resume import allowed_changes, asks_for_more
 from sb3x.config.run_config import RunConfig
-from sb3x.errors import InputError, notify
+from sb3x.envs.task import HeldOut
+from sb3x.errors import InputError, KeptNote, announce, notify
 from sb3x.files import sole_writer
+from sb3x.run import summary
 from sb3x.run.agent import Agent
-from sb3x.run.behaviour import behaviour
-from sb3x.run.build import build_model, choose_threads
+from sb3x.run.build import build_model, threads_for
 from sb3x.run.callbacks import EvaluationHook
-from sb3x.run.checkpoint.learner import Course, random_state_kept
-from sb3x.run.checkpoint.start import Start, find_start
-from sb3x.run.env_source import EnvSource, blamed_on
-from sb3x.run.evaluate import describe, n_eval_envs
-from sb3x.run.folder import RunFolder, with_absolute_paths
+from sb3x.run.checkpoint.learner import Progress, random_state_kept
+from sb3x.run.checkpoint.start import Start, find_start, take_from_another_run
+from sb3x.run.env_source import EnvSource, task_of
+from sb3x.run.evaluate import RuleAgent, describe, n_eval_envs, score, score_baseline
+from sb3x.run.extensions import require_found
+from sb3x.run.folder import RunFolder
 from sb3x.run.learning import Learning
-from sb3x.run.portfolio import compare_with_equal_weight, data_seen, held_out_kwargs, portfolio_of
 from sb3x.run.report import write_report
-from sb3x.run.resume import allowed_changes, asks_for_more
+from sb3x.user_code import blamed_on
 
 
 class TrainingRun:
     """Making one checks all input and then claims the folder. `train` does the work.
 
     :param resume: go on with the run that is in `run_dir`.
-    :param with_test: False leaves a portfolio's test split unopened.
+    :param with_test: False leaves the env's test split unopened.
     :param recorded: the config that the folder shows, where that is not the one that is run.
     """
 
@@ -45,7 +48,7 @@ class TrainingRun:
     ) -> None:
         self.config = config
         self._recorded = recorded
-        self.start = Start(Course(config.n_timesteps))
+        self.start = Start(Progress(config.n_timesteps))
         self.is_finished = False
         """Whether it had finished already, and `train` has nothing to do."""
         with ExitStack() as self._held:
@@ -57,11 +60,13 @@ class TrainingRun:
             elif run_dir is not None:
                 RunFolder(run_dir).require_unused()
             self._build(with_test)
-            stored, prices = recorded or with_absolute_paths(config), _prices_digest(self._venv)
+            stored, digest = recorded or config.with_absolute_paths(), self.task.digest()
             if resume:
-                self._reopen(stored, prices)
-            else:
-                self.folder = RunFolder.create(run_dir, stored, prices)
+                self._reopen(stored, digest)
+            if config.init_from and not (self.start.steps or self.is_finished):
+                take_from_another_run(config.init_from, self.model)
+            if not resume:
+                self.folder = RunFolder.create(run_dir, stored, digest)
                 self._held.enter_context(sole_writer(self.folder.path))
             self._held = self._held.pop_all()
 
@@ -76,11 +81,19 @@ class TrainingRun:
         with self._held:
             if self.is_finished:
                 return self.folder.read_result()
+            if progress_bar:
+                start = f", from step {self.start.steps}" if self.start.steps else ""
+                title = summary.title(self.config.model_dump())
+                announce(f"Training {title} into {self.folder.path}{start}")
             parts = self.config, self.folder, self.model, self._eval_env, self.start
-            learning = Learning(*parts, self._fresh_env)
-            result = self._result(learning.run(on_evaluation, progress_bar))
-            write_report(self.folder, result)
-            self.folder.write_result(result)  # Last, since it marks the run as finished.
+            try:
+                outcome = Learning(*parts, self._fresh_env).run(on_evaluation, progress_bar)
+                result = self._result(outcome)
+                write_report(self.folder, result)
+                self.folder.write_result(result)  # Last, since it marks the run as finished.
+            except BaseException as error:
+                error.add_note(self._kept())
+                raise
         return result
 
     def close(self) -> None:
@@ -89,42 +102,52 @@ class TrainingRun:
 
     def _build(self, with_test: bool) -> None:
         config = self.config
-        self._source = EnvSource(config.env, config.wrappers)
-        make = self._source.make_for_training
-        self._venv: Any = make(config.env_kwargs, config.n_envs, config.seed)
-        self._held.callback(self._venv.close)
-        choose_threads(self._venv)
-        self.model = build_model(config, self._venv)
-        on_validation = held_out_kwargs(self._source, self._venv, "validation")
-        self._eval_env = self._open_env(on_validation, n_eval_envs(config))
-        self._study_env = self._open_env(on_validation) if on_validation else None
-        on_test = held_out_kwargs(self._source, self._venv, "test") if with_test else {}
-        self._test_env = self._open_env(on_test) if on_test else None
+        _report_unstored(config)
+        require_found(config)
+        self.source = EnvSource(config.env, config.wrappers)
+        venv = self.source.make_for_training(config.env_kwargs, config.n_envs, config.seed)
+        self._envs: list[Any] = [venv]
+        self._by_rules = 0
+        self._held.callback(venv.close)
+        self._held.enter_context(threads_for(venv))
+        self.model, self.task = build_model(config, venv), task_of(venv)
+        splits = ("validation", "test") if with_test else ("validation",)
+        self._splits = {split: self.source.arguments_for(self.task, split) for split in splits}
+        self._eval_env = self._open_env(self._splits["validation"], n_eval_envs(config))
+        if self._splits.get("test"):
+            self._test_env = self._open_env(self._splits["test"])
         with blamed_on(config.env):
             self._eval_env.reset()
             self._eval_env.action_masks()
-        _warn_of_overlap(self._venv, self._eval_env, self._test_env)
+        for split, task in zip(splits, map(task_of, self._envs[1:]), strict=False):
+            if self.task.overlaps(task) or (
+                self.task.splits.get(split) and not self._splits[split]
+            ):
+                notify(
+                    f"The run trains on the {self.task.split or 'default'} split, so its result "
+                    f"on the {task.split or 'same'} split is not out of sample."
+                )
 
     def _fresh_env(self) -> VecEnv:
         """Like the first of the training envs, at its first reset."""
-        venv = self._source.make(self.config.env_kwargs, 1, self.config.seed)
+        venv = self.source.make(self.config.env_kwargs, 1, self.config.seed)
         venv.reset()
         return venv
 
     def _open_env(self, overrides: dict[str, Any], n_envs: int = 1) -> Any:
-        venv = self._source.make({**self.config.env_kwargs, **overrides}, n_envs, self.config.seed)
+        venv = self.source.make({**self.config.env_kwargs, **overrides}, n_envs, self.config.seed)
         self._held.callback(venv.close)
+        self._envs.append(venv)
         return venv
 
-    def _reopen(self, config: RunConfig, prices: str | None) -> None:
+    def _reopen(self, config: RunConfig, digest: str | None) -> None:
         folder = self.folder
-        before, prices_before = folder.read_config(), folder.read_prices_digest()
+        before, digest_before = folder.read_config(), folder.read_digest()
         changes = allowed_changes(before, config)
-        if prices_before not in (None, prices):
+        if digest_before not in (None, digest):
             raise InputError(
-                f"The price data ({config.env_kwargs.get('prices', 'the default')}, with any "
-                f"features) have changed since {folder.path} began, so it cannot resume. Put the "
-                "old data back, or start a new run."
+                f"The data of {config.env} have changed since {folder.path} began, so it cannot "
+                "resume. Put the old data back, or start a new run with --init-from."
             )
         self.is_finished = folder.result.exists() and not asks_for_more(before, config)
         if self.is_finished:
@@ -132,61 +155,65 @@ class TrainingRun:
             if changes:
                 raise InputError(f"Nothing is left to train with the new {', '.join(changes)}.")
             return
-        if prices and not prices_before:
-            notify(
-                f"{folder.path} has no record of its price data. Be sure that they are the same."
-            )
+        if digest and not digest_before:
+            notify(f"{folder.path} has no record of its data. Be sure that they are the same.")
         with random_state_kept(self.model):
             self.start = find_start(folder, config, self.model)
         try:
             folder.result.unlink(missing_ok=True)
             folder.report.unlink(missing_ok=True)
-            if (config, prices) != (before, prices_before):
+            if (config, digest) != (before, digest_before):
                 folder.record_changes(self.start.steps, changes)
-                folder.write_config(config, prices)
+                folder.write_config(config, digest)
         except OSError as error:
             raise InputError(f"Cannot write to {folder.path}: {error.strerror}.") from error
 
     def _result(self, outcome: dict[str, Any]) -> dict[str, Any]:
         config = self._recorded or self.config
-        result = {**describe(config, self._eval_env), "seed": config.seed, **outcome}
-        training, validation = portfolio_of(self._venv), portfolio_of(self._eval_env)
-        if training and validation:
-            result["data"] = data_seen(training, validation)
+        split = "validation" if self._splits["validation"] else None
+        result = {**describe(config, self._eval_env, split), **outcome}
         if changes := self.folder.read_changes():
             result["changes"] = changes
         if config.model_choice != "best":
             result["model_choice"] = config.model_choice
-        if self._study_env is not None:
-            agent = Agent.read(self.folder.best_model, config.algorithm, device="cpu")
-            result["behaviour"] = behaviour(agent, self._study_env)
-            if self._test_env is not None:
-                result["test"] = compare_with_equal_weight(agent, self._test_env)
-        envs = [self._venv, self._eval_env, self._study_env, self._test_env]
-        result["illegal_actions"] = sum(env.illegal_actions for env in envs if env)
-        return result
+        if self.task.splits:
+            best = Agent.read(self.folder.best_model, self.config.algorithm, device="cpu")
+            result |= self.task.assess(partial(self._held_out, best), best.model.policy)
+        result["illegal_actions"] = sum(env.illegal_actions for env in self._envs) - self._by_rules
+        return result | score_baseline(self._eval_env, self.config)
+
+    def _held_out(self, agent: Agent, split: str) -> HeldOut | None:
+        if not self._splits.get(split):
+            return None
+        venv = self._test_env if split == "test" else self._open_env(self._splits[split])
+
+        def play(rule: Any = None, seen: Any = None, episodes: int | None = None) -> dict[str, Any]:
+            config = self.config.with_values(eval_episodes=episodes)
+            note = None if seen is None else lambda step: seen.append(step["observations"])
+            scores = score(RuleAgent(rule, venv) if rule else agent, venv, config, note)
+            self._by_rules += scores["illegal_actions"] if rule else 0
+            return scores
+
+        return HeldOut(task_of(venv), play)
+
+    def _kept(self) -> KeptNote:
+        folder = self.folder
+        if folder.last_model.exists():
+            what = f"What was trained is in {folder.path}. To go on"
+        elif any(folder.checkpoints.glob("*/model.zip")):
+            what = "Only its earlier checkpoints are kept. To go on from the last"
+        else:
+            what = "No model was saved to go on from. To start again"
+        return KeptNote(f"{what}: sb3x train --resume {shlex.quote(str(folder.path))}")
 
 
-def _warn_of_overlap(training: VecEnv, *held_out: VecEnv | None) -> None:
-    if (trained_on := portfolio_of(training)) is None:
-        return
-    for env in (portfolio_of(venv) for venv in held_out if venv):
-        if env and env.rules.days.start < trained_on.rules.days.stop:
-            notify(
-                f"The run trains on the {trained_on.split} split, so its result on the "
-                f"{env.split} split is not out of sample."
-            )
-
-
-def _prices_digest(venv: VecEnv) -> str | None:
-    """Of the data as they were read, so that saving the same prices again changes nothing."""
-    if (portfolio := portfolio_of(venv)) is None:
-        return None
-    market = portfolio.market
-    dates = [date.isoformat() for date in market.dates]
-    digest = hashlib.sha256(json.dumps([market.assets, market.feature_names, dates]).encode())
-    digest.update(market.has_price.tobytes())
-    digest.update(market.closes[market.has_price].tobytes())
-    if market.feature_names:  # The others follow from the prices.
-        digest.update(market.features.tobytes())
-    return digest.hexdigest()[:32]
+def _report_unstored(config: RunConfig) -> None:
+    in_model = str(config.model_dump(include={"policy", "hyperparams"}))
+    for reference, reason in objects.failures_in(config.to_yaml()).items():
+        cause = f"{objects.plain_name(reference)} cannot be pickled ({reason})"
+        if reference in in_model:
+            raise InputError(f"{cause}, so the model could not be saved.")
+        notify(
+            f"{cause}, so the run folder will not hold it. In this process the run has it. In "
+            "another, give it again to evaluate, export or resume."
+        )

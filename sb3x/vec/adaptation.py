@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import gymnasium as gym
+import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
-from sb3x.wrappers.action_layout import ActionLayout
+from sb3x.wrappers.action_layout import ActionLayout, BoxLayout, ChoiceLayout
 from sb3x.wrappers.flatten_action import FlatActions
 from sb3x.wrappers.observation_layout import FlatObservations, ObservationLayout
+from sb3x.wrappers.space_json import space_from_json, space_to_json
 from sb3x.wrappers.zero_based import ZeroBasedAction
 
 
@@ -36,6 +38,31 @@ class Adaptation:
             _wrapper_attr(venv, ZeroBasedAction, "action_start"),
         )
 
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        """Format 1 has only `action_start`."""
+        actions, observations = stored.get("actions"), stored.get("observations")
+        layout_class = BoxLayout if stored.get("actions_as_box") else ChoiceLayout
+        return cls(
+            actions and layout_class(space_from_json(actions)),
+            observations and ObservationLayout(space_from_json(observations)),
+            None if stored.get("action_start") is None else np.array(stored["action_start"]),
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "action_start": None if self.action_start is None else self.action_start.tolist(),
+            "actions": self.actions and space_to_json(self.actions.space),
+            "actions_as_box": isinstance(self.actions, BoxLayout),
+            "observations": self.observations and space_to_json(self.observations.space),
+        }
+
+    def encode(self, action: Any) -> Any:
+        """One of the env's own actions, as the VecEnv takes it."""
+        if self.actions is not None:
+            return self.actions.encode(action)
+        return action if self.action_start is None else action - self.action_start
+
     def describe(self) -> str:
         """A sentence for each change; empty if there are none."""
         sentences = []
@@ -62,9 +89,6 @@ class Adaptation:
 def _wrapper_attr(venv: VecEnv, wrapper_class: type[gym.Wrapper], name: str) -> Any:
     try:
         is_wrapped = venv.env_is_wrapped(wrapper_class, 0)[0]
-    except (
-        AttributeError,
-        NotImplementedError,
-    ):  # Other packages' VecEnvs often leave it unwritten.
+    except (AttributeError, NotImplementedError):  # Other VecEnvs often leave it unwritten.
         return None
     return venv.get_attr(name, 0)[0] if is_wrapped else None

@@ -10,10 +10,10 @@ from stable_baselines3.common.vec_env.base_vec_env import (
     VecEnvStepReturn,
 )
 
-from sb3x.envs.batched import BatchedEnv, all_infos, copy_of_lane, reset_lanes
+from sb3x.envs.batched import BatchedEnv, all_infos, copy_of_lane, overrides, reset_lanes
 from sb3x.vec.episodes import MonitoredVecEnv
 from sb3x.wrappers.mask_source import FINAL_MASK_KEY
-from sb3x.wrappers.stack import env_name, has_flag
+from sb3x.wrappers.stack import MASK_METHOD, env_name, has_flag
 
 
 class BatchedVecEnv(MonitoredVecEnv):
@@ -22,10 +22,11 @@ class BatchedVecEnv(MonitoredVecEnv):
     def __init__(self, env: BatchedEnv[Any], n_envs: int) -> None:
         self.envs = env.lanes(n_envs)
         self._simulator = self.envs[0].simulator
+        self._has_own_masks = overrides(type(env), MASK_METHOD)
         super().__init__(n_envs, env.observation_space, env.action_space)
         self._setup_masks(env_name(env))
-        self._is_self_checked = hasattr(self._simulator, "n_illegal")
-        self._needs_audit = getattr(self._simulator, "forbids_actions", True)
+        self._is_self_checked = hasattr(self._simulator, "n_illegal") and not self._has_own_masks
+        self._needs_audit = getattr(self._simulator, "forbids_actions", True) or self._has_own_masks
         self.metadata = env.metadata
         self._setup_monitors()
 
@@ -58,7 +59,7 @@ class BatchedVecEnv(MonitoredVecEnv):
             info["TimeLimit.truncated"] = is_timeout
         dones = terminated | truncated
         ended = dones.nonzero()[0].tolist()
-        masks = self._simulator.action_masks() if ended else None
+        masks = self._read_masks() if ended else None
         if ended and has_flag(self, "keeps_score"):
             self._returns[:] = self._simulator.score
         for lane in ended:
@@ -98,4 +99,7 @@ class BatchedVecEnv(MonitoredVecEnv):
         return self._read_masks() is not None
 
     def _read_masks(self) -> np.ndarray | None:
-        return self._simulator.action_masks()
+        if not self._has_own_masks:
+            return self._simulator.action_masks()
+        masks = np.array([env.action_masks() for env in self.envs], bool)
+        return masks.diagonal().T if masks.ndim == 3 else masks  # Each gave those of all lanes.

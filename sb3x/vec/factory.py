@@ -54,7 +54,7 @@ def make_vec_env(
     """Make a monitored VecEnv. The arguments are those of SB3's `make_vec_env`.
 
     Masks are found in `action_masks()`, `info["action_mask"]` or either `ActionMasker`. Spaces
-    that SB3 cannot take are flattened, with a notice. sb3x's own envs run as one batch, unless a
+    that SB3 cannot take are flattened, with a notice. A `BatchedEnv` runs as one batch, unless a
     wrapper, a monitor option or `vec_env_cls` asks for separate ones. A PettingZoo parallel env
     or an rware env becomes a team. An id such as `envpool:LunarLander-v3` runs on envpool.
     """

@@ -10,7 +10,7 @@ import pytest
 import sb3x
 from sb3x.cli import main
 from sb3x.envs import PortfolioContinuousEnv
-from tests.run.test_backtest_figures import BASELINES, wealth_from_ledger
+from tests.backtest.test_figures import BASELINES, wealth_from_ledger
 from tests.toys import random_prices
 
 pytestmark = pytest.mark.filterwarnings("default::sb3x.errors.Notice")
@@ -250,7 +250,7 @@ def test_walk_forward_hands_one_portfolio_to_models_that_saw_only_earlier_days(r
         (["--prices", "absent.csv"], "absent.csv"),
         (["--prices", "strangers.csv"], "none of them"),
         (["--prices", "later.csv", "--split", "train"], "fewer than 2 rows in the run's train"),
-        (["--prices", "later.csv", "--walk-forward", 2], "none to train on"),
+        (["--prices", "later.csv", "--walk-forward", 2], "and there are none"),
         (["--prices", "a", "--env-kwargs", "prices=b"], "given twice"),
         (["--env-kwargs", "split=all"], "Use --split"),
         (["--env-kwargs", "cost=1"], "cost_bps"),

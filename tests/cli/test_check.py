@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
+from sb3x.check import play
 from sb3x.envs import ENTRY_POINTS
 from tests.structured import Workshop
 from tests.toys import Gates, ShutGates

@@ -14,7 +14,7 @@ import yaml
 import sb3x
 from sb3x.cli import main
 from sb3x.envs.portfolio.performance import equal_weight_returns
-from sb3x.run import summary
+from sb3x.envs.portfolio.task import describe_behaviour
 from tests.toys import price_table, random_prices
 
 TRAIN = ["train", "--algo", "maskable_ppo", "--env", "Portfolio-v0"]
@@ -24,8 +24,8 @@ TRAIN = ["train", "--algo", "maskable_ppo", "--env", "Portfolio-v0"]
 def trained(tmp_path_factory):
     """On prices that follow the feature `tip`."""
     folder, rng = tmp_path_factory.mktemp("tilt"), np.random.default_rng(0)
-    tips = rng.normal(size=(80, 6)).repeat(20, axis=0)
-    price_table(np.cumprod(1 + rng.normal(0.002 * tips, 0.01), axis=0)).to_csv(folder / "p.csv")
+    tips = rng.normal(size=(240, 6)).repeat(7, axis=0)
+    price_table(np.cumprod(1 + rng.normal(0.003 * tips, 0.01), axis=0)).to_csv(folder / "p.csv")
     price_table(tips).add_suffix(":tip").to_csv(folder / "f.csv")
     data = [f"prices={folder}/p.csv", f"features={folder}/f.csv"]
     short = ["-n", "48000", "--n-envs", "128", "--hyperparams", "n_steps=16", "batch_size=2048"]
@@ -64,7 +64,7 @@ def test_the_result_is_true_wealth_beside_equal_weights_and_says_what_was_learne
 
 def test_the_summary_says_so_when_no_input_matters():
     facts = {"names_held": 19.6, "assets": 20, "largest_weight": 0.08, "cash": 0.04}
-    words = summary.learned({"behaviour": facts | {"turnover": 0.42, "inputs": {"a": 0.01}}})
+    words = describe_behaviour(facts | {"turnover": 0.42, "inputs": {"a": 0.01}})
     assert "holds 20 of 20 assets" in words
     assert "trades 0.4 times its wealth a year. No input moves 5% of its wealth" in words
 
@@ -78,7 +78,7 @@ def test_it_trades_any_number_of_assets(cli, run, prefix):
     data = "--env-kwargs", "prices=more.csv", "features=tips.csv"
     status, output, error = cli("evaluate", run, *data, "--json")
     assert (status, json.loads(output)["illegal_actions"]) == (0, 0)
-    assert "trades other assets here" in error
+    assert "acts on others here" in error
     assert cli("backtest", run, *data, "--all-assets")[0] == 0
     assert set(pd.read_csv(run / "backtest/ledger.csv")["asset"]) & set(prices.columns[6:])
 

@@ -274,7 +274,7 @@ def test_prices_may_move_but_not_change(run, resume):
     Path("prices.csv").rename("moved.csv")
     prices.iloc[50, 1] *= 1.001
     prices.to_csv("prices.csv")
-    assert "prices.csv, with any features) have changed" in resume("-n", 64, status=2)
+    assert "data of PortfolioDiscrete-v0 have changed" in resume("-n", 64, status=2)
     assert result_of()["timesteps"] == 32
     resume("-n", 64, "--env-kwargs", "prices=moved.csv")
     assert result_of()["timesteps"] == 64

@@ -3,7 +3,7 @@
 import warnings
 
 from sb3x.config import yaml_text
-from sb3x.run.resolve import resolve_config
+from sb3x.config.resolve import resolve_config
 
 RUN = {
     "env_name": "Classic Control",

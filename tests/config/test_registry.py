@@ -1,64 +1,31 @@
 import inspect
 
 import pytest
-import sb3_contrib
 from gymnasium import spaces
 
 import sb3x
-from sb3x.config.layers import presets_of, with_preset
+from sb3x.config import arguments
+from sb3x.config.presets import presets_of
 from sb3x.config.registry import ALGORITHMS
+from sb3x.config.resolve import with_preset
 from sb3x.errors import InputError
+from scripts import list_arguments
 from tests.toys import Gates
 
-# The run sets the first row. The rest take Python objects, which a config cannot hold.
-NOT_SETTINGS = {"policy", "env", "seed", "device", "verbose", "tensorboard_log"}
-NOT_SETTINGS |= {"rollout_buffer_class", "rollout_buffer_kwargs", "_init_setup_model"}
-NOT_SETTINGS |= {"replay_buffer_class", "replay_buffer_kwargs", "action_noise"}
-NOT_SETTINGS |= {"optimize_memory_usage"}  # It would lose timeouts.
-NOT_POLICY_SETTINGS = {"observation_space", "action_space", "lr_schedule", "use_sde"}
-NOT_POLICY_SETTINGS |= {"own_action_space", "q_network"}
-# A class for choices inherits these from a continuous one.
-FOR_BOXES_ALONE = {"use_sde", "sde_sample_freq", "use_sde_at_warmup"}
-FOR_BOXES_ALONE |= {"log_std_init", "use_expln", "clip_mean"}
 each_algorithm = pytest.mark.parametrize("algorithm", ALGORITHMS.values(), ids=ALGORITHMS)
 
 
-def defaults(cls):
-    """The constructor's arguments, with those that its `**kwargs` passes up to a base class."""
-    found = {}
-    for owner in (base for base in cls.__mro__ if "__init__" in vars(base)):
-        _, *parameters = inspect.signature(owner.__init__).parameters.values()
-        named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-        found = {parameter.name: parameter.default for parameter in named} | found
-        if all(parameter.kind != parameter.VAR_KEYWORD for parameter in parameters):
-            break
-    return found
-
-
-def unusable(algorithm):
-    return set() if algorithm.for_teams or algorithm.fits(spaces.Box(-1, 1)) else FOR_BOXES_ALONE
+def test_the_listed_arguments_are_the_constructors():
+    assert arguments.LISTED.read_text() == list_arguments.text(), "Run scripts/list_arguments.py"
 
 
 @each_algorithm
-def test_the_settings_are_the_constructors(algorithm):
+def test_the_settings_have_the_defaults_of_the_public_class(algorithm):
     cls = algorithm.load_class()
-    home = sb3_contrib if algorithm.import_path.startswith("sb3_contrib:") else sb3x
-    assert getattr(home, cls.__name__) is cls
-    left_out = NOT_SETTINGS | unusable(algorithm)
-    expected = {name: value for name, value in defaults(cls).items() if name not in left_out}
-    assert algorithm.settings().model_dump() == expected
-
-
-@each_algorithm
-def test_the_policy_settings_are_the_policys(algorithm):
-    cls = algorithm.load_class()
-    if "policy_kwargs" not in defaults(cls):
-        pytest.skip("its policy has no settings")
-    # An algorithm hands some of its own settings down.
-    expected = defaults(cls.policy_aliases["MlpPolicy"]).keys() - NOT_POLICY_SETTINGS
-    expected -= algorithm.settings.model_fields.keys() | unusable(algorithm)
-    given = algorithm.settings(policy_kwargs={}).policy_kwargs.model_dump().keys()
-    assert given - {"sparsity"} == expected  # That one is TiltPolicy's.
+    assert getattr(sb3x, cls.__name__) is cls
+    parameters = inspect.signature(cls).parameters
+    for name, default in algorithm.settings().model_dump().items():
+        assert parameters[name].default == default
 
 
 @each_algorithm

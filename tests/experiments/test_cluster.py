@@ -157,7 +157,7 @@ def test_a_trial_needs_no_shared_disk_and_never_plays_the_test_split(cli, dask, 
             Path("hidden").rename("own")
 
     monkeypatch.setattr(Bundle, "pack", pack_and_hide)
-    monkeypatch.setattr("sb3x.cli.jobs.announce", reveal)
+    monkeypatch.setattr("sb3x.experiments.tune.study.announce", reveal)
     env = ["--env", "own/market.py:make", "--env-kwargs", "prices=own/prices.csv"]
     more = ["--trials", 1, "--checkpoint-every", 10, "--scheduler", dask[0], "--json"]
     status, out, err = cli("tune", *env, *TINY, *more)
@@ -203,7 +203,7 @@ def test_a_killed_workers_job_is_retried(cli, pole, dask, monkeypatch):
             victim.kill()
             Path("gate/open").touch()
 
-    monkeypatch.setattr("sb3x.cli.jobs.announce", kill_a_busy_worker)
+    monkeypatch.setattr("sb3x.experiments.sweep.announce", kill_a_busy_worker)
     more = ["--env-kwargs", "gate=gate", "--seeds", 0, 1, 2, "--scheduler", address]
     status, _, err = cli("sweep", *pole, *more)
     assert status == 0, err
@@ -227,7 +227,7 @@ def test_the_local_cluster_keeps_to_loopback_and_ctrl_c_ends_it_all(cli, pole, m
             for process in *started, caller:
                 process.send_signal(signal.SIGINT)
 
-    monkeypatch.setattr("sb3x.cli.jobs.announce", press_ctrl_c)
+    monkeypatch.setattr("sb3x.experiments.sweep.announce", press_ctrl_c)
     status, _, err = cli("sweep", *pole, "--env-kwargs", "gate=gate")
     assert (status, "Run the command again" in err) == (130, True)
     assert hosts_of(seen["sockets"]) == {"127.0.0.1"}

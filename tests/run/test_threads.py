@@ -6,7 +6,7 @@ import pytest
 import torch as th
 from gymnasium import spaces
 
-from sb3x.run.build import choose_threads
+from sb3x.run.build import threads_for
 
 VECTOR, PICTURE = spaces.Box(0, 1, (4,)), spaces.Box(0, 255, (4, 84, 84), np.uint8)
 
@@ -33,5 +33,6 @@ def test_threads_follow_the_observations_and_the_cores_that_may_be_used(
     if wanted:
         monkeypatch.setenv("OMP_NUM_THREADS", wanted)
     base = SimpleNamespace(metadata={"has_engine": has_engine})
-    choose_threads(SimpleNamespace(observation_space=space, unwrapped=base))
-    assert chosen == expected
+    with threads_for(SimpleNamespace(observation_space=space, unwrapped=base)):
+        assert chosen == expected
+    assert chosen[-1] == 8

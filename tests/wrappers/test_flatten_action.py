@@ -10,7 +10,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sb3x.errors import InputError
-from sb3x.run.stored_layouts import adaptation_from_json, adaptation_to_json
 from sb3x.vec.adaptation import Adaptation
 from sb3x.wrappers import FlattenAction
 from sb3x.wrappers.action_layout import BoxLayout, ChoiceLayout
@@ -91,8 +90,8 @@ def test_decoding_undoes_encoding_even_from_a_stored_layout(space, seed):
     flat = env.reverse_action(action)
     assert flat in env.action_space
     assert_same(env.action(flat), action, space)
-    stored = json.dumps(adaptation_to_json(Adaptation(env.action_layout)))
-    assert_same(adaptation_from_json(json.loads(stored)).actions.decode(flat), action, space)
+    stored = json.dumps(Adaptation.to_json(Adaptation(env.action_layout)))
+    assert_same(Adaptation.from_json(json.loads(stored)).actions.decode(flat), action, space)
 
 
 @given(nestings(choices), seeds)

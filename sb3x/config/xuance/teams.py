@@ -38,7 +38,7 @@ def translate_team(config: SourceConfig, algo: str, task: Task) -> None:
     config.copy(hyperparams, "gamma", share_parameters="use_parameter_sharing")
     config.copy(hyperparams, **_OWN_KEYS.get(algo, {}))
     hyperparams["max_grad_norm"] = schedules.max_grad_norm(config)
-    if task.shares_reward and "team_reward" in find_algorithm(algo).settings.model_fields:
+    if task.shares_reward and "team_reward" in find_algorithm(algo).arguments:
         hyperparams["team_reward"] = True
     if algo in _HEEDS_DECAY_SWITCH:
         factor = config.switched("use_linear_lr_decay", "end_factor_lr_decay", 0.5)

@@ -32,7 +32,7 @@ _IDS_OF_PACKAGE = {
 _RUN_KEYS = ("n_timesteps", "n_envs", "policy", "normalize", "env_kwargs")
 _PYTHON_KEYS = ("normalize", "policy_kwargs", "replay_buffer_kwargs")
 _REFUSED = {
-    "callback": "a run takes no callbacks; pass them to learn() in Python",
+    "callback": "RL Zoo's callbacks are not translated; give it with --callback",
     "vec_env_wrapper": "a run wraps each env, and not the VecEnv; use env_wrapper",
     "replay_buffer_class": "a run has no other replay, such as HER; pass the class in Python",
     "model_class": "this is RL Zoo's old form for HER, which a run does not have",
@@ -113,7 +113,7 @@ def _translated(
     for key, reason in _REFUSED.items():
         if value := rest.pop(key, None):
             raise InputError(f"Cannot use {key}={value!r}: {reason}.")
-    known = [*_RUN_KEYS, "env_wrapper", "frame_stack", *find_algorithm(algo).settings.model_fields]
+    known = [*_RUN_KEYS, "env_wrapper", "frame_stack", *find_algorithm(algo).arguments]
     for key in [*rest]:
         if key in _UNUSED:
             notes.append(no_effect([key], _UNUSED[key]))

@@ -9,7 +9,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from sb3x.config.run_config import Wrapper
+from sb3x.config.run_config import Call
 from sb3x.config.translation import Note
 from sb3x.errors import InputError
 
@@ -31,7 +31,7 @@ def import_path(dotted: str) -> str:
 
 def translate_wrappers(
     entries: Any, frame_stack: int | None, env_package: str | None, notes: list[Note]
-) -> list[Wrapper]:
+) -> list[Call]:
     """`env_package` need not be installed, since a dry run does without the env."""
     listed = entries if isinstance(entries, list) else [] if entries is None else [entries]
     steps = _with_stand_ins([*map(_step, listed)], frame_stack, notes)

@@ -14,6 +14,7 @@ from sb3x.envs.portfolio.orders import LotOrders, SingleLotOrder, TargetWeights
 from sb3x.envs.portfolio.rules import Benchmark, EpisodeLength, Groups, Rules, check_objective
 from sb3x.envs.portfolio.spaces import observation_box
 from sb3x.envs.portfolio.splits import Date, SplitDates
+from sb3x.envs.portfolio.task import PortfolioTask
 from sb3x.errors import unknown
 
 
@@ -120,6 +121,10 @@ class BasePortfolioEnv(BatchedEnv[Engine]):
 
     def _make_simulator(self, batch_shape: tuple[int, ...]) -> Engine:
         return self.engine_class(self.market, self.rules, batch_shape)
+
+    def describe_task(self) -> PortfolioTask:
+        """Its splits and its prices, for a run."""
+        return PortfolioTask(self)
 
     @property
     def weights(self) -> np.ndarray:

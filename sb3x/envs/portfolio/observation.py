@@ -5,9 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from sb3x.envs.portfolio.formatting import listed
 from sb3x.envs.portfolio.spaces import FEATURE_LIMIT, HORIZONS
-from sb3x.errors import InputError, notify
+from sb3x.errors import InputError, listed, notify
 
 VOLATILITY_WINDOW = 60
 

@@ -8,13 +8,12 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from sb3x.envs.portfolio.formatting import listed
 from sb3x.envs.portfolio.groups import GroupCaps
 from sb3x.envs.portfolio.market import Market
 from sb3x.envs.portfolio.objective import OBJECTIVES, Objective
 from sb3x.envs.portfolio.spaces import default_lot_size
 from sb3x.envs.portfolio.splits import SplitDates
-from sb3x.errors import InputError, nearest, unknown
+from sb3x.errors import InputError, listed, nearest, unknown
 
 EpisodeLength = int | Literal["auto"] | None
 Groups = Mapping[str, Mapping[str, Any]] | None

@@ -1,6 +1,5 @@
 """Finds run folders, reads them, and groups those that differ in their seed alone."""
 
-import io
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -64,9 +63,7 @@ def group_runs(runs: Sequence[Run]) -> list[Group]:
     by_env = defaultdict(list)
     for run in runs:
         by_env[run.config.env].append(run)
-    short_names = {env: settings.short_env(env) for env in by_env}
-    if len(set(short_names.values())) < len(by_env):
-        short_names = {env: env for env in by_env}
+    short_names = _brief_names(by_env)
     groups = []
     for env, env_runs in by_env.items():
         by_name = defaultdict(list)
@@ -84,11 +81,17 @@ def _names(runs: Sequence[Run]) -> list[str]:
     for run, values in zip(runs, flat, strict=True):
         by_algo[run.config.algo].append(values)
     keys = {algo: [*settings.differing(members), *of_env] for algo, members in by_algo.items()}
-    names = []
+    names, algos = [], _brief_names(by_algo)
     for run, values in zip(runs, flat, strict=True):
         shown = {key: values[key] for key in keys[run.config.algo] if key in values}
-        names.append(f"{run.config.algo} {settings.describe(shown)}".rstrip())
+        names.append(f"{algos[run.config.algo]} {settings.describe(shown)}".rstrip())
     return names
+
+
+def _brief_names(references: Iterable[str]) -> dict[str, str]:
+    """Unless two would then be alike."""
+    names = {each: settings.brief(each) for each in references}
+    return names if len(set(names.values())) == len(names) else {each: each for each in names}
 
 
 def _run_folders(path: Path) -> Iterator[Path]:
@@ -109,21 +112,10 @@ def _read_run(folder: RunFolder) -> Run:
         config = folder.read_config()
     except InputError as error:
         raise InputError(f"Cannot compare {folder.path}: {error}") from error
-    progress = _read_progress(folder.progress).reindex(columns=[STEPS, TRAINING, EVALUATION])
+    progress = folder.read_progress().reindex(columns=[STEPS, TRAINING, EVALUATION])
     progress = progress.apply(pd.to_numeric, errors="coerce").replace([np.inf, -np.inf], np.nan)
     curves = {
         metric: progress[[STEPS, metric]].dropna().to_numpy(float)
         for metric in (TRAINING, EVALUATION)
     }
     return Run(folder.path, config, folder.read_result(), curves)
-
-
-def _read_progress(path: Path) -> pd.DataFrame:
-    try:
-        # A run that is going on, or was killed, may end in half a line.
-        return pd.read_csv(io.BytesIO(path.read_bytes().rpartition(b"\n")[0]))
-    except (FileNotFoundError, pd.errors.EmptyDataError):
-        pass
-    except (OSError, ValueError) as error:
-        notify(f"{path} cannot be read, so its run has no curve: {error}")
-    return pd.DataFrame()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from sb3x import objects
 from sb3x.config.run_config import RunConfig, check_config
 from sb3x.errors import InputError
 from sb3x.experiments.jobs.inputs import CFG_VALUE, absolute, digest
@@ -23,20 +24,23 @@ class Bundle:
     digests: dict[str, str | None]
     contents: dict[Path, bytes] | None
     """None if the worker must have the files itself."""
+    pickles: dict[str, bytes]
+    """Of the Python objects that the config names."""
 
     @classmethod
-    def pack(cls, inputs: Sequence[Path], is_local: bool) -> Self:
+    def pack(cls, inputs: Sequence[Path], is_local: bool, config: str = "") -> Self:
         files = [path for path in inputs if path.is_file()]
         is_sent = not is_local and sum(path.stat().st_size for path in files) <= MOST_BYTES
         contents = {path: path.read_bytes() for path in files} if is_sent else None
         digests = {str(path): digest(path) for path in inputs}
-        return cls(is_local, Path.cwd(), Path.home(), digests, contents)
+        return cls(is_local, Path.cwd(), Path.home(), digests, contents, objects.pickles_in(config))
 
     def unpack(self, config: RunConfig, root: Path) -> tuple[RunConfig, Path]:
         """The config to train by here, and its working directory.
 
         Where the caller's files are not to be had, copies go under `root` in the same layout.
         """
+        objects.adopt(self.pickles)
         if self.is_local:
             return config, self.cwd
         missing = [path for path, known in self.digests.items() if digest(Path(path)) != known]
@@ -56,7 +60,7 @@ class Bundle:
                 content = self._moved_scenario(content, root)
             _under(root, path).parent.mkdir(parents=True, exist_ok=True)
             _under(root, path).write_bytes(content)
-        return check_config(self._moved(config.model_dump(), root)), cwd
+        return check_config(self._moved(config.model_dump(), root), is_resolved=True), cwd
 
     def _moved(self, value: Any, root: Path) -> Any:
         """With each absolute path of an input led to its copy. Relative ones need no change."""

@@ -5,12 +5,14 @@ import logging
 import os
 import queue
 import signal
+import sys
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from functools import partial
 from multiprocessing import resource_tracker
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import dask
@@ -63,7 +65,7 @@ class Cluster:
 
     def start(self, job: Job) -> None:
         key = f"sb3x-{uuid.uuid4().hex}"
-        bundle = Bundle.pack(job.inputs, self._is_local)
+        bundle = Bundle.pack(job.inputs, self._is_local, job.config.to_yaml())
         task = partial(run_job, job, bundle, __version__, self._slots(), self._threads)
         self._client.subscribe_topic(key, partial(self._hear, job))
         future = self._futures[job] = self._client.submit(task, key=key, retries=_RETRIES)
@@ -138,7 +140,7 @@ def _connect(scheduler: str) -> Client:
 
 @contextlib.contextmanager
 def _local_cluster(workers: int) -> Iterator[LocalCluster]:
-    with dask.config.set(_LOCAL_SETTINGS), contextlib.ExitStack() as stack:
+    with dask.config.set(_LOCAL_SETTINGS), _without_main(), contextlib.ExitStack() as stack:
         with _deaf_to_ctrl_c():
             cluster = LocalCluster(
                 n_workers=workers,
@@ -154,6 +156,16 @@ def _local_cluster(workers: int) -> Iterator[LocalCluster]:
             stack.callback(cluster.close)
             stack.callback(_end_what_workers_started, cluster)
         yield cluster
+
+
+@contextlib.contextmanager
+def _without_main() -> Iterator[None]:
+    """A new worker would run the user's script again, and its sweep. Jobs bring all they need."""
+    main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main
 
 
 @contextlib.contextmanager

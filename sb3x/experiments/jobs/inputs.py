@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from sb3x import objects
 from sb3x.config.run_config import RunConfig
 from sb3x.errors import InputError, unreadable
 
@@ -25,7 +26,11 @@ def find_inputs(config: RunConfig, named: Iterable[Path] = ()) -> tuple[Path, ..
     for name in _TABLE_FOLDERS:
         if isinstance(text := config.env_kwargs.get(name), str) and os.path.isdir(text):  # noqa: PTH112
             search.add_folder(absolute(text))
-    for text in _texts(config.model_dump(exclude={"algo", "device"})):
+    if config.init_from:
+        search.add_folder(Path(config.init_from))
+    for text in _texts(
+        config.model_dump(exclude={"device", *(() if ":" in config.algo else ["algo"])})
+    ):
         search.add_named(text, Path.cwd())
     return tuple(sorted(search.found))
 
@@ -67,7 +72,10 @@ class _Search:
     def add_named(self, text: str, folder: Path) -> None:
         """Whatever the text names: a file, `file.py:name` or `module:name`."""
         where = text.rpartition(":")[0]
-        if where.endswith(".py"):
+        if objects.REFERENCE.fullmatch(text):
+            for file in objects.source_files(text):
+                self._add_file(Path(file))
+        elif where.endswith(".py"):
             code = absolute(where, folder)
             self._import_roots.append(code.parent)
             self._add_file(code)

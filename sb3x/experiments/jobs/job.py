@@ -9,7 +9,6 @@ import yaml
 
 from sb3x.config.run_config import RunConfig
 from sb3x.experiments import settings
-from sb3x.run.folder import env_slug
 
 LOG_NAME = "log.txt"
 
@@ -28,12 +27,12 @@ class Job:
     def name(self) -> str:
         """Of its folder."""
         config = self.config
-        return f"{config.algo}_{env_slug(config)}_seed{config.seed}_{fingerprint(config)}"
+        return f"{config.short_name}_seed{config.seed}_{fingerprint(config)}"
 
     @property
     def setting(self) -> str:
-        learner = f"{self.config.algo} {self.varied}".rstrip()
-        return f"{learner} on {settings.short_env(self.config.env)}"
+        learner = f"{settings.brief(self.config.algo)} {self.varied}".rstrip()
+        return f"{learner} on {settings.brief(self.config.env)}"
 
     def __str__(self) -> str:
         return f"{self.setting}, seed {self.config.seed}"

@@ -1,21 +1,22 @@
 """From config files and flags to jobs, which are checked here before any of them starts."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-from sb3x.config.run_config import RunConfig, check_config
+from sb3x import objects
+from sb3x.config.resolve import resolve_config
+from sb3x.config.run_config import RunConfig
 from sb3x.errors import InputError
 from sb3x.experiments import settings
 from sb3x.experiments.jobs.inputs import find_inputs
 from sb3x.experiments.jobs.job import Job, fingerprint
-from sb3x.run.folder import with_absolute_paths
-from sb3x.run.resolve import resolve_config
 
 if TYPE_CHECKING:
+    from sb3x.experiments.jobs.cluster import Cluster
     from sb3x.run.train import TrainingRun
 
 
@@ -29,22 +30,32 @@ class Request:
     files: Sequence[Path] = ()
     has_checkpoints: bool = False
     dry_run: bool = False
+    workers: int | None = None
+    scheduler: str | None = None
+
+    def cluster(self, n_jobs: int) -> "AbstractContextManager[Cluster]":
+        from sb3x.experiments.jobs.cluster import open_cluster
+
+        return open_cluster(self.scheduler, self.workers, n_jobs)
 
     def resolve(self, names: Mapping[str, Any], varied: Mapping[str, Any]) -> RunConfig:
         """As `sb3x train` would, given `varied` among its flags."""
         flags = settings.laid_over({**self.flags, **names}, varied)
-        return with_absolute_paths(resolve_config(self.config_files, flags, self.dry_run))
+        return resolve_config(self.config_files, flags, self.dry_run).with_absolute_paths()
 
     def jobs(
         self, config: RunConfig, varied: Mapping[str, Any], with_test: bool = True
     ) -> list[Job]:
         """One for each seed."""
+        for reference, reason in objects.failures_in(config.to_yaml()).items():
+            name = objects.plain_name(reference)
+            raise InputError(f"{name} cannot be pickled ({reason}), so no job could get it.")
         inputs, label = find_inputs(config, self.files), settings.describe(varied)
-        values = config.model_dump()
         if not (self.has_checkpoints or config.checkpoint_every):
-            values["keep_checkpoints"] = 0  # Each would bring its replay back over the network.
+            # Each would bring its replay back over the network.
+            config = config.with_values(keep_checkpoints=0)
         return [
-            Job(check_config({**values, "seed": seed}), inputs, label, with_test)
+            Job(config.with_values(seed=seed), inputs, label, with_test)
             for seed in self.seeds or [config.seed]
         ]
 

@@ -2,12 +2,14 @@
 
 import json
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from sb3x.errors import InputError, notify
+from sb3x.errors import InputError, KeptNote, RunFailedError, notify
 from sb3x.experiments.jobs.inputs import digest
 from sb3x.experiments.jobs.job import LOG_NAME, Ended, Job, fingerprint
-from sb3x.files import remove_drafts, written_aside
+from sb3x.files import remove_drafts, sole_writer, written_aside
 from sb3x.run.folder import RunFolder, numbered
 
 SET_ASIDE = _FAILED, _OUTDATED = "failed", "outdated"
@@ -76,3 +78,27 @@ class Store:
         if notice not in self._told:
             self._told.add(notice)
             notify(notice)
+
+
+@contextmanager
+def working_in(folder: Path) -> Iterator[None]:
+    """As its only writer. Bad input leaves no empty folder behind."""
+    new_folders = [path for path in (folder, *folder.parents) if not path.exists()]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot create {folder}: {error.strerror}.") from error
+    kept = KeptNote(f"What has finished is in {folder}. Run the command again to go on.")
+    try:
+        with sole_writer(folder):
+            yield
+    except InputError:
+        for path in new_folders:
+            with suppress(OSError):
+                path.rmdir()
+        raise
+    except KeyboardInterrupt as interrupt:
+        interrupt.add_note(kept)
+        raise
+    except OSError as error:
+        raise RunFailedError(f"{str(error).rstrip('.')}. {kept}") from None

@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sb3x.config.run_config import RunConfig
-from sb3x.errors import InputError
+from sb3x.errors import InputError, announce
 from sb3x.experiments import settings
 from sb3x.experiments.jobs.inputs import digest
 from sb3x.experiments.jobs.job import Job
 from sb3x.experiments.jobs.plan import Request, about, check_jobs
+from sb3x.experiments.jobs.store import working_in
 from sb3x.experiments.tune.space import default_space, read_space
+from sb3x.extras import require
 
 if TYPE_CHECKING:
     from sb3x.run.train import TrainingRun
@@ -44,6 +47,22 @@ class Search:
                 with about(f"--search {name}"):
                     self._examples.append(self.jobs({name: value})[0])
 
+    def run(self, n_trials: int, folder: Path) -> dict[str, Any]:
+        """Until the study in `folder` has that many. Returns what `tune --json` prints."""
+        require("sb3x tune", "optuna", "distributed")
+        from sb3x.experiments.tune.study import Study
+
+        with working_in(folder):
+            # The base config, and each of the user's choices and ends of ranges.
+            check_jobs(self._examples, self._request.scheduler is None, _require_fair_score)
+            study = Study(self, folder)
+            if (left := n_trials - study.count()) > 0:
+                with self._request.cluster(left) as cluster:
+                    announce(f"Trials: {left} to run, and {study.count()} ended, in {folder}.")
+                    study.run(n_trials, cluster)
+            study.write_best()
+            return study.summary()
+
     def config(self, values: Mapping[str, Any]) -> RunConfig:
         """A competing group that has the run's algorithm takes the hyperparameters too."""
         own = {k: v for k, v in values.items() if k.partition(".")[0] in self.base.hyperparams}
@@ -61,10 +80,6 @@ class Search:
     def jobs(self, values: Mapping[str, Any]) -> list[Job]:
         config = self.config(values).model_copy(update={"eval_every": self.eval_every})
         return self._request.jobs(config, values, with_test=False)
-
-    def check(self, are_local: bool) -> None:
-        """The base config, and each of the user's choices and ends of ranges."""
-        check_jobs(self._examples, are_local, _require_fair_score)
 
     def identity(self) -> dict[str, str]:
         """What must stay the same for a study to go on."""
@@ -84,10 +99,7 @@ def name_of(values: Mapping[str, Any]) -> str:
 
 
 def _require_fair_score(run: "TrainingRun") -> None:
-    from sb3x.run.env_source import EnvSource
-    from sb3x.run.portfolio import portfolio_of
-
-    config, venv = run.config, run.model.get_env()
+    config, task = run.config, run.task
     learning: list[str] = getattr(run.model, "learning_groups", [])
     if len(learning) > 1:
         raise InputError(
@@ -99,12 +111,12 @@ def _require_fair_score(run: "TrainingRun") -> None:
     learners = {group.algo for group in groups if not isinstance(group, str)} - {"random"}
     if learners - {config.algo}:
         raise InputError(f"The group that learns uses {min(learners)}. Give that as --algo.")
-    if venv is None or (portfolio := portfolio_of(venv)) is None:
+    if not task.splits:
         return
-    if portfolio.split != "train":
+    if task.split not in ("train", None):
         raise InputError(
-            f"A search trains on the train split, and not on {portfolio.split}, so that it "
-            "scores on days that it has not trained on and never sees the test split."
+            f"A search trains on the train split, and not on {task.split}, so that it "
+            "scores on data that it has not trained on and never sees the test split."
         )
-    if not EnvSource(config.env).accepts("split"):
+    if not run.source.arguments_for(task, "validation"):
         raise InputError("The env takes no split argument, so it has no validation split.")

@@ -10,6 +10,7 @@ from sb3x.config.fields import linear_ends
 from sb3x.config.run_config import RunConfig
 from sb3x.errors import InputError
 from sb3x.experiments import settings
+from sb3x.user_code import REFERENCE
 
 if TYPE_CHECKING:
     from optuna import Trial
@@ -87,6 +88,7 @@ def default_space(config: RunConfig) -> Space:
     """Around the config's own values, whose scale suits the env."""
     own = config.hyperparams
     rates = [name for name in own if name.endswith("learning_rate") and own[name] is not None]
+    rates = [name for name in rates if not REFERENCE.fullmatch(str(own[name]))]  # A function.
     if len(rates) == 3:
         rates.remove("learning_rate")  # The actor and the critic each have their own.
     space: Space = {name: _tenfold(own[name]) for name in rates}

@@ -3,7 +3,6 @@
 Only the caller opens the study. Workers send it their evaluations, and it stops those that lag.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
@@ -13,12 +12,11 @@ import optuna
 from optuna.trial import FrozenTrial, Trial, TrialState
 from sqlalchemy import URL
 
-from sb3x.errors import InputError
+from sb3x.errors import InputError, announce
 from sb3x.experiments.jobs.cluster import Cluster
 from sb3x.experiments.jobs.job import Ended, Evaluated, Job
 from sb3x.experiments.jobs.store import Store
 from sb3x.experiments.tune.search import Search, name_of
-from sb3x.files import written_aside
 from sb3x.run.evaluate import merit
 
 _NAME = "sb3x"
@@ -41,8 +39,8 @@ class _Running:
 
 
 class Study:
-    def __init__(self, search: Search, path: Path, announce: Callable[[str], None]) -> None:
-        self._search, self._announce = search, announce
+    def __init__(self, search: Search, path: Path) -> None:
+        self._search = search
         self._store = Store(path / "trials")
         self._running: dict[Job, _Running] = {}
         self.best_config = path / "best.yaml"
@@ -85,8 +83,7 @@ class Study:
 
     def write_best(self) -> None:
         if best := self.summary()["best"]:
-            with written_aside(self.best_config) as draft:
-                draft.write_text(self._search.config(best["settings"]).to_yaml(), encoding="utf-8")
+            self._search.config(best["settings"]).write(self.best_config)
 
     def _ended(self) -> list[FrozenTrial]:
         return [trial for trial in self._study.get_trials(deepcopy=False) if _has_ended(trial)]
@@ -148,7 +145,7 @@ class Study:
         self._say(trial, f"FAILED: {error}")
 
     def _say(self, trial: Trial, outcome: str) -> None:
-        self._announce(f"Trial {trial.number} ({name_of(trial.user_attrs['settings'])}) {outcome}")
+        announce(f"Trial {trial.number} ({name_of(trial.user_attrs['settings'])}) {outcome}")
 
 
 def _has_ended(trial: FrozenTrial) -> bool:

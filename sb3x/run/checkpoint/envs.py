@@ -14,7 +14,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnvWrapper, VecNormalize
 
 from sb3x.run.checkpoint.origin import Origin
-from sb3x.run.portfolio import portfolio_of
+from sb3x.run.env_source import task_of
 from sb3x.wrappers.stack import layers
 
 
@@ -58,9 +58,9 @@ def restore_envs(model: BaseAlgorithm, state: dict[str, Any], origin: Origin) ->
 def _parts(model: BaseAlgorithm) -> tuple[list[Any], list[Any]]:
     """The layers to save, and what they may refer to without saving it."""
     venv: Any = model.env
-    portfolio = portfolio_of(venv)
+    data = task_of(venv).data
     parts: list[Any] = []
-    kept: list[Any] = [model, *([portfolio.market] if portfolio else [])]
+    kept: list[Any] = [model, *([] if data is None else [data])]
     while isinstance(venv, VecEnvWrapper):
         (kept if isinstance(venv, VecNormalize) else parts).append(venv)
         kept.append(venv.class_attributes)

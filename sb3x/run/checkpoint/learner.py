@@ -24,7 +24,7 @@ _STATISTICS = ("obs_rms", "ret_rms", "returns", "old_obs", "old_reward")
 
 
 @dataclass(frozen=True)
-class Course:
+class Progress:
     """What schedules follow: the share of the run that remains, falling to 0 at step `end`."""
 
     end: int
@@ -36,11 +36,11 @@ class Course:
             1.0 - (steps - self.start) / max(self.end - self.start, 1)
         )
 
-    def rerouted(self, steps: int, end: int) -> Self:
-        """To another end, from where this course has got to, so that no schedule jumps."""
+    def extended(self, steps: int, end: int) -> Self:
+        """To another end, from where it has got to, so that no schedule jumps."""
         return self if end == self.end else type(self)(end, steps, max(self.remaining(steps), 0.0))
 
-    def steer(self, model: BaseAlgorithm) -> None:
+    def apply_to(self, model: BaseAlgorithm) -> None:
         def update(steps: int, _total: int) -> None:
             model._current_progress_remaining = self.remaining(steps)
 
@@ -88,22 +88,36 @@ def restore_from_model(saved: Agent, model: BaseAlgorithm) -> None:
             setattr(model, name, value)
     if warm_up is not None:  # The replay is empty, so it must fill again.
         vars(model)["learning_starts"] = model.num_timesteps + warm_up
-    if (normalizer := model.get_vec_normalize_env()) and saved.scaler:
-        moments = normalizer.obs_rms
-        for key, mean in saved.scaler.means.items():
-            part = moments[key] if isinstance(moments, dict) else moments
-            part.mean, part.count = mean, max(model.num_timesteps, 1)
-            part.var = (saved.scaler.deviations[key] ** 2 - normalizer.epsilon).clip(min=0.0)
+    copy_normalization(saved, model)
     _restart_episodes(model)
 
 
-def copy_weights(source: BaseAlgorithm, model: BaseAlgorithm) -> None:
-    """And the optimizers' state."""
+def copy_normalization(saved: Agent, model: BaseAlgorithm) -> None:
+    if (normalizer := model.get_vec_normalize_env()) is None:
+        return
+    count = max(saved.model.num_timesteps, 1)
+    if saved.scaler and normalizer.norm_obs:
+        moments = normalizer.obs_rms
+        for key, mean in saved.scaler.means.items():
+            part = moments[key] if isinstance(moments, dict) else moments
+            part.mean, part.count = mean, count
+            part.var = (saved.scaler.deviations[key] ** 2 - normalizer.epsilon).clip(min=0.0)
+    if saved.return_variance is not None:
+        normalizer.ret_rms.var, normalizer.ret_rms.count = np.array(saved.return_variance), count
+
+
+def copy_weights(source: BaseAlgorithm, model: BaseAlgorithm, with_optimizers: bool = True) -> None:
     parameters: Any = source.get_parameters()
-    model.set_parameters(parameters, device=model.device)
-    for name in model._get_torch_save_params()[1]:
-        # A fixed temperature is a setting, which a resumed run may change.
-        if name != "ent_coef_tensor" and (tensor := recursive_getattr(model, name)) is not None:
+    stateful, tensors = model._get_torch_save_params()
+    if with_optimizers:
+        model.set_parameters(parameters, device=model.device)
+    else:
+        for name in stateful:
+            if isinstance(net := recursive_getattr(model, name), th.nn.Module):
+                net.load_state_dict(parameters.get(name, {}))
+    # A fixed temperature is a setting, which a resumed run may change.
+    for name in {*tensors} & {*source._get_torch_save_params()[1]} - {"ent_coef_tensor"}:
+        if (tensor := recursive_getattr(model, name)) is not None:
             tensor.data.copy_(recursive_getattr(source, name).data)
     if isinstance(model, ARS):  # It trains a flat copy of them.
         flat: Any = th.nn.utils.parameters_to_vector(model.policy.parameters()).detach()

@@ -6,7 +6,6 @@ fresh env after its first, seeded reset, wherever they came from.
 
 import importlib
 import sys
-import sysconfig
 import zlib
 from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
@@ -17,11 +16,8 @@ import gymnasium as gym
 import joblib
 from stable_baselines3.common.vec_env import VecEnv
 
+from sb3x.files import is_installed
 from sb3x.wrappers.stack import is_bookkeeper, layers
-
-_INSTALLED = tuple(
-    {sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")}
-)
 
 
 class Origin:
@@ -82,8 +78,8 @@ def _users_modules() -> list[str]:
     return [
         name
         for name, file in files.items()
-        if isinstance(file, str) and not file.startswith(_INSTALLED)
-        if name.partition(".")[0] not in ("sb3x", "__main__", "__mp_main__")
+        if isinstance(file, str) and not is_installed(file)
+        if name.partition(".")[0] not in ("__main__", "__mp_main__")
     ]
 
 

@@ -9,22 +9,30 @@ from stable_baselines3.common.utils import check_for_correct_spaces
 
 from sb3x.algorithms.finite import require_finite_weights
 from sb3x.config.fields import linear_ends
+from sb3x.config.resume import allowed_changes, asks_for_more
 from sb3x.config.run_config import RunConfig
 from sb3x.errors import InputError, notify
 from sb3x.files import remove_drafts
 from sb3x.run.agent import Agent
-from sb3x.run.checkpoint.learner import Course, copy_weights, restore_from_model, restore_state
+from sb3x.run.checkpoint.learner import (
+    Progress,
+    copy_normalization,
+    copy_weights,
+    random_state_kept,
+    restore_from_model,
+    restore_state,
+)
 from sb3x.run.checkpoint.origin import Origin
 from sb3x.run.checkpoint.store import Checkpoint, DamageError, checkpoints_of
 from sb3x.run.folder import RunFolder, numbered
-from sb3x.run.resume import allowed_changes, asks_for_more
+from sb3x.run.stored import load
 
 
 @dataclass
 class Start:
     """By default, that of a new run."""
 
-    course: Course
+    progress: Progress
     steps: int = 0
     facts: dict[str, Any] = field(default_factory=dict)
     """A checkpoint's, if it starts from one."""
@@ -58,7 +66,7 @@ def find_start(run: RunFolder, config: RunConfig, model: BaseAlgorithm) -> Start
         )
     if start is None:
         notify(f"{run.path} stopped before its first checkpoint, so it starts again from step 0.")
-        start = Start(Course(config.n_timesteps))
+        start = Start(Progress(config.n_timesteps))
     if config.n_timesteps <= start.steps and config.n_timesteps != run.read_config().n_timesteps:
         raise InputError(
             f"{run.path} has done {start.steps} steps, so -n must be larger than that. It counts "
@@ -71,6 +79,22 @@ def find_start(run: RunFolder, config: RunConfig, model: BaseAlgorithm) -> Start
     remove_drafts(run.path)
     remove_drafts(run.checkpoints)
     return start
+
+
+def take_from_another_run(run: str, model: BaseAlgorithm) -> None:
+    """Its best model's weights and normalisation. Optimizers and schedules start anew."""
+    with random_state_kept(model):
+        saved = load(run)
+    if saved.scaler and not Agent.in_training(model).scaler:
+        raise InputError(f"{run} learnt on normalised observations, so this run needs them too.")
+    try:
+        copy_weights(saved.model, model, with_optimizers=False)
+    except RuntimeError as error:
+        raise InputError(
+            f"This run cannot start from {run}, whose nets are for {saved.model.observation_space} "
+            f"and {saved.model.action_space}, or of another shape. {' '.join(str(error).split())}"
+        ) from error
+    copy_normalization(saved, model)
 
 
 def _from_checkpoint(
@@ -88,9 +112,9 @@ def _from_checkpoint(
         changed = set(allowed_changes(before, config))
         saved = Agent.read(checkpoint.last_model, config.algorithm, "cpu")
         _take_weights(saved, model, checkpoint.last_model)
-        course = Course(**facts["course"]).rerouted(steps, config.n_timesteps)
+        progress = Progress(**facts["course"]).extended(steps, config.n_timesteps)
         is_over = facts["is_over"] and not asks_for_more(before, config)
-        return Start(course, steps, facts, is_over, checkpoint.state, changed=changed)
+        return Start(progress, steps, facts, is_over, checkpoint.state, changed=changed)
     return None
 
 
@@ -118,17 +142,17 @@ def _from_model(
     _take_weights(saved, model, path)
     notify(
         f"There is no whole checkpoint, so the run goes on from {path}, with its weights, "
-        "optimizers and counters. Episodes, replay and the scaling of rewards start afresh."
+        "optimizers and counters. Episodes and replay start afresh."
     )
     steps, remaining = int(saved.model.num_timesteps), saved.model._current_progress_remaining
-    return Start(Course(config.n_timesteps, steps, max(remaining, 0.0)), steps, saved=saved)
+    return Start(Progress(config.n_timesteps, steps, max(remaining, 0.0)), steps, saved=saved)
 
 
 def _take_weights(saved: Agent, model: BaseAlgorithm, path: Path) -> None:
     assert model.env is not None
     try:
-        if saved.assets != (assets := Agent.in_training(model).assets):
-            raise ValueError(f"It was trained on the assets {saved.assets}, and not {assets}.")
+        if saved.item_names != (names := Agent.in_training(model).item_names):
+            raise ValueError(f"It was trained on {saved.item_names}, and not {names}.")
         check_for_correct_spaces(model.env, saved.model.observation_space, saved.model.action_space)
         copy_weights(saved.model, model)
     except (RuntimeError, ValueError) as error:
@@ -136,7 +160,7 @@ def _take_weights(saved: Agent, model: BaseAlgorithm, path: Path) -> None:
 
 
 def _report_spent_rates(config: RunConfig, start: Start) -> None:
-    if start.course.remaining_at_start > 0 or start.steps >= config.n_timesteps:
+    if start.progress.remaining_at_start > 0 or start.steps >= config.n_timesteps:
         return
     for name, value in config.hyperparams.items():
         if (ends := linear_ends(value)) and not ends[1] and name.endswith(("rate", "clip_range")):

@@ -91,6 +91,8 @@ class _Writer:
         return [self.node(value) for value in values]
 
     def _object(self, value: Any) -> dict[str, Any]:
+        if hasattr(value, "state_dict"):
+            return {"type": "state", "state": self.node(value.state_dict())}
         if isinstance(value, Part):
             value, names = value.owner, value.names
         elif hasattr(value, "_running_state"):
@@ -159,6 +161,8 @@ class _Reader:
                 return deque(self._items(node, fresh), node["maxlen"])
             case "record":
                 return _class_of(node, fresh)(*self._items(node, fresh))
+            case "state":
+                return fresh and fresh.load_state_dict(self.value(node["state"]))
             case "object":
                 return self._object(node, fresh.owner if isinstance(fresh, Part) else fresh)
         collection: Callable[[list[Any]], Any] = _COLLECTIONS[node["type"]]

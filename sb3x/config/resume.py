@@ -4,40 +4,37 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from sb3x.config.layers import merge_layers
-from sb3x.config.run_config import RunConfig, check_config
+from sb3x import objects
+from sb3x.config.resolve import stacked
+from sb3x.config.run_config import FILE_NAME, NET_SHAPING, RunConfig, check_config
 from sb3x.errors import InputError
-from sb3x.run.folder import RunFolder
 
 _ENDS = ("n_timesteps", "stop_at_return", "stop_at_eval_return")
 _FREE = {
     *_ENDS,
     *("format_version", "device", "checkpoint_every", "keep_checkpoints"),
-    *("eval_every", "eval_episodes", "eval_max_steps", "model_choice"),
+    *("eval_every", "eval_episodes", "eval_max_steps", "model_choice", "callbacks", "log_writers"),
     "hyperparams.cuda_graph",  # It goes with the device.
     *("env_kwargs.prices", "env_kwargs.features"),  # They may move: their contents are checked.
 }
 # These are part of the saved nets, optimizers, buffers or statistics.
 _BUILT_IN = {
-    *("algo", "env", "seed", "policy", "groups", "n_envs", "policy_kwargs"),
+    *NET_SHAPING,
+    *("algo", "env", "seed", "policy", "groups", "n_envs", "init_from"),
     *("normalize.norm_obs", "normalize.norm_reward"),
     *("buffer_size", "prioritized", "priority_alpha", "n_policy_iterations", "noise_type"),
-    *("dueling", "noisy", "noisy_std", "head", "n_atoms", "n_quantiles", "v_min", "v_max"),
-    *("use_sde", "part_credit", "use_rms_prop", "rms_prop_eps", "stats_window_size"),
-    *("recurrent", "share_parameters", "critic_input"),
+    *("use_rms_prop", "rms_prop_eps", "stats_window_size"),
 }
 
 
 def resumed_config(run: Path, flags: Mapping[str, Any]) -> RunConfig:
     """The run's own config, under the flags."""
-    folder = RunFolder(run)
-    stored = folder.read_config()
-    parent = RunFolder(folder.path.resolve().parent.parent)
-    if parent.checkpoints == folder.path.resolve().parent and parent.config.is_file():
+    stored, parent = RunConfig.read(run), run.expanduser().resolve().parent
+    if parent.name == "checkpoints" and (parent.parent / FILE_NAME).is_file():
         raise InputError(
-            f"{run} is a checkpoint. Resume its run, {parent.path}, which goes on from the newest."
+            f"{run} is a checkpoint. Resume its run, {parent.parent}, which takes the newest."
         )
-    config = check_config(merge_layers([stored.model_dump(), flags]))
+    config = check_config(stacked([stored.model_dump(), flags]))
     allowed_changes(stored, config)
     return config
 
@@ -70,6 +67,9 @@ def _settings(config: RunConfig) -> dict[str, Any]:
     settings = config.model_dump()
     for section in ("env_kwargs", "hyperparams", "normalize"):
         settings |= {f"{section}.{name}": value for name, value in settings.pop(section).items()}
+    for name in ("algo", "env"):  # A cell that was run again gives another class of that name.
+        if objects.REFERENCE.fullmatch(settings[name]):
+            settings[name] = settings[name].rpartition("-")[0]
     return settings
 
 

@@ -5,44 +5,19 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
-from sb3x.vec.adaptation import Adaptation
-from sb3x.wrappers.action_layout import BoxLayout, ChoiceLayout
-from sb3x.wrappers.observation_layout import ObservationLayout
-
-
-def adaptation_to_json(adaptation: Adaptation) -> dict[str, Any]:
-    start, actions = adaptation.action_start, adaptation.actions
-    return {
-        "action_start": None if start is None else start.tolist(),
-        "actions": actions and _to_json(actions.space),
-        "actions_as_box": isinstance(actions, BoxLayout),
-        "observations": adaptation.observations and _to_json(adaptation.observations.space),
-    }
-
-
-def adaptation_from_json(stored: dict[str, Any]) -> Adaptation:
-    """Format 1 has only `action_start`."""
-    actions, observations = stored.get("actions"), stored.get("observations")
-    layout_class = BoxLayout if stored.get("actions_as_box") else ChoiceLayout
-    return Adaptation(
-        actions and layout_class(_from_json(actions)),
-        observations and ObservationLayout(_from_json(observations)),
-        None if stored["action_start"] is None else np.array(stored["action_start"]),
-    )
-
 
 def same_structure(first: Space[Any], second: Space[Any]) -> bool:
     """Unlike `==`, it minds the order of a Dict's keys, and not what a text may hold."""
-    return _to_json(first) == _to_json(second)
+    return space_to_json(first) == space_to_json(second)
 
 
-def _to_json(space: Any) -> dict[str, Any]:
+def space_to_json(space: Any) -> dict[str, Any]:
     arrays: dict[str, Any]
     match space:
         case spaces.Dict():
-            return {"type": "Dict", "parts": [[key, _to_json(p)] for key, p in space.items()]}
+            return {"type": "Dict", "parts": [[key, space_to_json(p)] for key, p in space.items()]}
         case spaces.Tuple():
-            return {"type": "Tuple", "parts": [_to_json(part) for part in space]}
+            return {"type": "Tuple", "parts": [space_to_json(part) for part in space]}
         case spaces.Box():
             kind, arrays = "Box", {"low": space.low, "high": space.high}
         case spaces.Discrete():
@@ -57,13 +32,13 @@ def _to_json(space: Any) -> dict[str, Any]:
     return {"type": kind, "dtype": space.dtype.name, **values}
 
 
-def _from_json(stored: dict[str, Any]) -> Space[Any]:
+def space_from_json(stored: dict[str, Any]) -> Space[Any]:
     dtype = stored.get("dtype", "")
     match stored["type"]:
         case "Dict":
-            return spaces.Dict([(key, _from_json(part)) for key, part in stored["parts"]])
+            return spaces.Dict([(key, space_from_json(part)) for key, part in stored["parts"]])
         case "Tuple":
-            return spaces.Tuple(map(_from_json, stored["parts"]))
+            return spaces.Tuple(map(space_from_json, stored["parts"]))
         case "Box":
             low, high = np.array(stored["low"], dtype), np.array(stored["high"], dtype)
             return spaces.Box(low, high, dtype=dtype)
