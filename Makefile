@@ -2,18 +2,27 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 WITH_DEV := .venv/.installed-dev
+PYTEST := $(BIN)/pytest --numprocesses=2 --dist=loadgroup --no-loadscope-reorder
 
-.PHONY: train test install
+.PHONY: train check test lint docs install
 
 train: $(INSTALLED)
 	$(BIN)/python scripts/train.py --algo maskable_ppo --env Portfolio-v0
 
-test: $(WITH_DEV)
+check: lint
+	$(PYTEST) -m "not slow and not gpu"
+
+test: lint docs
+	$(PYTEST)
+
+lint: $(WITH_DEV)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
+	$(BIN)/mypy
+
+docs: $(WITH_DEV)
+	$(BIN)/sphinx-build --fail-on-warning --quiet --fresh-env docs build/docs
 
 install: $(WITH_DEV)
 

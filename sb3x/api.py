@@ -77,7 +77,7 @@ def train(
     :param groups: the algorithm of each competing group of a team, by the group's name.
     :param config: one or more YAML files: sb3x's own, XuanCe's or RL Zoo's. The later wins.
     :param callback: one or more SB3 callbacks, or classes or functions that make them.
-    :param log_writer: one or more further logs: `stdout`, `json`, or SB3 `KVWriter`s or classes.
+    :param log_writer: one or more further logs: `stdout`, `json`, or a `KVWriter` or its class.
     :param init_from: a run whose best model gives the first weights and normalisation.
     :param checkpoint_every: the steps between checkpoints; by default there is one each minute.
     :param keep_checkpoints: how many of the newest to keep: 3 by default, and 0 writes none.
@@ -368,7 +368,7 @@ def compare(
     their interquartile mean (`iqm`) and its 95% `interval`. The table's `attrs` hold what
     `sb3x compare --json` prints.
 
-    :param runs: `Run`s, run folders, folders of them, lists of any of those, or a sweep's table.
+    :param runs: each a run, a folder of them, a list of those, or a sweep's table.
     :param model: `best` or `last`.
     :param output: an .html file to write, with the tables and the learning curves.
     """

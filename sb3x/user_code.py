@@ -26,7 +26,8 @@ def find_callable(reference: str) -> Any:
         return objects.load(reference)
     where, _, name = reference.rpartition(":")
     module = import_code(where)
-    if callable(target := getattr(module, name, None)):
+    target = getattr(module, name, None)
+    if callable(target) or hasattr(target, "init_callback"):  # A callback may be made already.
         return target
     known = [key for key, value in vars(module).items() if callable(value) and key[0] != "_"]
     raise unknown(f"callable in {where}", name, known)

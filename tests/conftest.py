@@ -13,10 +13,18 @@ th.set_num_threads(1)
 # A shell starts background jobs with SIGINT ignored, and the tests of Ctrl-C would wait for ever.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Or onnxruntime reports to its makers.
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """JAX's threads can deadlock a forked child, so the tests that start them come last."""
+    for item in items:
+        # A file's tests share fixtures, and so a worker, unless it groups them otherwise.
+        if not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}.{item.path.stem}"))
+        if item.get_closest_marker("gpu") and not th.cuda.is_available():
+            item.add_marker(pytest.mark.skip("needs a GPU"))
+    # JAX's threads can deadlock a forked child, so the tests that start them come last.
     items.sort(key=lambda item: item.path.name == "test_smax.py")
 
 

@@ -2,6 +2,8 @@ import re
 import shlex
 from pathlib import Path
 
+import nbclient
+import nbformat
 import pytest
 from stable_baselines3.common.logger import KVWriter, Logger
 
@@ -11,7 +13,7 @@ from sb3x.cli import _parse
 from tests.algorithms.test_contract import BRIEF, CASES
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -36,14 +38,29 @@ def commands(page):
                 yield words
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "code", [pytest.param(code, id=page.name) for page in PAGES for code in blocks(page, "python")]
 )
-def test_the_python_examples_run(code, cli):
+def test_the_python_examples_run(code, cli, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", Path("mlruns").absolute().as_uri())
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
     if "runs/my-run" in code:
         command = "train --algo maskable_ppo --env Portfolio-v0 -n 1 --run-dir runs/my-run"
         assert cli(*command.split())[0] == 0
-    exec(code, {})
+    exec(code, {"__name__": "__main__"})
+
+
+@pytest.mark.slow
+def test_the_tutorial_runs_in_jupyter_to_a_report_and_an_onnx_file(tmp_path):
+    notebook = nbformat.read(ROOT / "docs/tutorial.ipynb", as_version=4)
+    nbclient.execute(notebook, cwd=tmp_path, timeout=600)
+    outputs = str([cell.get("outputs") for cell in notebook.cells])
+    assert "100%|" in outputs
+    assert "<iframe srcdoc=" in outputs
+    (run,) = tmp_path.glob("runs/*")
+    assert (run / "policy.onnx").is_file()
+    assert sb3x.Run(run).evaluate()["mean_return"] == sb3x.Run(run).result["mean_return"]
 
 
 @each_page
@@ -68,7 +85,8 @@ def test_links_lead_to_files_and_headings(page):
 
 
 def test_the_readme_links_every_page():
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in prose(PAGES[0])] == []
+    unlinked = [page.name for page in PAGES[2:] if f"(docs/{page.name})" not in prose(PAGES[0])]
+    assert unlinked == ["index.md"]
 
 
 def test_the_table_of_algorithms_is_current():

@@ -2,7 +2,10 @@
 
 import inspect
 import pickle
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback, CallbackList, ConvertCallback
@@ -14,7 +17,8 @@ from sb3x.errors import InputError, unknown
 from sb3x.run.folder import RunFolder
 from sb3x.user_code import REFERENCE, blamed_on, find_callable
 
-_SB3_WRITERS = ("stdout", "json")
+_SB3_WRITERS = ("stdout", "json", "log")
+_ALWAYS_ON = ("csv", "tensorboard")
 
 
 class UserCallbacks(CallbackList):
@@ -50,40 +54,46 @@ def log_writers(config: RunConfig, folder: RunFolder, steps: int) -> list[KVWrit
     for call in config.log_writers:
         if REFERENCE.fullmatch(name := name_and_kwargs(call)[0]):
             writers.append(_make(call, KVWriter, config, folder))
-        else:
+        elif name not in _ALWAYS_ON:
             writers.append(make_output_format(name, str(folder.path), f"-{steps}" if steps else ""))
     return writers
 
 
 def require_found(config: RunConfig) -> None:
     """Before a run claims its folder."""
-    for name, _ in map(name_and_kwargs, [*config.callbacks, *config.log_writers]):
-        if REFERENCE.fullmatch(name):
-            with blamed_on(name):
-                find_callable(name)
-        elif name not in _SB3_WRITERS:
-            raise unknown("log writer", name, [*_SB3_WRITERS, "file.py:Class"])
+    for calls, kind in ((config.callbacks, BaseCallback), (config.log_writers, KVWriter)):
+        for call in calls:
+            if REFERENCE.fullmatch(name := name_and_kwargs(call)[0]):
+                _maker(call, kind, config, Path())
+            elif name not in (*_SB3_WRITERS, *_ALWAYS_ON):
+                raise unknown("log writer", name, [*_SB3_WRITERS, "file.py:Class"])
 
 
 def _make(call: Call, kind: type, config: RunConfig, folder: RunFolder) -> Any:
+    with blamed_on(name := name_and_kwargs(call)[0]):
+        made = _maker(call, kind, config, folder.path)()
+    if not isinstance(made, kind):
+        raise InputError(f"{name} gave {made!r}, which is no {kind.__name__} of SB3's.")
+    return made
+
+
+def _maker(call: Call, kind: type, config: RunConfig, folder: Path) -> Callable[[], Any]:
     """A class or a function gets the run's `folder` and `config`, if it has such arguments."""
     name, kwargs = name_and_kwargs(call)
     with blamed_on(name):
-        made = find_callable(name)
-        if callable(made) and not isinstance(made, kind):
-            parameters = inspect.signature(made).parameters
-            offered = {"folder": folder.path, "config": config.model_dump()}
-            kwargs = {key: offered[key] for key in offered if key in parameters} | kwargs
-            if (
-                kind is BaseCallback
-                and inspect.isfunction(made)
-                and len(parameters) == 2 + len(kwargs)
-            ):
-                return ConvertCallback(made)  # SB3's older form, of locals and globals.
-            made = made(**objects.loaded(kwargs))
-    if not isinstance(made, kind):
-        raise InputError(f"{name} is no {kind.__name__} of SB3's, and does not make one.")
-    return made
+        found = find_callable(name)
+        if isinstance(found, kind):
+            return lambda: found
+        if not callable(found) or (isinstance(found, type) and not issubclass(found, kind)):
+            raise InputError(f"{name} is no {kind.__name__} of SB3's, and does not make one.")
+        signature = inspect.signature(found)
+        offered = {"folder": folder, "config": config.model_dump()}
+        kwargs = {key: offered[key] for key in offered if key in signature.parameters} | kwargs
+        is_old_form = inspect.isfunction(found) and len(signature.parameters) == 2 and not kwargs
+        if kind is BaseCallback and is_old_form:  # SB3's function of locals and globals.
+            return partial(ConvertCallback, found)
+        signature.bind(**kwargs)
+        return partial(found, **objects.loaded(kwargs))
 
 
 def _attributes(callback: BaseCallback) -> dict[str, bytes]:

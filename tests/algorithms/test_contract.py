@@ -14,7 +14,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-import torch as th
 from gymnasium import spaces
 from stable_baselines3.common import callbacks
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
@@ -79,6 +78,8 @@ OWN = {
     "random": {"steps": 200},
 }
 BRIEF = 80  # Steps, which give every algorithm some updates.
+QUICK = {"ppo-choice", "dqn-choice", "sac-box", "mappo-choice"}
+WRAPPERS = {"MlpPolicy": None, "CnnPolicy": AsPicture, "MultiInputPolicy": AsDict}
 
 
 @dataclass(frozen=True)
@@ -148,10 +149,21 @@ CASES = TEAM_CASES + [
     for actions, space in ACTION_SPACES.items()
     if isinstance(space, algorithm.action_spaces) and not algorithm.for_teams
 ]
-each_case = pytest.mark.parametrize("case", CASES, ids=str)
-each_learner = pytest.mark.parametrize(
-    "case", [case for case in CASES if case.algorithm.name not in NEVER_LEARNS], ids=str
-)
+
+
+def param(case, *more):
+    """A case's tests share its trained model, and so a worker."""
+    marks = [pytest.mark.xdist_group(f"contract-{case}")]
+    marks += [] if str(case) in QUICK else [pytest.mark.slow]
+    return pytest.param(case, *more, marks=marks, id="-".join(map(str, (case, *more[:1]))))
+
+
+def each(cases):
+    return pytest.mark.parametrize("case", [param(case) for case in cases])
+
+
+each_case = each(CASES)
+each_learner = each(case for case in CASES if case.algorithm.name not in NEVER_LEARNS)
 
 
 @functools.cache
@@ -173,7 +185,7 @@ def test_it_learns_a_probe(case):
     assert case.sides(trained(case), Room.PAYS_RIGHT) == {RIGHT}
 
 
-@pytest.mark.parametrize("case", TEAM_CASES, ids=str)
+@each(TEAM_CASES)
 def test_every_agent_of_a_team_learns_its_part(case):
     venv = case.env()
     sb3x.evaluate_policy(trained(case), venv, 40)
@@ -236,26 +248,19 @@ def test_stock_callbacks_and_vec_normalize_work(case, tmp_path):
     assert (violations(venv), violations(eval_env)) == (0, 0)
 
 
-@each_case
+@each(case for case in CASES if case.algorithm.name != "ars")  # It ignores what one returns.
 def test_a_callback_can_stop_it(case):
-    if case.algorithm.name == "ars":
-        pytest.skip("sb3-contrib's ARS ignores what a callback returns")
     model = case.model().learn(BRIEF, callbacks.StopTrainingOnMaxEpisodes(3))
     assert model.num_timesteps == 3 * model.n_envs
 
 
-@each_case
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 @pytest.mark.parametrize(
-    ("policy", "wrapper"),
-    [("MlpPolicy", None), ("CnnPolicy", AsPicture), ("MultiInputPolicy", AsDict)],
+    ("case", "policy"),
+    [param(case, name) for case in CASES for name in WRAPPERS if name in case.cls.policy_aliases],
 )
-def test_each_policy_trains_on_each_device(case, policy, wrapper, device, tmp_path):
-    if device == "cuda" and not th.cuda.is_available():
-        pytest.skip("needs a GPU")
-    if policy not in case.cls.policy_aliases:
-        pytest.skip(f"it has no {policy}")
-    venv = case.env(wrapper)
+def test_each_policy_trains_on_each_device(case, policy, device, tmp_path):
+    venv = case.env(WRAPPERS[policy])
     model = case.model(venv, policy, device=device)
     before = weights(model)
     model.learn(BRIEF)
