@@ -15,8 +15,11 @@ MOVED = {
     "envs.portfolio.prices": "prices",
     "envs.portfolio.wording": "envs.portfolio.formatting",
     "envs.user_code": "user_code",
+    "vec.base": "vec.masks",
     "vec.layouts": "vec.adaptation",
+    "vec.masker": "vec.masks",
     "wrappers.layout": "wrappers.mask_layout",
+    "wrappers.nested_masks": "wrappers.mask_layout",
 }
 
 

@@ -14,7 +14,7 @@ from sb3x.run.agent import Agent
 from sb3x.run.build import build_model
 from sb3x.run.env_source import EnvSource
 from sb3x.run.folder import RunFolder
-from sb3x.wrappers.nested_masks import mask_layout
+from sb3x.wrappers.mask_layout import mask_layout
 
 _PARAMETERS = [spaces.Box(-3, 5, (2,)), spaces.Box(0, 1, (0,)), spaces.Box(0, 100, (1,))]
 ACTIONS = {

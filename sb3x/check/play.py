@@ -13,8 +13,8 @@ from gymnasium.utils.env_checker import data_equivalence
 from sb3x.errors import notify
 from sb3x.wrappers.action_layout import BoxLayout
 from sb3x.wrappers.first_steps import sketch
+from sb3x.wrappers.mask_layout import mask_layout
 from sb3x.wrappers.mask_source import MaskSource
-from sb3x.wrappers.nested_masks import mask_layout
 from sb3x.wrappers.nesting import as_space, leaves, part_name, pick
 from sb3x.wrappers.observation_layout import is_text
 from sb3x.wrappers.stack import env_name, is_bookkeeper, layers

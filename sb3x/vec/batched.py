@@ -95,9 +95,6 @@ class BatchedVecEnv(MonitoredVecEnv):
             self._abandon_episodes(list(self._get_indices(indices)))
         return [method(*args, **kwargs) for method in self.get_attr(name, indices)]
 
-    def _has_masks(self) -> bool:
-        return self._read_masks() is not None
-
     def _read_masks(self) -> np.ndarray | None:
         if not self._has_own_masks:
             return self._simulator.action_masks()

@@ -8,7 +8,7 @@ import numpy as np
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
-from sb3x.vec.base import MaskedVecEnv
+from sb3x.vec.masks import MaskedVecEnv
 
 _HISTORIES = {"episode_returns": "r", "episode_lengths": "l", "episode_times": "t"}
 _GETTERS = {

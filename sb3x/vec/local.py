@@ -15,7 +15,7 @@ from stable_baselines3.common.vec_env.base_vec_env import (
 from stable_baselines3.common.vec_env.util import dict_to_obs
 
 from sb3x.errors import InputError
-from sb3x.vec.base import MaskedVecEnv
+from sb3x.vec.masks import MaskedVecEnv
 from sb3x.wrappers.mask_source import FINAL_MASK_KEY, MaskSource
 from sb3x.wrappers.stack import env_name
 

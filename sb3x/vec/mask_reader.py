@@ -1,4 +1,4 @@
-"""Reads the masks of any VecEnv: sb3x's, SB3's or the user's own, under any VecEnv wrappers."""
+"""How a learner gets the masks of any VecEnv: sb3x's, SB3's or a user's, under any wrappers."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,18 +9,19 @@ from sb3_contrib.common.wrappers import ActionMasker as ContribActionMasker
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv, VecEnvWrapper
 
 from sb3x.errors import MaskError
+from sb3x.types import Masks, Observation
 from sb3x.vec.adaptation import action_layout_of
-from sb3x.vec.base import MaskedVecEnv
-from sb3x.vec.foreign import follow_masks, innermost
+from sb3x.vec.foreign import innermost
+from sb3x.vec.masks import MaskedVecEnv
 from sb3x.wrappers.action_masker import ActionMasker
-from sb3x.wrappers.guard import ActionGuard, ActionTap, changed_actions_error
+from sb3x.wrappers.guard import ActionTap, changed_actions_error
+from sb3x.wrappers.listener import Listener
 from sb3x.wrappers.mask_layout import MaskLayout
 from sb3x.wrappers.mask_source import (
     FINAL_MASK_KEY,
     MASK_KEY,
     InfoMask,
-    mask_giver,
-    mask_method_owner,
+    MaskSource,
     observes_masks,
     only_sometimes,
     report_observed_mask,
@@ -30,23 +31,26 @@ from sb3x.wrappers.stack import MASK_METHOD, defines, env_name
 
 
 class MaskReader:
-    """Make one right after a reset. Call `expect` before each step, and `observe` after it."""
+    """Make one right after a reset. Call `expect` before each step, and `observe` after it.
 
-    def __init__(self, venv: VecEnv, observations: Any = None, through_box: bool = False) -> None:
-        """`observations` are the reset's. `through_box` also reads masks inside a flattened Box."""
+    :param observations: those of the reset.
+    :param through_box: also read the masks of choices inside a flattened Box.
+    """
+
+    def __init__(
+        self, venv: VecEnv, observations: Observation | None = None, through_box: bool = False
+    ) -> None:
         self.venv = venv
-        wrappers, owner = _down_to_mask_owner(venv)
-        self.name = _name(owner)
-        self._owner = owner
+        wrappers, self._owner = _down_to_mask_owner(venv)
+        self.name = _name(self._owner)
         self._layout = MaskLayout.of(venv.action_space)
-        self._infos: list[InfoMask] = []
-        self._guards: list[ActionGuard] = []
+        self._sources: list[MaskSource] = []
         self._tap: ActionTap | None = None
+        self._is_observed: bool | None = None
+        """Whether the masks are in the observations or in the infos. None if in neither."""
         self._fetch = self._find_masks(observations) if self._layout else None
         if self._fetch:
-            self._guard_vec_wrappers(wrappers)
-            if not defines(owner, MASK_METHOD):
-                self._guard_env_wrappers()
+            self._guard(wrappers)
         elif self._layout:
             report_observed_mask(venv.observation_space, self.name)
         elif through_box and (flat := action_layout_of(venv)):
@@ -58,7 +62,7 @@ class MaskReader:
     def has_masks(self) -> bool:
         return self._fetch is not None
 
-    def read(self) -> np.ndarray | None:
+    def read(self) -> Masks | None:
         """Checked booleans of shape `[n_envs, options]`, or None if there are no masks."""
         if self._fetch is None or self._layout is None:
             return None
@@ -66,21 +70,21 @@ class MaskReader:
             return self._fetch()
         return self._layout.stack(self._fetch(), self.venv.num_envs, self.name).copy()
 
-    def final_mask(self, info: dict[str, Any]) -> np.ndarray | None:
+    def final_mask(self, info: dict[str, Any]) -> Masks | None:
         """The flat mask of a timed-out episode's last observation, or None if it is unknown."""
         if isinstance(self._owner, MaskedVecEnv):
             return usable_mask(self._layout, info.get(FINAL_MASK_KEY))
-        if not self._infos:
+        if self._is_observed is None:
             return None
-        last = InfoMask(self.name, self._infos[0].is_observed)
+        last = InfoMask(self.name, self._is_observed)
         last.hear((info.get("terminal_observation", {}), info))
         return usable_mask(self._layout, last.mask)
 
     def expect(self, actions: np.ndarray) -> None:
         if self._tap:
             self._tap.expected = np.array(actions)
-        for index, guard in enumerate(self._guards):
-            guard.expect(actions[index])
+        for index, source in enumerate(self._sources):
+            source.expect(actions[index])
 
     def observe(self, infos: Sequence[dict[str, Any]]) -> None:
         """Take a step's infos, in case masks begin in them that the reset did not have."""
@@ -88,20 +92,30 @@ class MaskReader:
         if is_unwatched and any(info.get(MASK_KEY) is not None for info in infos):
             raise only_sometimes(self.name)
 
-    def _find_masks(self, observations: Any) -> Callable[[], Any] | None:
+    def _find_masks(self, observations: Observation | None) -> Callable[[], Any] | None:
+        """From the VecEnv's own method, else from its envs, else from what its steps return."""
         owner: Any = self._owner
         if isinstance(owner, MaskedVecEnv):
             return owner.action_masks if owner.has_attr(MASK_METHOD) else None
         if defines(owner, MASK_METHOD):
             # A wrapper may just pass on the None of a VecEnv without masks.
             return None if owner.action_masks() is None else owner.action_masks
+        if isinstance(owner, DummyVecEnv):
+            self._sources = [MaskSource(env) for env in owner.envs]
         if _envs_have_mask_method(owner):
             return lambda: owner.env_method(MASK_METHOD)
+        infos = _reset_infos(owner)
         is_observed = observes_masks(owner.observation_space, self._layout)
-        self._infos = follow_masks(owner, self.name, observations, is_observed)
-        return (lambda: [follower.mask for follower in self._infos]) if self._infos else None
+        if not (is_observed or any(info.get(MASK_KEY) is not None for info in infos)):
+            return None
+        self._is_observed = is_observed
+        for index, source in enumerate(self._sources):
+            source.observe_reset(_row(observations, index), infos[index])
+        followers = self._sources or _InfoMasks.on(owner, self.name, is_observed, observations)
+        return lambda: [follower.read() for follower in followers]
 
-    def _guard_vec_wrappers(self, wrappers: list[VecEnvWrapper]) -> None:
+    def _guard(self, wrappers: list[VecEnvWrapper]) -> None:
+        """Refuse the wrappers that would change actions, of those that no `MaskSource` sees."""
         for wrapper in wrappers:
             if wrapper.action_space != wrapper.venv.action_space:
                 raise changed_actions_error([wrapper], self.name)
@@ -109,17 +123,60 @@ class MaskReader:
         if suspects:
             refusal = changed_actions_error(suspects, self.name)
             self._tap = ActionTap.install(self._owner, "step_async", refusal)
+        if isinstance(self._owner, SubprocVecEnv) and not defines(self._owner, MASK_METHOD):
+            kinds = gym.ActionWrapper, ActionMasker, ContribActionMasker
+            changes_actions, *has_masker = (any(self._owner.env_is_wrapped(kind)) for kind in kinds)
+            if changes_actions and not any(has_masker):
+                raise MaskError(
+                    f"{self.name} has both action masks and an ActionWrapper, and a plain "
+                    "SubprocVecEnv hides whether the masks hold. Build it with sb3x.make_vec_env, "
+                    "which checks."
+                )
 
-    def _guard_env_wrappers(self) -> None:
-        owner = self._owner
-        if isinstance(owner, DummyVecEnv):
-            is_observed = any(follower.is_observed for follower in self._infos)
-            self._guards = [
-                ActionGuard(env, mask_method_owner(env) or mask_giver(env, is_observed))
-                for env in owner.envs
-            ]
-        elif isinstance(owner, SubprocVecEnv):
-            _refuse_unseen_action_wrappers(owner, self.name)
+
+class _InfoMasks:
+    """An `InfoMask` for each env of a VecEnv whose envs are out of reach."""
+
+    def __init__(self, venv: VecEnv, name: str, is_observed: bool) -> None:
+        self._venv = venv
+        self.masks = [InfoMask(name, is_observed) for _ in range(venv.num_envs)]
+        Listener.install(venv, "reset", self.hear_reset)
+        Listener.install(venv, "step_wait", self._hear_step)
+
+    @classmethod
+    def on(
+        cls, venv: VecEnv, name: str, is_observed: bool, observations: Observation | None
+    ) -> list[InfoMask]:
+        follower = Listener.find(venv, "reset", cls) or cls(venv, name, is_observed)
+        if follower.masks[0].mask is None:
+            follower.hear_reset(observations)
+        return follower.masks
+
+    def hear_reset(self, observations: Observation | None) -> None:
+        self._take(observations, _reset_infos(self._venv))
+
+    def _hear_step(self, result: tuple[Any, ...]) -> None:
+        observations, _, dones, infos = result
+        # At an episode's end the observation is the next one's. SB3 keeps its info apart, while
+        # SuperSuit leaves `reset_infos` as they were, and merges the new one into the step's.
+        rows = zip(dones, infos, _reset_infos(self._venv), self._known, strict=True)
+        current = [new if ended and new is not old else info for ended, info, new, old in rows]
+        self._take(observations, current)
+
+    def _take(self, observations: Observation | None, infos: Sequence[dict[str, Any]]) -> None:
+        self._known = _reset_infos(self._venv)
+        for index, (mask, info) in enumerate(zip(self.masks, infos, strict=True)):
+            mask.hear((_row(observations, index), info))
+
+
+def _reset_infos(venv: VecEnv) -> list[dict[str, Any]]:
+    return list(getattr(venv, "reset_infos", ())) or [{} for _ in range(venv.num_envs)]
+
+
+def _row(observations: Observation | None, index: int) -> dict[str, np.ndarray]:
+    if isinstance(observations, dict) and MASK_KEY in observations:
+        return {MASK_KEY: observations[MASK_KEY][index]}
+    return {}
 
 
 def _down_to_mask_owner(venv: VecEnv) -> tuple[list[VecEnvWrapper], VecEnv]:
@@ -139,17 +196,6 @@ def _envs_have_mask_method(venv: VecEnv) -> bool:
     except (AttributeError, NotImplementedError):
         return False
     return bool(values) and callable(values[0])
-
-
-def _refuse_unseen_action_wrappers(venv: SubprocVecEnv, name: str) -> None:
-    def has(wrapper_class: type[gym.Wrapper]) -> bool:
-        return any(venv.env_is_wrapped(wrapper_class))
-
-    if has(gym.ActionWrapper) and not (has(ActionMasker) or has(ContribActionMasker)):
-        raise MaskError(
-            f"{name} has both action masks and an ActionWrapper, and a plain SubprocVecEnv hides "
-            "whether the masks hold. Build it with sb3x.make_vec_env, which checks."
-        )
 
 
 def _name(venv: VecEnv) -> str:

@@ -16,7 +16,7 @@ from stable_baselines3.common.vec_env.base_vec_env import (
     VecEnvStepReturn,
 )
 
-from sb3x.vec.base import MaskedVecEnv
+from sb3x.vec.masks import MaskedVecEnv
 from sb3x.vec.worker import SECONDS_TO_CLOSE, Failure, serve
 from sb3x.wrappers.stack import MASK_METHOD
 

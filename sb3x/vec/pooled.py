@@ -78,9 +78,3 @@ class PooledVecEnv(MonitoredVecEnv):
             f"envpool's envs are no Python objects, and have no {name}(). For that, make the env "
             "without the `envpool:`."
         )
-
-    def _has_masks(self) -> bool:
-        return False
-
-    def _read_masks(self) -> None:
-        return None

@@ -8,7 +8,7 @@ from gymnasium import Space, spaces
 
 from sb3x.errors import InputError
 from sb3x.wrappers.action_parts import Choices, Part, part_for
-from sb3x.wrappers.nested_masks import mask_layout
+from sb3x.wrappers.mask_layout import mask_layout
 from sb3x.wrappers.nesting import as_space, assemble, leaves
 
 

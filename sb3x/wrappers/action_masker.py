@@ -10,7 +10,7 @@ import numpy as np
 
 from sb3x.errors import CARELESS_STEPS, USE_MASKS, MaskError, notify
 from sb3x.wrappers.guard import refuse_declared_changes
-from sb3x.wrappers.nested_masks import mask_layout
+from sb3x.wrappers.mask_layout import mask_layout
 from sb3x.wrappers.stack import changes_actions, defines, env_name, is_bookkeeper, layers
 
 MaskFunction = Callable[[Any], Any]
@@ -27,7 +27,7 @@ class ActionMasker(gym.Wrapper, gym.utils.RecordConstructorArgs):
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         if hasattr(type(args[0] if args else kwargs.get("env")), "step_wait"):
             # By name, since a VecEnv brings torch, which this package does without.
-            return pkgutil.resolve_name("sb3x.vec.masker:VecActionMasker")(*args, **kwargs)
+            return pkgutil.resolve_name("sb3x.vec.masks:VecActionMasker")(*args, **kwargs)
         return super().__new__(cls)
 
     def __init__(self, env: gym.Env, action_mask_fn: str | MaskFunction) -> None:

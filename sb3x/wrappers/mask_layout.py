@@ -1,12 +1,18 @@
-"""How the masks of a discrete action space are laid out, and whether one is valid."""
+"""How the masks of an action space are laid out, and whether one is valid."""
 
 import math
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 from gymnasium import Space, spaces
 
 from sb3x.errors import MaskError
+from sb3x.types import Masks
+from sb3x.wrappers.nesting import Keys, children, is_nested, leaves, part_name
+
+RawMask = np.ndarray | Sequence[Any] | Mapping[Any, Any]
+"""One env's mask as a user gives it: flat, a row for each choice, or nested as the space is."""
 
 
 class MaskLayout:
@@ -34,7 +40,7 @@ class MaskLayout:
             return cls(space, [2] * math.prod(space.shape))
         return None
 
-    def flatten(self, mask: Any, owner: str) -> np.ndarray:
+    def flatten(self, mask: RawMask | None, owner: str) -> Masks:
         """One env's mask, flat or nested, as a row of booleans. `owner` is named in errors."""
         try:
             values = np.asarray(mask)
@@ -62,17 +68,17 @@ class MaskLayout:
             )
         return legal
 
-    def stack(self, masks: Any, n_envs: int, owner: str) -> np.ndarray:
+    def stack(self, masks: np.ndarray | Sequence[RawMask], n_envs: int, owner: str) -> Masks:
         """A mask for each env as checked booleans of shape `[n_envs, width]`."""
-        is_batch = isinstance(masks, np.ndarray) and masks.shape == (n_envs, self.width)
-        if not (is_batch and masks.dtype == bool):
+        shape = n_envs, self.width
+        if not (isinstance(masks, np.ndarray) and masks.shape == shape and masks.dtype == bool):
             if len(masks) != n_envs:
                 raise MaskError(f"{owner} gave {len(masks)} action masks for {n_envs} envs.")
             masks = np.array([self.flatten(mask, owner) for mask in masks])
         self.require_legal_action(masks, owner)
         return masks
 
-    def require_legal_action(self, masks: np.ndarray, owner: str) -> None:
+    def require_legal_action(self, masks: Masks, owner: str) -> None:
         """Raise unless each choice in each row of `masks` has a legal option."""
         is_open = np.logical_or.reduceat(masks, self.offsets, axis=1)
         if np.count_nonzero(is_open) == is_open.size:  # Quicker than `all`, on so few.
@@ -85,7 +91,7 @@ class MaskLayout:
             "Keep one action legal, or end the episode."
         )
 
-    def count_illegal(self, actions: Any, masks: np.ndarray) -> int:
+    def count_illegal(self, actions: np.ndarray, masks: Masks) -> int:
         """How many of the envs' actions break their mask or lie outside the space."""
         options = np.asarray(actions, dtype=np.int64).reshape(len(masks), -1) - self.start
         rows = np.arange(0, masks.size, self.width)[:, None]
@@ -128,3 +134,47 @@ class MaskLayout:
             f"{owner} gave an action mask of the wrong shape: got {found}, but {self.space} "
             f"needs shape ({self.width},){nested}."
         )
+
+
+def mask_layout(space: Any) -> MaskLayout | None:
+    """The layout of the choices in any action space, or None if it has none."""
+    if not is_nested(space):
+        return MaskLayout.of(space)
+    parts = [layout for _, leaf in leaves(space) if (layout := MaskLayout.of(leaf))]
+    return NestedMaskLayout(space, np.concatenate([p.sizes for p in parts])) if parts else None
+
+
+class NestedMaskLayout(MaskLayout):
+    """Also reads a mask in the space's own structure, where None or no key leaves a part free."""
+
+    def flatten(self, mask: RawMask | None, owner: str) -> Masks:
+        if mask is None:
+            raise self._wrong_shape("None", owner)
+        return _flatten(self.space, mask, owner, ())
+
+
+def _flatten(space: Any, mask: Any, owner: str, keys: Keys) -> Masks:
+    name = part_name("action", keys)
+    if is_nested(space) and _mirrors(space, mask):
+        parts, given = dict(children(space)), dict(children(mask))
+        if strays := [key for key in given if key not in parts]:
+            raise MaskError(f"{owner} gave a mask for {strays[0]!r}, which {name} does not have.")
+        rows = [_flatten(part, given.get(key), owner, (*keys, key)) for key, part in parts.items()]
+        return np.concatenate([np.zeros(0, dtype=bool), *rows])
+    layout = mask_layout(space)
+    if mask is None:
+        return np.ones(layout.width if layout else 0, dtype=bool)
+    if layout is None:
+        raise MaskError(f"{owner} gave a mask for {name}, which is not a choice. Give None for it.")
+    return MaskLayout.flatten(layout, mask, f"{owner}, for {name}," if keys else owner)
+
+
+def _mirrors(space: Any, mask: Any) -> bool:
+    """Whether `mask` has an entry for each part, as against for each option or each choice."""
+    if isinstance(space, Mapping | spaces.Dict):
+        return isinstance(mask, Mapping)
+    if not isinstance(mask, tuple | list) or len(mask) != len(space):
+        return False
+    if any(entry is None for _, entry in leaves(mask)):
+        return True
+    return all(map(mask_layout, space)) and not any(map(np.isscalar, mask))

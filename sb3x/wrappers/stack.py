@@ -48,6 +48,10 @@ def has_flag(env: Any, flag: str) -> bool:
     return bool((getattr(env.unwrapped, "metadata", None) or {}).get(flag))
 
 
+def is_builtin(kind: type) -> bool:
+    return kind.__module__.startswith("sb3x.")
+
+
 def is_bookkeeper(layer: gym.Env) -> bool:
     return f"{type(layer).__module__}.{type(layer).__name__}" in _BOOKKEEPERS
 

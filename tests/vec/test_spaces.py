@@ -13,7 +13,7 @@ from sb3x.errors import InputError, MaskError, Notice
 from sb3x.vec.adaptation import action_layout_of
 from sb3x.vec.mask_reader import MaskReader
 from sb3x.wrappers import ActionMasker, FlattenAction
-from sb3x.wrappers.nested_masks import mask_layout
+from sb3x.wrappers.mask_layout import mask_layout
 from tests.structured import Cluttered, Dial, Workshop
 from tests.toys import QUICK, FlatGates
 

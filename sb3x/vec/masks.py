@@ -1,15 +1,18 @@
-"""What sb3x's VecEnvs share: checked masks for the whole batch, and a count of illegal actions."""
+"""VecEnvs that serve checked masks for the whole batch, and audit the actions against them."""
 
 from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
-from stable_baselines3.common.vec_env import VecEnv
-from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
+from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
-from sb3x.errors import USE_MASKS, notify
+from sb3x.errors import USE_MASKS, MaskError, notify
+from sb3x.types import Masks
 from sb3x.vec.adaptation import action_layout_of
-from sb3x.wrappers.mask_layout import MaskLayout
+from sb3x.wrappers.mask_layout import MaskLayout, RawMask
 from sb3x.wrappers.stack import MASK_METHOD
 
 
@@ -25,21 +28,21 @@ class MaskedVecEnv(VecEnv):
         self._audited = MaskLayout.of(self.action_space)
         # Under a flat Box there are masks to read, but none to break: the decoder applies them.
         self._layout = self._audited or (self.action_layout.masks if self.action_layout else None)
-        self._offered_masks: np.ndarray | None = None
+        self._offered_masks: Masks | None = None
 
-    @abstractmethod
-    def _read_masks(self) -> Any:
-        """A mask for each env, in any form, or None if the envs have none."""
+    def _read_masks(self) -> np.ndarray | Sequence[RawMask] | None:
+        """A mask for each env, or None if the envs have none."""
+        return None
 
-    @abstractmethod
     def _has_masks(self) -> bool:
-        """Like `_read_masks() is not None`, but it may be asked before the first reset."""
+        """It may be asked before the first reset."""
+        return self._read_masks() is not None
 
     @abstractmethod
     def _call_envs(self, name: str, args: Any, kwargs: Any, indices: VecEnvIndices) -> list[Any]:
         """`env_method`, for any method but `action_masks`."""
 
-    def action_masks(self) -> np.ndarray | None:
+    def action_masks(self) -> Masks | None:
         """Booleans of shape `[n_envs, options]`, or None if the envs have no masks."""
         if self._layout is None or (masks := self._read_masks()) is None:
             return None
@@ -56,16 +59,12 @@ class MaskedVecEnv(VecEnv):
         self.env_method("set_wrapper_attr", attr_name, value, indices=indices)
 
     def env_method(
-        self,
-        method_name: str,
-        *method_args: Any,
-        indices: VecEnvIndices = None,
-        **method_kwargs: Any,
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
         if method_name == MASK_METHOD and (masks := self.action_masks()) is not None:
             return [masks[index] for index in self._get_indices(indices)]
         self._offered_masks = None
-        return self._call_envs(method_name, method_args, method_kwargs, indices)
+        return self._call_envs(method_name, args, kwargs, indices)
 
     def _audit(self, actions: np.ndarray) -> None:
         """Check the actions of a coming step against the masks."""
@@ -84,3 +83,35 @@ class MaskedVecEnv(VecEnv):
                 f"{self.env_name} got an illegal action: whatever drives it ignores its action "
                 f"masks. {USE_MASKS}"
             )
+
+
+class VecActionMasker(VecEnvWrapper):
+    """What `ActionMasker` is around a VecEnv."""
+
+    def __init__(self, env: VecEnv, action_mask_fn: str | Callable[[VecEnv], Any]) -> None:
+        super().__init__(env)
+        if (layout := MaskLayout.of(env.action_space)) is None:
+            raise MaskError(f"The VecEnv has actions that cannot be masked: {env.action_space}.")
+        self._layout = layout
+        is_name = isinstance(action_mask_fn, str)
+        self._read: Any = methodcaller("env_method", action_mask_fn) if is_name else action_mask_fn
+
+    def action_masks(self) -> Masks:
+        return self._layout.stack(self._read(self.venv), self.num_envs, "ActionMasker's function")
+
+    def reset(self) -> VecEnvObs:
+        return self.venv.reset()
+
+    def step_wait(self) -> VecEnvStepReturn:
+        return self.venv.step_wait()
+
+    def has_attr(self, attr_name: str) -> bool:
+        return attr_name == MASK_METHOD or self.venv.has_attr(attr_name)
+
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> list[Any]:
+        """sb3-contrib asks for masks this way."""
+        if method_name == MASK_METHOD:
+            return list(self.action_masks()[list(self._get_indices(indices))])
+        return self.venv.env_method(method_name, *args, indices=indices, **kwargs)
