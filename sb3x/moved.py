@@ -11,6 +11,7 @@ from types import ModuleType
 
 MOVED = {
     "algorithms.masked": "algorithms.base",
+    "envs.arguments": "wrappers.arguments",
     "envs.extras": "extras",
     "envs.portfolio.prices": "prices",
     "envs.portfolio.wording": "envs.portfolio.formatting",

@@ -18,7 +18,7 @@ from sb3x.algorithms.base import MaskedAlgorithm
 from sb3x.check.play import OLD_API, Fault, RandomPlayer, require_current_api
 from sb3x.config.algorithm import CHOICES
 from sb3x.config.registry import find_algorithm, fitting_algorithms
-from sb3x.envs.ids import creator_of
+from sb3x.envs.ids import is_pooled
 from sb3x.envs.team.env import as_team
 from sb3x.envs.team.parallel_api import is_pettingzoo
 from sb3x.envs.team.spaces import Roster, is_team
@@ -80,7 +80,8 @@ def check_env(reference: str, env_kwargs: Mapping[str, Any]) -> Report:
     """An env that cannot be found or made is bad input. Whatever comes after that is a fault."""
     report = Report({"Env": plain_name(reference)})
     try:
-        env = _make(reference, env_kwargs)
+        recipe = _find(reference, env_kwargs)
+        env = _make(reference, recipe)
     except Fault as fault:
         report.faults.append(str(fault))
         return report
@@ -89,28 +90,31 @@ def check_env(reference: str, env_kwargs: Mapping[str, Any]) -> Report:
         report.facts["Actions"] = _one_line(env.action_space)
         require_current_api(env)
         _describe_training(env, report)
+        report.facts["Batched"] = "yes, by envpool" if is_pooled(reference) else _batching(recipe)
         _play(env, report)
         if not report.faults:  # They stop at the first, and would only repeat it less plainly.
             _run_checkers(env, report)
     return report
 
 
-def _make(reference: str, env_kwargs: Mapping[str, Any]) -> gym.Env:
+def _find(reference: str, env_kwargs: Mapping[str, Any]) -> Recipe:
     try:
-        recipe = EnvSource(reference).recipe(env_kwargs, seed=0)
+        return EnvSource(reference).recipe(env_kwargs, seed=0)
     except InputError as error:
         if isinstance(cause := error.__cause__, ModuleNotFoundError) and cause.name == "gym":
             raise Fault(f"{OLD_API}: it imports gym. Import gymnasium in its place.") from error
         raise
-    source = recipe.source
-    env: Any = creator_of(source) if isinstance(source, EnvSpec) else source
+
+
+def _make(reference: str, recipe: Recipe) -> gym.Env:
+    env: Any = recipe.creator
     if not inspect.isclass(env) or issubclass(env, gym.Env) or is_pettingzoo(env):
         with blamed_on(reference):
-            if isinstance(source, EnvSpec):  # The checkers come later, to be heard in turn.
+            if isinstance(recipe.source, EnvSpec):  # The checkers come later, to be heard in turn.
                 recipe.env_kwargs["disable_env_checker"] = True
                 env = recipe.make_bare()
             else:
-                env = as_team(source(**recipe.env_kwargs))
+                env = as_team(env(**recipe.env_kwargs))
     if isinstance(env, gym.Env):
         return env
     if hasattr(env, "reset") and hasattr(env, "step"):
@@ -136,6 +140,13 @@ def _describe_training(env: gym.Env, report: Report) -> None:
     # The reader also warns of a mask that would go unused.
     if MaskReader(venv).has_masks and isinstance(venv.action_space, CHOICES):
         report.facts["Algorithms"] = ", ".join(filter(_keeps_to_masks, algorithms))
+
+
+def _batching(recipe: Recipe) -> str:
+    if isinstance(batch := recipe.make_batch(2), str):
+        return f"no: {_one_line(batch)}"
+    batch.close()
+    return "yes: one call steps all the envs of a run"
 
 
 def _keeps_to_masks(name: str) -> bool:

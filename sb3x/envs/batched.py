@@ -2,14 +2,14 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from functools import partial
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 import gymnasium as gym
 import numpy as np
 
 from sb3x.errors import InputError
+from sb3x.types import Masks, Observation
+from sb3x.wrappers.arguments import refuse_options
 from sb3x.wrappers.stack import MASK_METHOD
 
 # An index into the batch axis. `()` takes the whole array, whether or not it has that axis.
@@ -28,24 +28,22 @@ class Simulator(Protocol):
     - `forbids_actions = False` says that every mask is all True, which spares the audit.
     - `n_illegal` is how many lanes broke their masks in the last step. Having it takes the place
       of the audit, and promises that every mask leaves a legal action.
-
-    If its env has `keeps_score` in its metadata, `score` is each lane's return to report.
     """
 
     def reset(self, lane: Lane, rng: np.random.Generator) -> None:
-        """Start a new episode in one lane."""
+        """Start a new episode in one lane, with all its chance drawn from `rng`."""
 
     def step(self, actions: np.ndarray) -> tuple[Any, Any, Any]:
-        """Advance every lane. Returns the rewards, `terminated` and `truncated`."""
+        """Advance each lane by its action. Returns rewards, `terminated` and `truncated`."""
 
-    def observe(self, lane: Lane = ()) -> Any:
-        """A new array of observations, or a dict of them."""
+    def observe(self, lane: Lane = ()) -> Observation:
+        """A new array of observations, or a dict of them, in the dtype of their space."""
 
     def info(self, lane: Lane) -> dict[str, Any]:
         """A new info dict for one lane."""
 
-    def action_masks(self) -> np.ndarray | None:
-        """A new array of flat boolean masks, or None if the env has none."""
+    def action_masks(self) -> Masks | None:
+        """A new array of flat masks, or None if there are none. It is asked before a reset too."""
 
 
 SimulatorT = TypeVar("SimulatorT", bound=Simulator)
@@ -55,37 +53,39 @@ class BatchedEnv(gym.Env[Any, Any], ABC, Generic[SimulatorT]):
     """One lane of a simulator. Made the usual way, it has the simulator to itself.
 
     A subclass sets its spaces, and returns a `Simulator` from `_make_simulator`. `make_vec_env` and
-    runs then step all their envs in one call, unless it overrides `step` or `reset`. Its
-    `action_masks()` are the simulator's, if that has any.
+    runs then step all their envs in one call, unless it overrides `step` or `reset`. Its masks are
+    the simulator's, or else its own `action_masks()` gives that of `self.lane`.
     """
 
     def __init__(self) -> None:
-        self.simulator = self._make_simulator(())
-        self.lane: Lane = ()
         self._is_running = False
+        self._attach(self._make_simulator(()), ())
 
     @abstractmethod
     def _make_simulator(self, batch_shape: tuple[int, ...]) -> SimulatorT: ...
 
-    def __getattr__(self, name: str) -> Any:
+    def _attach(self, simulator: SimulatorT, lane: Lane) -> None:
+        self.simulator, self.lane = simulator, lane
         # An env without masks must not have the method, which is how callers tell.
-        simulator = vars(self).get("simulator") if name == MASK_METHOD else None
-        if simulator is None or simulator.action_masks() is None:
-            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-        return lambda: simulator.action_masks()[self.lane]
+        if not hasattr(type(self), MASK_METHOD) and simulator.action_masks() is not None:
+            setattr(self, MASK_METHOD, self._mask_of_lane)
+
+    def _mask_of_lane(self) -> Masks | None:
+        masks = self.simulator.action_masks()
+        return None if masks is None else masks[self.lane]
 
     def lanes(self, n_lanes: int) -> list[Self]:
         """Copies of this env on one new simulator, whose `step` advances them all."""
         simulator = self._make_simulator((n_lanes,))
         envs = [copy.copy(self) for _ in range(n_lanes)]
         for lane, env in enumerate(envs):
-            env.simulator, env.lane = simulator, lane
+            env._attach(simulator, lane)
             env.action_space = copy.deepcopy(self.action_space)
         return envs
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
+    ) -> tuple[Observation, dict[str, Any]]:
         self.simulator.reset(self.lane, self.begin_episode(seed, options))
         return self.simulator.observe(self.lane), self.simulator.info(self.lane)
 
@@ -94,12 +94,11 @@ class BatchedEnv(gym.Env[Any, Any], ABC, Generic[SimulatorT]):
     ) -> np.random.Generator:
         """The env's own share of a reset. Returns the generator for the simulator's share."""
         super().reset(seed=seed)
-        if options:
-            raise InputError(f"{type(self).__name__}.reset takes no options, but got {options}.")
+        refuse_options(type(self).__name__, options)
         self._is_running = True
         return self.np_random
 
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         if self.lane != ():
             raise InputError("One env of a batch cannot step alone. Step the VecEnv.")
         if not self._is_running:
@@ -110,41 +109,7 @@ class BatchedEnv(gym.Env[Any, Any], ABC, Generic[SimulatorT]):
         return observation, float(reward), bool(terminated), bool(truncated), info
 
 
-def reset_lanes(
-    simulator: Simulator, lanes: Sequence[int], rngs: Sequence[np.random.Generator]
-) -> None:
-    if reset_many := getattr(simulator, "reset_many", None):
-        reset_many(lanes, rngs)
-    else:
-        for lane, rng in zip(lanes, rngs, strict=True):
-            simulator.reset(lane, rng)
-
-
-def all_infos(simulator: Simulator, n_lanes: int) -> list[dict[str, Any]]:
-    if infos := getattr(simulator, "infos", None):
-        return infos()
-    return [simulator.info(lane) for lane in range(n_lanes)]
-
-
-def copy_of_lane(observations: Any, lane: int) -> Any:
+def copy_of_lane(observations: Observation, lane: int) -> Any:
     if isinstance(observations, dict):
         return {key: values[lane].copy() for key, values in observations.items()}
     return observations[lane].copy()
-
-
-def runs_batched(creator: Any) -> bool:
-    """Whether `creator` is an env class whose simulator can stand in for separate copies of it.
-
-    A user's class must bring its own simulator, and leave stepping and resetting to that.
-    """
-    kind = creator.func if isinstance(creator, partial) else creator
-    if not (isinstance(kind, type) and issubclass(kind, BatchedEnv)):
-        return False
-    has_simulator = kind.__module__.startswith("sb3x.") or overrides(kind, "_make_simulator")
-    return has_simulator and not overrides(kind, "step", "reset")
-
-
-def overrides(kind: type, *methods: str) -> bool:
-    """Whether any of them is the user's."""
-    homes = (getattr(getattr(kind, name, None), "__module__", "sb3x.") for name in methods)
-    return not all(home.startswith("sb3x.") for home in homes)

@@ -12,7 +12,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from sb3x.errors import InputError, unknown
+from sb3x.errors import InputError
+from sb3x.wrappers.arguments import set_render_mode
 
 RUN, HOP, LEAP = range(3)
 _NAMES = ("run", "hop", "leap")
@@ -55,14 +56,14 @@ class PlatformEnv(gym.Env[np.ndarray, Any]):
 
     An action is `(choice, (run, hop, leap))`, of whose parameters only the chosen one counts. The
     reward is the share of the course that the move gained, so the goal gives a return of 1.
+
+    :param render_mode: `"rgb_array"` to have `render` draw the course.
     """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 2}  # noqa: RUF012
 
     def __init__(self, render_mode: str | None = None) -> None:
-        if render_mode not in (None, *self.metadata["render_modes"]):
-            raise unknown("render_mode", render_mode, self.metadata["render_modes"])
-        self.render_mode = render_mode
+        set_render_mode(self, render_mode)
         parameters = [spaces.Box(0.0, high, (1,), np.float32) for high in _LARGEST_PARAMETERS]
         self.action_space = spaces.Tuple([spaces.Discrete(3), spaces.Tuple(parameters)])
         self.observation_space = spaces.Box(0.0, 1.0, (9,), np.float32)

@@ -15,6 +15,7 @@ from gymnasium.envs.registration import EnvSpec
 from sb3x.envs.ids import creator_of
 from sb3x.errors import InputError
 from sb3x.extras import install_advice
+from sb3x.wrappers.arguments import refuse_options
 
 
 class PooledEnv(gym.Env[Any, Any]):
@@ -40,7 +41,7 @@ class PooledEnv(gym.Env[Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        refuse_options(options)
+        refuse_options("PooledEnv", options)
         super().reset(seed=seed)
         if self._pool is None or seed is not None:
             self._pool = Pool(self, n_envs=1, seed=seed)
@@ -91,11 +92,6 @@ class Pool:
     def __reduce__(self) -> Any:
         # A checkpoint gives this as the reason why the envs' state cannot be saved.
         raise TypeError("envpool does not give it out")
-
-
-def refuse_options(options: Any) -> None:
-    if options:
-        raise InputError(f"An env of envpool takes no options at a reset, but got {options}.")
 
 
 def _quietly() -> AbstractContextManager[Any]:

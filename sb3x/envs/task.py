@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
-import numpy as np
+from sb3x.types import Masks, Observation
 
 TASK_METHOD = "describe_task"
 
-Rule = Callable[[Any, np.ndarray | None], Any]
+Rule = Callable[[Observation, Masks | None], Any]
 """From one observation and its flat mask, or None, to an action."""
 
 

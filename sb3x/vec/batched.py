@@ -1,82 +1,84 @@
-"""Envs that share a simulator, stepped in one call."""
+"""Envs that share a simulator, stepped in one call, and the test of whether they can be."""
 
+import copy
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
-from stable_baselines3.common.vec_env.base_vec_env import (
-    VecEnvIndices,
-    VecEnvObs,
-    VecEnvStepReturn,
-)
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
-from sb3x.envs.batched import BatchedEnv, all_infos, copy_of_lane, overrides, reset_lanes
-from sb3x.vec.episodes import MonitoredVecEnv
-from sb3x.wrappers.mask_source import FINAL_MASK_KEY
-from sb3x.wrappers.stack import MASK_METHOD, env_name, has_flag
+from sb3x.envs.batched import BatchedEnv
+from sb3x.types import Masks, Observation
+from sb3x.vec.episodes import Infos, MonitoredVecEnv, Transitions
+from sb3x.wrappers.adapt import flatten_spaces
+from sb3x.wrappers.mask_layout import MaskLayout, RawMask
+from sb3x.wrappers.mask_source import FINAL_MASK_KEY, MaskSource
+from sb3x.wrappers.stack import MASK_METHOD, is_builtin
+from sb3x.wrappers.zero_based import action_start
 
 
 class BatchedVecEnv(MonitoredVecEnv):
     """Behaves as a `DummyVecEnv` of `n_envs` copies of `env`, each in a `Monitor`."""
 
-    def __init__(self, env: BatchedEnv[Any], n_envs: int) -> None:
-        self.envs = env.lanes(n_envs)
-        self._simulator = self.envs[0].simulator
-        self._has_own_masks = overrides(type(env), MASK_METHOD)
-        super().__init__(n_envs, env.observation_space, env.action_space)
-        self._setup_masks(env_name(env))
-        self._is_self_checked = hasattr(self._simulator, "n_illegal") and not self._has_own_masks
-        self._needs_audit = getattr(self._simulator, "forbids_actions", True) or self._has_own_masks
+    def __init__(self, env: BatchedEnv[Any], n_envs: int, time_limit: int | None = None) -> None:
+        super().__init__(env, env.lanes(n_envs))
+        self._simulator, self._time_limit = self.envs[0].simulator, time_limit
         self.metadata = env.metadata
-        self._setup_monitors()
+        has_own_masks = bool(self._layout) and _overrides(type(env), MASK_METHOD)
+        self._sources = [MaskSource(lane) for lane in self.envs if has_own_masks]
+        self._is_self_checked = hasattr(self._simulator, "n_illegal") and not has_own_masks
+        self._needs_audit = getattr(self._simulator, "forbids_actions", True) or has_own_masks
 
-    def reset(self) -> VecEnvObs:
+    def reset(self) -> Observation:
         starts = zip(self.envs, self._seeds, self._options, strict=True)
         rngs = [env.begin_episode(seed, options) for env, seed, options in starts]
-        self._reset_lanes(list(range(self.num_envs)), rngs)
         self._reset_seeds()
         self._reset_options()
         self._offered_masks = None
-        return self._simulator.observe()
+        return self._reset_lanes(list(range(self.num_envs)), rngs)
 
-    def action_masks(self) -> np.ndarray | None:
-        return self._read_masks() if self._is_self_checked else super().action_masks()
+    def action_masks(self) -> Masks | None:
+        return self._simulator.action_masks() if self._is_self_checked else super().action_masks()
 
     def step_async(self, actions: np.ndarray) -> None:
         if self._needs_audit and not self._is_self_checked:
             self._audit(actions)
         self._actions = np.asarray(actions)
 
-    def step_wait(self) -> VecEnvStepReturn:
-        rewards, terminated, truncated = self._simulator.step(self._actions)
+    def _step_all(self) -> Transitions:
+        simulator = self._simulator
+        rewards, terminated, truncated = simulator.step(self._actions)
         if self._is_self_checked:
-            self._count_illegal(self._simulator.n_illegal)
-        observations = self._simulator.observe()
-        self._returns += rewards
-        self._lengths += 1
-        infos = all_infos(self._simulator, self.num_envs)
-        for info, is_timeout in zip(infos, (truncated & ~terminated).tolist(), strict=True):
-            info["TimeLimit.truncated"] = is_timeout
-        dones = terminated | truncated
-        ended = dones.nonzero()[0].tolist()
-        masks = self._read_masks() if ended else None
-        if ended and has_flag(self, "keeps_score"):
-            self._returns[:] = self._simulator.score
-        for lane in ended:
-            if masks is not None and infos[lane]["TimeLimit.truncated"]:
-                infos[lane][FINAL_MASK_KEY] = masks[lane].copy()
-            infos[lane]["terminal_observation"] = copy_of_lane(observations, lane)
-            infos[lane]["episode"] = self._end_episode(lane)
-        if ended:
-            self._reset_lanes(ended, [self.envs[lane].np_random for lane in ended])
-            observations = self._simulator.observe()
-        return observations, rewards.astype(np.float32), dones, infos
+            self._count_illegal(simulator.n_illegal)
+        if self._time_limit:
+            truncated = truncated | (self._lengths + 1 >= self._time_limit)
+        observations = simulator.observe()
+        if hasattr(simulator, "infos"):
+            return observations, rewards, terminated, truncated, simulator.infos()
+        infos = [simulator.info(lane) for lane in range(self.num_envs)]
+        return observations, rewards, terminated, truncated, infos
 
-    def _reset_lanes(self, lanes: list[int], rngs: list[np.random.Generator]) -> None:
+    def _restart(self, ended: list[int], observations: Observation, infos: Infos) -> Observation:
+        timed_out = [lane for lane in ended if infos[lane]["TimeLimit.truncated"]]
+        masks = self._simulator.action_masks() if timed_out and not self._sources else None
+        for lane in timed_out:
+            if masks is not None:
+                infos[lane][FINAL_MASK_KEY] = masks[lane].copy()
+            elif self._sources and (own := self._sources[lane].read_final({})) is not None:
+                infos[lane][FINAL_MASK_KEY] = own
+        return self._reset_lanes(ended, [self.envs[lane].np_random for lane in ended])
+
+    def _reset_lanes(self, lanes: list[int], rngs: list[np.random.Generator]) -> Observation:
         self._abandon_episodes(lanes)
-        reset_lanes(self._simulator, lanes, rngs)
+        if hasattr(self._simulator, "reset_many"):
+            self._simulator.reset_many(lanes, rngs)
+        else:
+            for lane, rng in zip(lanes, rngs, strict=True):
+                self._simulator.reset(lane, rng)
         for lane in lanes:
             self.reset_infos[lane] = self._simulator.info(lane)
+        return self._simulator.observe()
 
     def close(self) -> None:
         for env in self.envs:
@@ -85,18 +87,55 @@ class BatchedVecEnv(MonitoredVecEnv):
     def get_images(self) -> Sequence[np.ndarray | None]:
         return self.env_method("render")
 
-    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return [
-            self._attr_of(lane, self.envs[lane], attr_name) for lane in self._get_indices(indices)
-        ]
-
     def _call_envs(self, name: str, args: Any, kwargs: Any, indices: VecEnvIndices) -> list[Any]:
         if name == "reset":
             self._abandon_episodes(list(self._get_indices(indices)))
         return [method(*args, **kwargs) for method in self.get_attr(name, indices)]
 
-    def _read_masks(self) -> np.ndarray | None:
-        if not self._has_own_masks:
-            return self._simulator.action_masks()
-        masks = np.array([env.action_masks() for env in self.envs], bool)
-        return masks.diagonal().T if masks.ndim == 3 else masks  # Each gave those of all lanes.
+    def _has_masks(self) -> bool:
+        return bool(self._sources) or super()._has_masks()
+
+    def _read_masks(self) -> Masks | list[RawMask] | None:
+        return [source.read() for source in self._sources] or self._simulator.action_masks()
+
+
+def obstacle_in_class(creator: object) -> str | None:
+    """Why the envs that it makes cannot share a simulator, or None if they may."""
+    kind = creator.func if isinstance(creator, partial) else creator
+    if not (isinstance(kind, type) and issubclass(kind, BatchedEnv)):
+        return "it is not given as a subclass of sb3x.envs.BatchedEnv, or as the id of one"
+    for method in ("step", "reset", "begin_episode"):
+        if _overrides(kind, method):
+            return f"{kind.__name__} overrides {method}()"
+    if not (is_builtin(kind) or _overrides(kind, "_make_simulator")):
+        return (
+            f"{kind.__name__} changes one of sb3x's envs, and has no _make_simulator() of its own"
+        )
+    return None
+
+
+def obstacle_in_env(env: BatchedEnv[Any]) -> str | None:
+    """The same, for what only an instance shows."""
+    if flatten_spaces(env) is not env or action_start(env.action_space) is not None:
+        return "its spaces need a wrapper"
+    if is_builtin(type(env)):
+        return None
+    source, layout = MaskSource(copy.copy(env)), MaskLayout.of(env.action_space)
+    has_method = hasattr(type(env), MASK_METHOD) or env.simulator.action_masks() is not None
+    if source.has_masks() and not has_method:
+        return f"its masks are in {source.origin()}, and not in its class or its simulator"
+    try:
+        # Not as many lanes as options, or a mask with its axes swapped would pass.
+        for lane in env.lanes(3 if layout and layout.width == 2 else 2):
+            lane.reset(seed=0)
+            if layout and has_method:
+                layout.flatten(MaskSource(lane).read(), f"its {MASK_METHOD}()")
+    except Exception as error:
+        return f"it fails as one lane of a batch: {error}"
+    return None
+
+
+def _overrides(kind: type, method: str) -> bool:
+    """Whether the method that `kind` would use is the user's."""
+    home = next((base for base in kind.__mro__ if method in vars(base)), None)
+    return home is not None and not is_builtin(home)

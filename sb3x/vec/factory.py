@@ -13,14 +13,14 @@ from sb3_contrib.common.wrappers import ActionMasker as ContribActionMasker
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv
 from stable_baselines3.common.vec_env.patch_gym import _patch_env
 
-from sb3x.envs.batched import runs_batched
 from sb3x.envs.ids import creator_of, find_spec, is_pooled
 from sb3x.envs.pooled import PooledEnv
 from sb3x.envs.rware.ids import team_spec
 from sb3x.envs.team.env import as_team
+from sb3x.envs.team.parallel_api import ParallelEnv
 from sb3x.errors import InputError, notify
 from sb3x.vec.adaptation import Adaptation
-from sb3x.vec.batched import BatchedVecEnv
+from sb3x.vec.batched import BatchedVecEnv, obstacle_in_class, obstacle_in_env
 from sb3x.vec.local import LocalVecEnv
 from sb3x.vec.monitor import monitored
 from sb3x.vec.parallel import WorkerVecEnv
@@ -29,17 +29,17 @@ from sb3x.vec.threaded import default_vec_env
 from sb3x.wrappers.action_masker import ActionMasker, BoundMaskFunction
 from sb3x.wrappers.adapt import flatten_spaces
 from sb3x.wrappers.first_steps import FirstSteps
-from sb3x.wrappers.stack import env_name, is_bookkeeper, layers
+from sb3x.wrappers.stack import env_name, is_bookkeeper, is_builtin, layers
 from sb3x.wrappers.zero_based import ZeroBasedAction, action_start
 
-_STAND_INS: dict[Any, Callable[..., Any]] = {
-    DummyVecEnv: LocalVecEnv,
-    SubprocVecEnv: WorkerVecEnv,
-}
+EnvFactory = Callable[..., gym.Env | ParallelEnv]
+"""An env's class, or any function that makes one."""
+
+_SUBCLASSES: dict[Any, Any] = {DummyVecEnv: LocalVecEnv, SubprocVecEnv: WorkerVecEnv}
 
 
 def make_vec_env(
-    env_id: str | Callable[..., Any],
+    env_id: str | EnvFactory,
     n_envs: int = 1,
     seed: int | None = None,
     start_index: int = 0,
@@ -51,12 +51,22 @@ def make_vec_env(
     monitor_kwargs: dict[str, Any] | None = None,
     wrapper_kwargs: dict[str, Any] | None = None,
 ) -> VecEnv:
-    """Make a monitored VecEnv. The arguments are those of SB3's `make_vec_env`.
+    """SB3's `make_vec_env`, with masks that hold. Spaces that SB3 cannot take are flattened.
 
-    Masks are found in `action_masks()`, `info["action_mask"]` or either `ActionMasker`. Spaces
-    that SB3 cannot take are flattened, with a notice. A `BatchedEnv` runs as one batch, unless a
-    wrapper, a monitor option or `vec_env_cls` asks for separate ones. A PettingZoo parallel env
-    or an rware env becomes a team. An id such as `envpool:LunarLander-v3` runs on envpool.
+    A `BatchedEnv` runs as one batch, unless a wrapper, a monitor option or `vec_env_cls` is given.
+
+    :param env_id: a registered id, an env's class, or a function that makes one. A PettingZoo
+        parallel env or an rware env becomes a team. `envpool:LunarLander-v3` runs on envpool.
+    :param n_envs: how many copies step together.
+    :param seed: that of the first env at its next reset. The others count up from it.
+    :param start_index: the first env's rank, which names its log and seeds its action space.
+    :param monitor_dir: a folder for each env's log of episodes.
+    :param wrapper_class: what to wrap each env in, above its `Monitor`.
+    :param env_kwargs: the env's arguments.
+    :param vec_env_cls: `DummyVecEnv`, `SubprocVecEnv`, or any other, which then serves no masks.
+    :param vec_env_kwargs: its arguments.
+    :param monitor_kwargs: those of the `Monitor`.
+    :param wrapper_kwargs: those of `wrapper_class`.
     """
     if n_envs < 1:
         raise InputError(f"n_envs must be at least 1, not {n_envs}.")
@@ -99,7 +109,7 @@ def vectorize(env: gym.Env, flatten: bool = True) -> LocalVecEnv:
 class Recipe:
     """How to make each env. It holds the spec, since a worker lacks the parent's registry."""
 
-    source: EnvSpec | Callable[..., gym.Env]
+    source: EnvSpec | EnvFactory
     env_kwargs: dict[str, Any]
     seed: int | None = None
     wrap: Callable[[gym.Env], gym.Env] | None = None
@@ -114,6 +124,10 @@ class Recipe:
         if isinstance(self.source, EnvSpec):
             self.source = team_spec(self.source, self.env_kwargs)
 
+    @property
+    def creator(self) -> EnvFactory:
+        return creator_of(self.source) if isinstance(self.source, EnvSpec) else self.source
+
     def make_vec_env(
         self,
         n_envs: int,
@@ -125,13 +139,13 @@ class Recipe:
         env_fns: list[Any] = [partial(self.make, start_index + index) for index in range(n_envs)]
         if vec_env_cls is not None or vec_env_kwargs:
             vec_env_cls = vec_env_cls or DummyVecEnv
-            venv = _STAND_INS.get(vec_env_cls, vec_env_cls)(env_fns, **vec_env_kwargs or {})
-        elif env := self._batchable_env():
-            venv = PooledVecEnv(env, n_envs) if self.uses_envpool else BatchedVecEnv(env, n_envs)
+            venv = _SUBCLASSES.get(vec_env_cls, vec_env_cls)(env_fns, **vec_env_kwargs or {})
+        elif isinstance(batch := self.make_batch(n_envs), str):
+            venv = default_vec_env(env_fns)
+        else:
+            venv = batch
             if self.seed is not None:
                 venv.action_space.seed(self.seed + start_index)
-        else:
-            venv = default_vec_env(env_fns)
         venv.seed(self.seed)
         return venv
 
@@ -140,7 +154,7 @@ class Recipe:
             return _patch_env(as_team(self.source(**self.env_kwargs)))
         if self.uses_envpool:
             return PooledEnv(self.source, self.env_kwargs)
-        metadata = getattr(creator_of(self.source), "metadata", None)
+        metadata = getattr(self.creator, "metadata", None)
         if self.asks_for_frames and _may_render_freely(metadata):
             try:
                 return _gym_make(self.source, {"render_mode": "rgb_array", **self.env_kwargs})
@@ -150,11 +164,7 @@ class Recipe:
 
     def make(self, rank: int) -> gym.Env:
         bare = self.make_bare()
-        if (
-            self.checks_first_steps
-            and rank == 0
-            and not type(bare.unwrapped).__module__.startswith("sb3x.")
-        ):
+        if self.checks_first_steps and rank == 0 and not is_builtin(type(bare.unwrapped)):
             FirstSteps(next(layer for layer in layers(bare) if not is_bookkeeper(layer)))
         log_file = None if self.monitor_dir is None else str(Path(self.monitor_dir, str(rank)))
         env = monitored(bare, filename=log_file, **self.monitor_kwargs)
@@ -170,22 +180,20 @@ class Recipe:
                 space.seed(self.seed + rank)
         return env
 
-    def _batchable_env(self) -> Any:
-        """The env, if its simulator can stand in for separate copies of it."""
-        if self.wrap or self.monitor_dir is not None or self.monitor_kwargs:
-            return None
+    def make_batch(self, n_envs: int) -> VecEnv | str:
+        """A VecEnv that steps all the envs in one call, or else the reason why none can."""
+        spec = self.source if isinstance(self.source, EnvSpec) else None
+        has_wrappers = self.wrap or (spec and spec.additional_wrappers)
+        if has_wrappers or self.monitor_dir is not None or self.monitor_kwargs:
+            return "each env has wrappers of its own"
+        if obstacle := not self.uses_envpool and obstacle_in_class(self.creator):
+            return obstacle
+        env: Any = self.make_bare().unwrapped
         if self.uses_envpool:
-            return self.make_bare()
-        creator = self.source
-        if isinstance(creator, EnvSpec):
-            time_limit = creator.max_episode_steps or self.env_kwargs.get("max_episode_steps")
-            if time_limit or creator.additional_wrappers:
-                return None
-            creator = creator_of(creator)
-        if not runs_batched(creator):
-            return None
-        env = self.make_bare().unwrapped
-        return env if flatten_spaces(env) is env else None
+            return PooledVecEnv(env, n_envs)
+        limit: Any = spec and (self.env_kwargs.get("max_episode_steps") or spec.max_episode_steps)
+        # To `gym.make`, -1 means no limit.
+        return obstacle_in_env(env) or BatchedVecEnv(env, n_envs, None if limit == -1 else limit)
 
 
 def _may_render_freely(metadata: Any) -> bool:

@@ -16,6 +16,7 @@ from stable_baselines3.common.vec_env.util import dict_to_obs
 
 from sb3x.errors import InputError
 from sb3x.vec.masks import MaskedVecEnv
+from sb3x.wrappers.mask_layout import RawMask
 from sb3x.wrappers.mask_source import FINAL_MASK_KEY, MaskSource
 from sb3x.wrappers.stack import env_name
 
@@ -78,7 +79,7 @@ class LocalVecEnv(MaskedVecEnv, DummyVecEnv):
     def _has_masks(self) -> bool:
         return self._sources[0].has_masks()
 
-    def _read_masks(self) -> list[Any] | None:
+    def _read_masks(self) -> list[RawMask] | None:
         return [source.read() for source in self._sources] if self._has_masks() else None
 
 

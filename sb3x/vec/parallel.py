@@ -16,6 +16,7 @@ from stable_baselines3.common.vec_env.base_vec_env import (
     VecEnvStepReturn,
 )
 
+from sb3x.types import Masks
 from sb3x.vec.masks import MaskedVecEnv
 from sb3x.vec.worker import SECONDS_TO_CLOSE, Failure, serve
 from sb3x.wrappers.stack import MASK_METHOD
@@ -49,7 +50,7 @@ class WorkerVecEnv(MaskedVecEnv, SubprocVecEnv):
         VecEnv.__init__(self, len(env_fns), observation_space, action_space)
         self._setup_masks(name)
         self.metadata = metadata
-        self._masks: Sequence[np.ndarray | None] | None = None
+        self._masks: Sequence[Masks | None] | None = None
 
     def reset(self) -> VecEnvObs:
         for index in range(self.num_envs):
@@ -94,7 +95,7 @@ class WorkerVecEnv(MaskedVecEnv, SubprocVecEnv):
 
     def has_attr(self, attr_name: str) -> bool:
         if attr_name == MASK_METHOD:
-            return self._has_masks()
+            return self._ask(0, "has_attr", MASK_METHOD)[0]  # It may cost that env a reset.
         return all(self._ask(None, "has_attr", attr_name))
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
@@ -109,10 +110,7 @@ class WorkerVecEnv(MaskedVecEnv, SubprocVecEnv):
         self._masks = None  # The method may change them.
         return self._ask_each(indices, "env_method", name, *args, **kwargs)
 
-    def _has_masks(self) -> bool:
-        return self._ask(0, "has_attr", MASK_METHOD)[0]
-
-    def _read_masks(self) -> np.ndarray | None:
+    def _read_masks(self) -> Masks | None:
         if self._masks is None:
             self._masks = self._ask(None, "action_masks")
         return None if self._masks[0] is None else _concatenate(self._masks)

@@ -4,34 +4,28 @@ from typing import Any, NoReturn
 
 import gymnasium as gym
 import numpy as np
-from stable_baselines3.common.vec_env.base_vec_env import (
-    VecEnvIndices,
-    VecEnvObs,
-    VecEnvStepReturn,
-)
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
-from sb3x.envs.pooled import Pool, PooledEnv, refuse_options
+from sb3x.envs.pooled import Pool, PooledEnv
 from sb3x.errors import InputError
+from sb3x.types import Observation
 from sb3x.vec.cores import usable_cores
-from sb3x.vec.episodes import MonitoredVecEnv
-from sb3x.wrappers.stack import env_name
+from sb3x.vec.episodes import Infos, MonitoredVecEnv, Transitions
+from sb3x.wrappers.arguments import refuse_options
 
 
 class PooledVecEnv(MonitoredVecEnv):
     """Behaves as a `DummyVecEnv` of `n_envs` copies of `env`, each in a `Monitor`."""
 
     def __init__(self, env: PooledEnv, n_envs: int) -> None:
-        self._env = env
-        super().__init__(n_envs, env.observation_space, env.action_space)
-        self._setup_masks(env_name(env))
         self._pool: Pool | None = None
-        self._setup_monitors()
+        super().__init__(env, [env] * n_envs)
 
-    def reset(self) -> VecEnvObs:
-        refuse_options(next(filter(None, self._options), None))
+    def reset(self) -> Observation:
+        refuse_options(self.env_name, next(filter(None, self._options), None))
         if self._pool is None or self._seeds[0] is not None:
             n_threads = min(self.num_envs, usable_cores())
-            self._pool = Pool(self._env, self.num_envs, self._seeds[0], n_threads)
+            self._pool = Pool(self.envs[0], self.num_envs, self._seeds[0], n_threads)
         self._reset_seeds()
         self._abandon_episodes(slice(None))
         return self._pool.reset()
@@ -39,22 +33,15 @@ class PooledVecEnv(MonitoredVecEnv):
     def step_async(self, actions: np.ndarray) -> None:
         self._actions = np.asarray(actions)
 
-    def step_wait(self) -> VecEnvStepReturn:
+    def _step_all(self) -> Transitions:
         if self._pool is None:
             raise gym.error.ResetNeeded("No episode is running. Call reset() before step().")
-        observations, rewards, terminated, truncated = self._pool.step(self._actions)
-        self._returns += rewards
-        self._lengths += 1
-        dones = terminated | truncated
-        timeouts = (truncated & ~terminated).tolist()
-        infos: list[dict[str, Any]] = [{"TimeLimit.truncated": each} for each in timeouts]
-        if len(ended := dones.nonzero()[0]):
-            for index in ended.tolist():
-                infos[index]["terminal_observation"] = observations[index].copy()
-                infos[index]["episode"] = self._end_episode(index)
-            # Left alone, the pool would spend the next step on these resets.
-            observations[ended] = self._pool.reset(ended)
-        return observations, rewards, dones, infos
+        return *self._pool.step(self._actions), [{} for _ in range(self.num_envs)]
+
+    def _restart(self, ended: list[int], observations: Observation, infos: Infos) -> Observation:
+        # Left alone, the pool would spend the next step on these resets.
+        observations[ended] = self._pool.reset(np.array(ended))  # type: ignore[union-attr, index]
+        return observations
 
     def close(self) -> None:
         self._pool = None
@@ -64,9 +51,6 @@ class PooledVecEnv(MonitoredVecEnv):
 
     def get_images(self) -> NoReturn:
         self._refuse("render")
-
-    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return [self._attr_of(env, self._env, attr_name) for env in self._get_indices(indices)]
 
     def _call_envs(self, name: str, args: Any, kwargs: Any, indices: VecEnvIndices) -> list[Any]:
         if not callable(self._monitor_attr(0, name)):

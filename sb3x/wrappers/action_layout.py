@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from sb3x.errors import InputError
+from sb3x.types import Masks
 from sb3x.wrappers.action_parts import Choices, Part, part_for
 from sb3x.wrappers.mask_layout import mask_layout
 from sb3x.wrappers.nesting import as_space, assemble, leaves
@@ -23,7 +24,7 @@ class ActionLayout(ABC):
         """The layout of masks on the choices, if there are any choices."""
 
     @abstractmethod
-    def decode(self, flat: Any, mask: np.ndarray | None = None) -> Any:
+    def decode(self, flat: Any, mask: Masks | None = None) -> Any:
         """A member of `space`. `mask` is flat, and leaves each choice a legal option."""
 
     @abstractmethod
@@ -47,7 +48,7 @@ class BoxLayout(ActionLayout):
             raise InputError(f"The action space {self.space} is empty.")
         self.flat_space = spaces.Box(-1.0, 1.0, (width,), np.float32)
 
-    def decode(self, flat: Any, mask: np.ndarray | None = None) -> Any:
+    def decode(self, flat: Any, mask: Masks | None = None) -> Any:
         entries = _checked_shape(np.asarray(flat, dtype=float), self.flat_space)
         if np.isnan(entries).any():
             name = next(part.name for part in self.parts if np.isnan(entries[part.slice]).any())
@@ -76,7 +77,7 @@ class ChoiceLayout(ActionLayout):
         is_single = len(sizes) == 1
         self.flat_space = spaces.Discrete(sizes[0]) if is_single else spaces.MultiDiscrete(sizes)
 
-    def decode(self, flat: Any, mask: np.ndarray | None = None) -> Any:
+    def decode(self, flat: Any, mask: Masks | None = None) -> Any:
         options = _checked_shape(np.asarray(flat), self.flat_space)
         if not np.all((options >= 0) & (options < self._sizes)):
             raise InputError(f"The flat action {flat} is not in {self.flat_space}.")

@@ -2,33 +2,29 @@
 
 import pkgutil
 from collections.abc import Callable
+from functools import update_wrapper
 from operator import methodcaller
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
-import numpy as np
 
 from sb3x.errors import CARELESS_STEPS, USE_MASKS, MaskError, notify
+from sb3x.types import Masks
 from sb3x.wrappers.guard import refuse_declared_changes
-from sb3x.wrappers.mask_layout import mask_layout
+from sb3x.wrappers.mask_layout import RawMask, mask_layout
 from sb3x.wrappers.stack import changes_actions, defines, env_name, is_bookkeeper, layers
 
-MaskFunction = Callable[[Any], Any]
+MaskFunction = Callable[[Any], RawMask]
 
 
 class ActionMasker(gym.Wrapper, gym.utils.RecordConstructorArgs):
     """sb3-contrib's `ActionMasker`, but it finds the right env under other wrappers.
 
+    :param env: an env or a VecEnv with discrete actions.
     :param action_mask_fn: a method of the env or of one of its wrappers (`MyEnv.legal_moves`),
         that method's name, or a function of the env. It may return a flat or a nested mask.
         Around a VecEnv, it is a function of that, which gives a mask for each env.
     """
-
-    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
-        if hasattr(type(args[0] if args else kwargs.get("env")), "step_wait"):
-            # By name, since a VecEnv brings torch, which this package does without.
-            return pkgutil.resolve_name("sb3x.vec.masks:VecActionMasker")(*args, **kwargs)
-        return super().__new__(cls)
 
     def __init__(self, env: gym.Env, action_mask_fn: str | MaskFunction) -> None:
         gym.utils.RecordConstructorArgs.__init__(
@@ -44,6 +40,14 @@ class ActionMasker(gym.Wrapper, gym.utils.RecordConstructorArgs):
         self._was_read = False
         self._steps = 0
 
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        if hasattr(type(args[0] if args else kwargs.get("env")), "step_wait"):
+            # By name, since a VecEnv brings torch, which this package does without.
+            return pkgutil.resolve_name("sb3x.vec.masks:VecActionMasker")(*args, **kwargs)
+        return super().__new__(cls)
+
+    update_wrapper(__new__, __init__, assigned=())  # `help` shows the arguments of `__new__`.
+
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         self._steps += 1
         if self._steps == CARELESS_STEPS and not self._was_read:
@@ -52,7 +56,7 @@ class ActionMasker(gym.Wrapper, gym.utils.RecordConstructorArgs):
             )
         return self.env.step(action)
 
-    def action_masks(self) -> np.ndarray:
+    def action_masks(self) -> Masks:
         """The flat boolean mask: True where an action is legal."""
         self._was_read = True
         return self._layout.flatten(self._read_mask(), self._name)
@@ -76,7 +80,7 @@ class BoundMaskFunction:
             raise MaskError(f"{env_name(env)} has no method {function!r} to give action masks.")
         self._function = function
 
-    def __call__(self, _wrapped_env: gym.Env | None = None) -> Any:
+    def __call__(self, _wrapped_env: gym.Env | None = None) -> RawMask:
         """Call the function on the first layer that has the attributes that it asks for."""
         errors = []
         for layer in self._candidates:

@@ -8,8 +8,8 @@ import numpy as np
 from gymnasium.wrappers import AtariPreprocessing, TransformReward
 
 from sb3x.errors import InputError
+from sb3x.wrappers.arguments import true_or_false
 from sb3x.wrappers.frames import FrameStack
-from sb3x.wrappers.pictures import true_or_false
 from sb3x.wrappers.stack import env_name
 
 _FIRE = 1
@@ -20,9 +20,13 @@ class AtariFrames(gym.Wrapper):
 
     A `Monitor` below it, as in `make_vec_env`, reports whole games at their own scores.
 
+    :param env: an Atari game of ale-py.
+    :param frame_stack: how many frames an observation holds.
+    :param noop_max: the most no-ops at the start of a game.
     :param terminal_on_life_loss: the learner's episode ends with each life.
     :param clip_reward: the learner gets the sign of the reward.
     :param size: the frames' height and width.
+    :param grayscale: one channel for each frame, or else three.
     :param frame_skip: frames for each action. By default 4, or 1 in a game that skips by itself,
         as ALE/*-v5 do, so that it is not skipped twice.
     """

@@ -6,6 +6,7 @@ import gymnasium as gym
 import numpy as np
 
 from sb3x.errors import notify
+from sb3x.types import Masks
 from sb3x.wrappers.action_layout import ActionLayout, BoxLayout, ChoiceLayout
 from sb3x.wrappers.mask_source import MASK_KEY, MaskRelay, MaskSource, report_observed_mask
 from sb3x.wrappers.stack import MASK_METHOD, defines, env_name, layers
@@ -59,7 +60,7 @@ class FlatActions(gym.ActionWrapper, MaskRelay):
         """Before the first reset, this may reset the env to see its `info`."""
         return self.action_layout.masks is not None and self.mask_source.has_masks()
 
-    def action_masks(self) -> np.ndarray:
+    def action_masks(self) -> Masks:
         """The options of each choice in one row, True where legal. All are, without masks."""
         layout = self.action_layout.masks
         if layout is None or not self.has_action_masks():
@@ -86,6 +87,8 @@ class FlattenAction(FlatActions, gym.utils.RecordConstructorArgs):
 
     The flat space is a float32 `Box(-1, 1)`. Numbers are scaled and clipped, integers get bins of
     equal width, and a choice goes to the largest of its entries that the env's mask allows.
+
+    :param env: one whose numbers all have finite bounds.
     """
 
     action_layout: BoxLayout

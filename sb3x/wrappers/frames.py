@@ -10,23 +10,19 @@ from gymnasium import spaces
 from gymnasium.utils import RecordConstructorArgs
 
 from sb3x.errors import InputError
-from sb3x.wrappers.pictures import (
-    Crop,
-    Preprocessor,
-    Size,
-    Stack,
-    channels_first,
-    is_picture,
-    positive_int,
-    true_or_false,
-)
+from sb3x.wrappers.arguments import positive_int, true_or_false
+from sb3x.wrappers.pictures import Crop, Preprocessor, Size, Stack, channels_first, is_picture
 
 _WHOLE = None  # The key of an observation that is not a Dict.
 
 
 class FrameSkip(gym.Wrapper, RecordConstructorArgs):
-    """Repeats each action and sums the rewards. `max_pool` takes the brighter of the last two
-    frames at each pixel, for games whose sprites flicker."""
+    """Repeats each action and sums the rewards.
+
+    :param env: any env. For `max_pool`, it must observe pictures.
+    :param frame_skip: how many of its steps an action lasts.
+    :param max_pool: take the brighter of the last two frames at each pixel, as sprites may flicker.
+    """
 
     def __init__(self, env: gym.Env, frame_skip: int = 4, max_pool: bool = False) -> None:
         RecordConstructorArgs.__init__(self, frame_skip=frame_skip, max_pool=max_pool)
@@ -60,7 +56,13 @@ class FrameSkip(gym.Wrapper, RecordConstructorArgs):
 
 
 class PreprocessFrame(gym.ObservationWrapper, RecordConstructorArgs):
-    """Crops, greys and resizes a picture, or each picture in a Dict, to `(1 or 3, *size)`."""
+    """Crops, greys and resizes a picture, or each picture in a Dict, to `(1 or 3, *size)`.
+
+    :param env: one that observes grey or RGB pictures of uint8, with channels first or last.
+    :param size: the final `(height, width)`, one number for a square, or None for that of the crop.
+    :param grayscale: one channel, or else as many as the picture has.
+    :param crop: `(top, bottom, left, right)` in the env's pixels.
+    """
 
     def __init__(
         self, env: gym.Env, size: Size = (84, 84), grayscale: bool = True, crop: Crop = None
@@ -83,7 +85,9 @@ class PreprocessFrame(gym.ObservationWrapper, RecordConstructorArgs):
 class FrameStack(gym.Wrapper, RecordConstructorArgs):
     """Joins the last frames on the channel axis, oldest first. A reset repeats the first frame.
 
-    In a Dict the pictures are stacked and the rest passes. Any other Box is joined on axis 0.
+    :param env: in its Dict, pictures are stacked and the rest passes. A Box that is no picture is
+        joined on axis 0.
+    :param frame_stack: how many frames an observation holds.
     """
 
     def __init__(self, env: gym.Env, frame_stack: int = 4) -> None:

@@ -69,20 +69,15 @@ class MaskLayout:
         return legal
 
     def stack(self, masks: np.ndarray | Sequence[RawMask], n_envs: int, owner: str) -> Masks:
-        """A mask for each env as checked booleans of shape `[n_envs, width]`."""
+        """A mask for each env as `[n_envs, width]`. Each choice must have a legal option."""
         shape = n_envs, self.width
         if not (isinstance(masks, np.ndarray) and masks.shape == shape and masks.dtype == bool):
             if len(masks) != n_envs:
                 raise MaskError(f"{owner} gave {len(masks)} action masks for {n_envs} envs.")
             masks = np.array([self.flatten(mask, owner) for mask in masks])
-        self.require_legal_action(masks, owner)
-        return masks
-
-    def require_legal_action(self, masks: Masks, owner: str) -> None:
-        """Raise unless each choice in each row of `masks` has a legal option."""
         is_open = np.logical_or.reduceat(masks, self.offsets, axis=1)
         if np.count_nonzero(is_open) == is_open.size:  # Quicker than `all`, on so few.
-            return
+            return masks
         row, choice = np.argwhere(~is_open)[0]
         copy = f" (env {row} of {len(masks)})" if len(masks) > 1 else ""
         part = f" for choice {choice}" if len(self.sizes) > 1 else ""

@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from sb3x.errors import InputError
+from sb3x.wrappers.arguments import is_int, positive_int, true_or_false
 
 Size = int | Sequence[int] | None
 """`(height, width)`, or one number for a square."""
@@ -35,18 +36,6 @@ def channels_first(picture: np.ndarray) -> np.ndarray:
     if picture.ndim == 2:
         return picture[None]
     return picture.transpose(2, 0, 1) if picture.shape[2] < picture.shape[0] else picture
-
-
-def positive_int(name: str, value: Any) -> int:
-    if not _is_int(value) or value < 1:
-        raise InputError(f"{name} must be a whole number of at least 1, not {value!r}.")
-    return int(value)
-
-
-def true_or_false(name: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise InputError(f"{name} must be true or false, not {value!r}.")
-    return bool(value)
 
 
 class Preprocessor:
@@ -97,10 +86,6 @@ class Stack:
         return self.push(self._frames[-1])
 
 
-def _is_int(value: Any) -> bool:
-    return isinstance(value, int | np.integer) and not isinstance(value, bool)
-
-
 def _has_length(value: Any, length: int) -> bool:
     return isinstance(value, list | tuple | np.ndarray) and len(value) == length
 
@@ -108,15 +93,15 @@ def _has_length(value: Any, length: int) -> bool:
 def _height_and_width(size: Any, height: int, width: int) -> tuple[int, int]:
     if size is None:
         return height, width
-    sides = (size, size) if _is_int(size) else size
-    if not _has_length(sides, 2) or not all(_is_int(side) and side > 0 for side in sides):
+    sides = (size, size) if is_int(size) else size
+    if not _has_length(sides, 2) or not all(is_int(side) and side > 0 for side in sides):
         raise InputError(f"size must be [height, width] or one number, in pixels, not {size!r}.")
     return int(sides[0]), int(sides[1])
 
 
 def _window(crop: Any, height: int, width: int) -> tuple[slice, slice]:
     bounds = (None,) * 4 if crop is None else crop
-    if not _has_length(bounds, 4) or not all(end is None or _is_int(end) for end in bounds):
+    if not _has_length(bounds, 4) or not all(end is None or is_int(end) for end in bounds):
         raise InputError(f"crop must be [top, bottom, left, right], in pixels, not {crop!r}.")
     picture = f"a picture {height} high and {width} wide"
     meaning = "crop=[top, bottom, left, right] keeps [top:bottom, left:right]."

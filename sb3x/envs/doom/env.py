@@ -10,8 +10,10 @@ from gymnasium import spaces
 from gymnasium.utils import EzPickle
 
 from sb3x.envs.doom.controls import controls_for, reaches_of
-from sb3x.errors import InputError, unknown
-from sb3x.wrappers.pictures import Crop, Preprocessor, Size, Stack, positive_int, true_or_false
+from sb3x.errors import InputError
+from sb3x.types import Observation
+from sb3x.wrappers.arguments import positive_int, set_render_mode, true_or_false
+from sb3x.wrappers.pictures import Crop, Preprocessor, Size, Stack
 
 _TICS_PER_SECOND = 35
 
@@ -22,23 +24,23 @@ class DoomEnv(gym.Env, EzPickle):
     A death or the goal sets `terminated` and repeats the last frame, since the engine draws none.
     A timeout sets only `truncated`, and gives the true final frame.
 
-    Args:
-        scenario: the path of a .cfg file, or the name of a bundled one.
-        frame_skip: how many tics an action lasts.
-        frame_stack: how many frames an observation holds.
-        resolution: the engine's `"WIDTHxHEIGHT"`, or None for that of the .cfg.
-        crop: `(top, bottom, left, right)` in the engine's pixels.
-        size: the final `(height, width)`, or None for that of the crop.
-        grayscale: one channel for each frame, or else three.
-        max_pool: take the brighter of an action's last two tics at each pixel.
-        game_variables: their names, or True for those of the .cfg. The observation is then a
-            Dict of `screen` and `game_variables`.
-        buttons: their names, in place of those of the .cfg.
-        button_combinations: True for all that make sense, or a list of presses for each action.
-            By default an action is no button or one.
-        continuous_buttons: act with a Box of one number for each button. By default only where
-            all are delta buttons.
-        reward_scale: multiplies the rewards, but not `score`.
+    :param scenario: the path of a .cfg file, or the name of a bundled one.
+    :param frame_skip: how many tics an action lasts.
+    :param frame_stack: how many frames an observation holds.
+    :param resolution: the engine's `"WIDTHxHEIGHT"`, or None for that of the .cfg.
+    :param crop: `(top, bottom, left, right)` in the engine's pixels.
+    :param size: the final `(height, width)`, or None for that of the crop.
+    :param grayscale: one channel for each frame, or else three.
+    :param max_pool: take the brighter of an action's last two tics at each pixel.
+    :param game_variables: their names, or True for those of the .cfg. The observation is then a
+        Dict of `screen` and `game_variables`.
+    :param buttons: their names, in place of those of the .cfg.
+    :param button_combinations: True for all that make sense, or a list of presses for each action.
+        By default an action is no button or one.
+    :param continuous_buttons: act with a Box of one number for each button. By default only where
+        all are delta buttons.
+    :param reward_scale: multiplies the rewards, but not `score`.
+    :param render_mode: `"rgb_array"` to have `render` give the engine's whole screen.
     """
 
     metadata: dict[str, Any] = {  # noqa: RUF012
@@ -74,13 +76,11 @@ class DoomEnv(gym.Env, EzPickle):
         from sb3x.envs.doom.engine import Engine
         from sb3x.envs.doom.scenario import find_scenario, game_variables_of, load_game
 
-        if render_mode not in (None, *self.metadata["render_modes"]):
-            raise unknown("render_mode", render_mode, self.metadata["render_modes"])
+        set_render_mode(self, render_mode)
         if not isinstance(reward_scale, int | float | np.number) or not 0 < reward_scale < np.inf:
             raise InputError(f"reward_scale must be a number above 0, not {reward_scale!r}.")
         if continuous_buttons is not None:
             true_or_false("continuous_buttons", continuous_buttons)
-        self.render_mode = render_mode
         self._reward_scale = float(reward_scale)
         self._frame_skip = positive_int("frame_skip", frame_skip)
         self._max_pool = true_or_false("max_pool", max_pool)
@@ -109,7 +109,7 @@ class DoomEnv(gym.Env, EzPickle):
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
+    ) -> tuple[Observation, dict[str, Any]]:
         super().reset(seed=seed)
         self._engine.restart(int(self.np_random.integers(2**32)))
         if (screen := self._engine.screen()) is None:
@@ -118,7 +118,7 @@ class DoomEnv(gym.Env, EzPickle):
         frames = self._stack.fill(self._preprocess(self._as_observed(screen)))
         return self._observe(frames), {"score": self.score}
 
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         if not self._is_playing:
             raise gym.error.ResetNeeded("No episode is running. Call reset() before step().")
         reward, screen = self._play(self._controls(action))
@@ -162,7 +162,7 @@ class DoomEnv(gym.Env, EzPickle):
         red, green, blue = screen.transpose(2, 0, 1)
         return (0.21 * red + 0.72 * green + 0.07 * blue).astype(np.uint8)
 
-    def _observe(self, frames: np.ndarray) -> Any:
+    def _observe(self, frames: np.ndarray) -> Observation:
         if not self._variables:
             return frames
         return {"screen": frames, "game_variables": self._engine.read(self._variables)}

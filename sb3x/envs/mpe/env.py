@@ -2,14 +2,13 @@
 
 from typing import Any, ClassVar
 
-from sb3x.envs.arguments import count
 from sb3x.envs.mpe.drawing import draw_frame
 from sb3x.envs.mpe.rules import Rules
 from sb3x.envs.mpe.scenarios import Adversary, Push, Reference, Spread
 from sb3x.envs.mpe.world import World
 from sb3x.envs.team.batched import BatchedTeamEnv
-from sb3x.envs.team.spaces import Roster
-from sb3x.errors import unknown
+from sb3x.envs.team.spaces import Roster, numbered
+from sb3x.wrappers.arguments import positive_int, set_render_mode
 
 
 class ParticleEnv(BatchedTeamEnv[World]):
@@ -18,12 +17,10 @@ class ParticleEnv(BatchedTeamEnv[World]):
     n_adversaries: ClassVar[int] = 0
 
     def __init__(self, rules: Rules, render_mode: str | None) -> None:
-        if render_mode not in (None, *self.metadata["render_modes"]):
-            raise unknown("render_mode", render_mode, self.metadata["render_modes"])
-        self.render_mode = render_mode
+        set_render_mode(self, render_mode)
         self.rules = rules
-        adversaries = [f"adversary_{number}" for number in range(self.n_adversaries)]
-        agents = [f"agent_{number}" for number in range(rules.n_agents - self.n_adversaries)]
+        adversaries = numbered("adversary", self.n_adversaries)
+        agents = numbered("agent", rules.n_agents - self.n_adversaries)
         super().__init__(Roster.of(adversaries + agents, competitive=bool(adversaries)))
 
     def _make_simulator(self, batch_shape: tuple[int, ...]) -> World:
@@ -54,7 +51,7 @@ class SpreadEnv(ParticleEnv):
     ) -> None:
         sight = num_agent_neighbors, num_landmark_neighbors, radius, knn_mode
         rules = Rules(
-            count("N", N),
+            positive_int("N", N),
             N,
             max_cycles,
             continuous_actions,
@@ -105,7 +102,7 @@ class AdversaryEnv(ParticleEnv):
         knn_mode: str = "compact",
     ) -> None:
         sight = num_agent_neighbors, num_landmark_neighbors, radius, knn_mode
-        rules = Rules(count("N", N) + 1, N, max_cycles, continuous_actions, *sight)
+        rules = Rules(positive_int("N", N) + 1, N, max_cycles, continuous_actions, *sight)
         super().__init__(rules, render_mode)
 
 

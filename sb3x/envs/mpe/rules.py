@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
-from sb3x.envs.arguments import count
 from sb3x.envs.mpe.sight import Sight
 from sb3x.errors import InputError
+from sb3x.wrappers.arguments import positive_int
 
 
 @dataclass(frozen=True)
@@ -23,10 +23,10 @@ class Rules:
     terminate_on_success: bool = False
 
     def __post_init__(self) -> None:
-        count("max_cycles", self.max_cycles)
+        positive_int("max_cycles", self.max_cycles)
         for name in ("num_agent_neighbors", "num_landmark_neighbors"):
             if (value := getattr(self, name)) is not None:
-                count(name, value)
+                positive_int(name, value)
         for name in ("continuous_actions", "terminate_on_success"):
             if (value := getattr(self, name)) not in (True, False):
                 raise InputError(f"{name} must be True or False, not {value!r}.")

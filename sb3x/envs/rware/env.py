@@ -8,11 +8,11 @@ import numpy as np
 
 from sb3x.envs.rware import moves
 from sb3x.envs.rware.drawing import draw_frame
-from sb3x.envs.rware.house import METADATA, agent_names, ending, make_house
+from sb3x.envs.rware.house import METADATA, ending, make_house
 from sb3x.envs.team.batched import BatchedTeamEnv, TeamSimulator
 from sb3x.envs.team.env import TeamEnv
-from sb3x.envs.team.spaces import Roster, TeamObservation
-from sb3x.errors import unknown
+from sb3x.envs.team.spaces import Roster, TeamObservation, numbered
+from sb3x.wrappers.arguments import set_render_mode
 
 _DIRECTIONS = np.eye(4, dtype=np.float32)
 # What a sensor reads of an agent: that it is there, and its direction. Nobody reads as facing up.
@@ -92,11 +92,9 @@ class WarehouseEnv(BatchedTeamEnv[Warehouses]):
     metadata = METADATA
 
     def __init__(self, render_mode: str | None = None, **settings: Any) -> None:
-        if render_mode not in (None, "rgb_array"):
-            raise unknown("render_mode", render_mode, ["rgb_array"])
-        self.render_mode = render_mode
+        set_render_mode(self, render_mode)
         self._house = make_house(settings)
-        super().__init__(Roster.of(agent_names(self._house)))
+        super().__init__(Roster.of(numbered("agent", self._house.n_agents)))
 
     def _make_simulator(self, batch_shape: tuple[int, ...]) -> Warehouses:
         return Warehouses(self._house, batch_shape)

@@ -29,10 +29,6 @@ def ending(house: Any) -> tuple[bool, bool]:
     return has_stalled, is_late and not has_stalled
 
 
-def agent_names(house: Any) -> list[str]:
-    return [f"agent_{number}" for number in range(house.n_agents)]
-
-
 def _member(kind: type[Enum], name: str, value: Any) -> Enum:
     for member in kind:
         if value in (member, member.value) or str(value).upper() == member.name:

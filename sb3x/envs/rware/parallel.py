@@ -2,20 +2,18 @@
 
 from typing import Any
 
-import gymnasium as gym
-
 from sb3x.envs.rware.drawing import draw_frame
-from sb3x.envs.rware.house import METADATA, agent_names, ending
+from sb3x.envs.rware.house import METADATA, ending
+from sb3x.envs.team.spaces import numbered
 
 
 class ParallelWarehouse:
     metadata = METADATA
 
-    def __init__(self, env: gym.Env) -> None:
-        self._env: Any = env
-        self._house: Any = env.unwrapped
+    def __init__(self, env: Any) -> None:
+        self._env, self._house = env, env.unwrapped
         self.render_mode = env.render_mode
-        self.agents = self.possible_agents = agent_names(self._house)
+        self.agents = self.possible_agents = numbered("agent", self._house.n_agents)
 
     def observation_space(self, agent: str) -> Any:
         return self._env.observation_space[self.agents.index(agent)]

@@ -12,9 +12,9 @@ from gymnasium import spaces
 from gymnasium.utils import EzPickle
 
 from sb3x.envs.simulators.hosted import Hosted
-from sb3x.errors import InputError, unknown
+from sb3x.errors import unknown
 from sb3x.extras import install_advice
-from sb3x.wrappers.pictures import positive_int
+from sb3x.wrappers.arguments import positive_int, refuse_options
 
 _ENDINGS = ("arrive_dest", "crash", "out_of_road")
 
@@ -22,10 +22,9 @@ _ENDINGS = ("arrive_dest", "crash", "out_of_road")
 class DrivingEnv(gym.Env, EzPickle):
     """`metadrive.MetaDriveEnv`, of version 0.3 or 0.4.
 
-    Args:
-        horizon: the most steps in an episode. MetaDrive's own default is no limit, under which
-            the episode of a car that stands still never ends.
-        config: MetaDrive's other settings, such as `map` and `traffic_density`.
+    :param horizon: the most steps in an episode. MetaDrive's own default is no limit, under which
+        the episode of a car that stands still never ends.
+    :param config: MetaDrive's other settings, such as `map` and `traffic_density`.
     """
 
     metadata: dict[str, Any] = {"render_modes": [], "has_engine": True}  # noqa: RUF012
@@ -45,8 +44,7 @@ class DrivingEnv(gym.Env, EzPickle):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        if options:
-            raise InputError(f"MetaDrive-v0's reset takes no options, but got {options}.")
+        refuse_options("MetaDrive-v0", options)
         # What MetaDrive calls a seed is the number of a scenario, which must be among its own.
         scenario = self._scenarios[self.np_random.integers(len(self._scenarios))]
         return self._engine.call("reset", scenario), {}

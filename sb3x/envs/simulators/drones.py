@@ -12,7 +12,7 @@ from gymnasium import spaces
 from sb3x.envs.simulators.engines import Engine, EngineTeamEnv
 from sb3x.errors import InputError, unknown
 from sb3x.extras import install_advice
-from sb3x.wrappers.pictures import positive_int
+from sb3x.wrappers.arguments import positive_int, set_render_mode
 
 _METADATA = {"render_modes": ["rgb_array"], "render_fps": 30}
 _FRAME_HEIGHT, _FRAME_WIDTH = 240, 320
@@ -21,10 +21,9 @@ _FRAME_HEIGHT, _FRAME_WIDTH = 240, 320
 class HoverEnv(gym.Env):
     """One drone climbs to a point and stays there.
 
-    Args:
-        act: `rpm`, `pid`, `vel`, `one_d_rpm` or `one_d_pid`.
-        physics: `pyb`, `dyn`, `pyb_gnd`, `pyb_drag`, `pyb_dw` or `pyb_gnd_drag_dw`.
-        episode_length: the most steps in an episode, in place of the package's 8 seconds.
+    :param act: `rpm`, `pid`, `vel`, `one_d_rpm` or `one_d_pid`.
+    :param physics: `pyb`, `dyn`, `pyb_gnd`, `pyb_drag`, `pyb_dw` or `pyb_gnd_drag_dw`.
+    :param episode_length: the most steps in an episode, in place of the package's 8 seconds.
     """
 
     metadata = _METADATA
@@ -36,7 +35,7 @@ class HoverEnv(gym.Env):
         episode_length: int | None = None,
         render_mode: str | None = None,
     ) -> None:
-        self.render_mode = _checked_render_mode(render_mode)
+        set_render_mode(self, render_mode)
         self.engine = Aviary("HoverAviary", act, physics, episode_length)
         self.observation_space = spaces.Box(-np.inf, np.inf, self.engine.obs[0].shape, np.float32)
         self.action_space = self.engine.action_spaces[0]
@@ -74,7 +73,7 @@ class MultiHoverEnv(EngineTeamEnv["Aviary"]):
         episode_length: int | None = None,
         render_mode: str | None = None,
     ) -> None:
-        self.render_mode = _checked_render_mode(render_mode)
+        set_render_mode(self, render_mode)
         size = {"num_drones": positive_int("num_drones", num_drones)}
         super().__init__(Aviary("MultiHoverAviary", act, physics, episode_length, **size), "drone")
 
@@ -140,9 +139,3 @@ def _member(name: str, value: str, options: type[Enum]) -> Any:
         return options(value)
     except ValueError:
         raise unknown(name, value, [option.value for option in options]) from None
-
-
-def _checked_render_mode(render_mode: str | None) -> str | None:
-    if render_mode not in (None, "rgb_array"):
-        raise unknown("render_mode", render_mode, ["rgb_array"])
-    return render_mode

@@ -7,9 +7,8 @@ import numpy as np
 from gymnasium import spaces
 
 from sb3x.envs.team.base import BaseTeamEnv, Info
-from sb3x.envs.team.spaces import Roster, TeamObservation
-from sb3x.errors import InputError
-from sb3x.wrappers.pictures import positive_int
+from sb3x.envs.team.spaces import Roster, TeamObservation, numbered
+from sb3x.wrappers.arguments import positive_int, refuse_options
 
 
 class Engine(ABC):
@@ -28,8 +27,7 @@ class Engine(ABC):
         raise TypeError("its state is in the simulator")
 
     def reset(self, rng: np.random.Generator, options: Info | None) -> None:
-        if options:
-            raise InputError(f"This env's reset takes no options, but got {options}.")
+        refuse_options(type(self).__name__, options)
         self._n_steps = 0
         self._restart(rng)
 
@@ -66,7 +64,7 @@ class EngineTeamEnv(BaseTeamEnv, Generic[EngineT]):
     def __init__(self, engine: EngineT, kind: str) -> None:
         self.engine = engine
         n_agents, obs_size = engine.obs.shape
-        roster = Roster.of(f"{kind}_{row}" for row in range(n_agents))
+        roster = Roster.of(numbered(kind, n_agents))
         super().__init__(roster, obs_size, len(engine.state()), engine.action_spaces)
 
     def _restart(self, seed: int | None, options: Info | None) -> tuple[TeamObservation, Info]:

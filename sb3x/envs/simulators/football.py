@@ -8,7 +8,7 @@ from gymnasium import spaces
 from sb3x.envs.simulators.engines import Engine, EngineTeamEnv
 from sb3x.errors import InputError, unknown
 from sb3x.extras import install_advice
-from sb3x.wrappers.pictures import positive_int, true_or_false
+from sb3x.wrappers.arguments import positive_int, true_or_false
 
 _REWARDS = ("scoring", "checkpoints")
 _MAX_SEED = 2_000_000_000  # As in the package's own draw.
@@ -19,12 +19,11 @@ class FootballEnv(EngineTeamEnv["Match"]):
 
     Every player gets the sum of the players' rewards, so a goal is worth `n_agents`.
 
-    Args:
-        scenario: the name of a module in `gfootball.scenarios`.
-        n_agents: how many players the team controls. By default all but the keeper.
-        rewards: `scoring`, or `scoring,checkpoints` to reward nearing the goal as well.
-        stacked: observe the last four steps.
-        episode_length: the most steps in an episode, if fewer than the scenario's.
+    :param scenario: the name of a module in `gfootball.scenarios`.
+    :param n_agents: how many players the team controls. By default all but the keeper.
+    :param rewards: `scoring`, or `scoring,checkpoints` to reward nearing the goal as well.
+    :param stacked: observe the last four steps.
+    :param episode_length: the most steps in an episode, if fewer than the scenario's.
     """
 
     def __init__(

@@ -7,11 +7,11 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.utils import EzPickle
 
-from sb3x.envs.arguments import count
-from sb3x.envs.starcraft.rules import Referee, roster_of
+from sb3x.envs.starcraft.rules import Referee
 from sb3x.envs.team.base import BaseTeamEnv, Info
-from sb3x.envs.team.spaces import TeamObservation
-from sb3x.errors import InputError, notify, unknown
+from sb3x.envs.team.spaces import Roster, TeamObservation, numbered
+from sb3x.errors import InputError, notify
+from sb3x.wrappers.arguments import positive_int, refuse_options, set_render_mode
 
 _METHODS = ("reset", "step", "get_obs", "get_state", "get_avail_actions")
 # The names in `get_env_info()`, and those of SMAClite's attributes.
@@ -24,9 +24,11 @@ _SIZES = {
 
 
 class StarCraftEnv(BaseTeamEnv, EzPickle):
-    """`game` is SMAC's `StarCraft2Env`, a SMAClite env, or anything with their methods.
+    """A battle as a team, with an agent for each allied unit.
 
+    :param game: SMAC's `StarCraft2Env`, a SMAClite env, or anything with their methods.
     :param episode_limit: the steps after which an episode is cut off. The default is the game's.
+    :param render_mode: `"rgb_array"` to have `render` give the game's own picture.
     """
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 4}  # noqa: RUF012
@@ -34,11 +36,9 @@ class StarCraftEnv(BaseTeamEnv, EzPickle):
     def __init__(
         self, game: Any, episode_limit: int | None = None, render_mode: str | None = None
     ) -> None:
-        if render_mode not in (None, *self.metadata["render_modes"]):
-            raise unknown("render_mode", render_mode, self.metadata["render_modes"])
+        set_render_mode(self, render_mode)
         # A checkpoint cannot hold a running game: a pickled SMAClite silently loses its walls.
         EzPickle.__init__(self, game, episode_limit, render_mode)
-        self.render_mode = render_mode
         self.game: Any = game.unwrapped if isinstance(game, gym.Env) else game
         # SMAC's methods are on the bare env, but any wrappers must see its resets and steps.
         self._wrapped = game
@@ -46,7 +46,7 @@ class StarCraftEnv(BaseTeamEnv, EzPickle):
         facts = _facts_of(self.game)
         n_agents, n_actions, obs_size, state_size = (int(np.prod(facts[key])) for key in _SIZES)
         choices = [gym.spaces.Discrete(n_actions)] * n_agents
-        super().__init__(roster_of(n_agents), obs_size, state_size, choices)
+        super().__init__(Roster.of(numbered("ally", n_agents)), obs_size, state_size, choices)
         self._shapes = {
             "get_obs": (n_agents, obs_size),
             "get_state": (state_size,),
@@ -54,7 +54,9 @@ class StarCraftEnv(BaseTeamEnv, EzPickle):
         }
         self._own_limit = facts.get("episode_limit") or np.inf
         self.episode_limit = (
-            self._own_limit if episode_limit is None else count("episode_limit", episode_limit)
+            self._own_limit
+            if episode_limit is None
+            else positive_int("episode_limit", episode_limit)
         )
         if self.episode_limit > self._own_limit:
             raise InputError(
@@ -64,8 +66,7 @@ class StarCraftEnv(BaseTeamEnv, EzPickle):
         self._steps = 0
 
     def _restart(self, seed: int | None, options: Info | None) -> tuple[TeamObservation, Info]:
-        if options:
-            raise InputError(f"{type(self).__name__}.reset takes no options, but got {options}.")
+        refuse_options(type(self).__name__, options)
         game, game_seed = self.game, int(self.np_random.integers(2**31))
         if isinstance(getattr(game, "last_actions", None), np.ndarray):
             # SMAClite would show the last actions of one episode in the first state of the next.

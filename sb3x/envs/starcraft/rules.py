@@ -1,16 +1,11 @@
-"""What a battle is like on every simulator: its agents and their actions."""
+"""What a battle is like on every simulator: its agents' actions."""
 
 import numpy as np
 
-from sb3x.envs.team.spaces import Roster
 from sb3x.errors import CARELESS_STEPS, USE_MASKS, notify
 
 # SMAC's actions: wait (for the dead alone), stop, four moves, and one for each target.
 N_PLAIN_ACTIONS = 6
-
-
-def roster_of(n_agents: int) -> Roster:
-    return Roster.of(f"ally_{number}" for number in range(n_agents))
 
 
 class Referee:

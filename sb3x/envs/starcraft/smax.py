@@ -7,12 +7,12 @@ import numpy as np
 from gymnasium import spaces
 from PIL import Image, ImageDraw
 
-from sb3x.envs.arguments import count
 from sb3x.envs.starcraft.maps import MAPS, playable_map
-from sb3x.envs.starcraft.rules import Referee, roster_of
+from sb3x.envs.starcraft.rules import Referee
 from sb3x.envs.team.batched import BatchedTeamEnv, TeamSimulator
-from sb3x.envs.team.spaces import TeamObservation
-from sb3x.errors import InputError, unknown
+from sb3x.envs.team.spaces import Roster, TeamObservation, numbered
+from sb3x.errors import unknown
+from sb3x.wrappers.arguments import positive_int, set_render_mode, true_or_false
 
 if TYPE_CHECKING:
     from sb3x.envs.starcraft.smax_engine import Engine
@@ -82,21 +82,18 @@ class SMAXEnv(BatchedTeamEnv[Battles]):
     ) -> None:
         if not isinstance(map_name, str) or map_name in MAPS:
             playable_map("SMAX", map_name)  # Before JAX, which is slow to load and may be missing.
-        if render_mode not in (None, *self.metadata["render_modes"]):
-            raise unknown("render_mode", render_mode, self.metadata["render_modes"])
+        set_render_mode(self, render_mode)
         if attack_mode not in _ATTACK_MODES:
             raise unknown("attack_mode", attack_mode, _ATTACK_MODES)
         switches = {"walls_cause_death": walls_cause_death, "see_enemy_actions": see_enemy_actions}
         for name, value in switches.items():
-            if not isinstance(value, bool):
-                raise InputError(f"{name} must be true or false, not {value!r}.")
-        self.render_mode = render_mode
-        self.episode_limit = count("episode_limit", episode_limit)
+            true_or_false(name, value)
+        self.episode_limit = positive_int("episode_limit", episode_limit)
 
         from sb3x.envs.starcraft.smax_engine import engine_of
 
         self._engine = engine_of(map_name, ("attack_mode", attack_mode), *switches.items())
-        super().__init__(roster_of(self._engine.n_allies))
+        super().__init__(Roster.of(numbered("ally", self._engine.n_allies)))
 
     def _make_simulator(self, batch_shape: tuple[int, ...]) -> Battles:
         return Battles(self._engine, self.episode_limit, batch_shape)

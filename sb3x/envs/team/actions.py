@@ -8,6 +8,7 @@ from gymnasium import spaces
 
 from sb3x.envs.team.spaces import action_slots
 from sb3x.errors import InputError
+from sb3x.types import Masks
 
 
 class TeamActions:
@@ -40,6 +41,6 @@ class TeamActions:
             )
         return whole
 
-    def flat_masks(self, action_mask: np.ndarray) -> np.ndarray | None:
+    def flat_masks(self, action_mask: np.ndarray) -> Masks | None:
         """An observation's masks as booleans over the true counts. Continuous actions have none."""
         return action_mask[..., self.slots] > 0 if self.are_discrete else None

@@ -9,6 +9,7 @@ import numpy as np
 
 from sb3x.envs.team.actions import TeamActions
 from sb3x.envs.team.spaces import Roster, TeamObservation, team_spaces
+from sb3x.types import Masks
 
 Info = dict[str, Any]
 
@@ -62,7 +63,7 @@ class BaseTeamEnv(gym.Env[Any, np.ndarray], ABC):
     def state(self) -> np.ndarray:
         return self._latest_part("state").copy()
 
-    def action_masks(self) -> np.ndarray | None:
+    def action_masks(self) -> Masks | None:
         """A flat boolean mask, agent by agent. Continuous actions have none."""
         return self.actions.flat_masks(self._latest_part("action_mask"))
 

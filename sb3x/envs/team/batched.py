@@ -10,6 +10,7 @@ from gymnasium import spaces
 from sb3x.envs.batched import BatchedEnv, Lane, copy_of_lane
 from sb3x.envs.team.actions import TeamActions
 from sb3x.envs.team.spaces import Roster, TeamObservation, team_spaces
+from sb3x.types import Masks
 
 
 class TeamSimulator(ABC):
@@ -75,7 +76,7 @@ class TeamSimulator(ABC):
     def info(self, lane: Lane) -> dict[str, Any]:
         return self._infos[lane or 0].copy()
 
-    def action_masks(self) -> np.ndarray | None:
+    def action_masks(self) -> Masks | None:
         return self.actions.flat_masks(self.observe()["action_mask"])
 
 
@@ -96,7 +97,6 @@ class BatchedTeamEnv(BatchedEnv[TeamSimulatorT]):
     def state(self) -> np.ndarray:
         return self.simulator.observe(self.lane)["state"]
 
-    def action_masks(self) -> np.ndarray | None:
+    def action_masks(self) -> Masks | None:
         """A flat boolean mask, agent by agent. Continuous actions have none."""
-        masks = self.simulator.action_masks()
-        return None if masks is None else masks[self.lane]
+        return self._mask_of_lane()

@@ -1,7 +1,7 @@
 """Any PettingZoo parallel env as a team."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import gymnasium as gym
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from sb3x.envs.team import parallel_api
 from sb3x.envs.team.base import BaseTeamEnv, Info
 from sb3x.envs.team.members import Member
+from sb3x.envs.team.parallel_api import ParallelEnv
 from sb3x.envs.team.spaces import Roster, TeamObservation
 from sb3x.errors import InputError, MaskError, notify
 from sb3x.wrappers.mask_source import MASK_KEY
@@ -24,20 +25,17 @@ class TeamEnv(BaseTeamEnv):
         so only for the contests of mpe2 and MAgent2.
     """
 
-    def __init__(self, env: Any, competitive: bool | None = None) -> None:
-        if is_warehouse(env):
+    def __init__(self, env: ParallelEnv | gym.Env, competitive: bool | None = None) -> None:
+        if isinstance(env, gym.Env) and is_warehouse(env):
             from sb3x.envs.rware.parallel import ParallelWarehouse
 
             env = ParallelWarehouse(env)
         parallel_api.require_parallel(env)
-        self.parallel_env = env
+        self.parallel_env = cast(Any, env)
         self.metadata = {"render_modes": [], **getattr(env, "metadata", {})}
         self._name = parallel_api.name_of(env)
-        self._rows = {agent: row for row, agent in enumerate(env.possible_agents)}
-        self._members = [
-            Member(str(agent), env.observation_space(agent), env.action_space(agent))
-            for agent in self._rows
-        ]
+        self._rows = {agent: row for row, agent in enumerate(self.parallel_env.possible_agents)}
+        self._members = [Member(self.parallel_env, agent) for agent in self._rows]
         sizes = [member.obs_size for member in self._members]
         self._obs_shape = len(sizes), max(sizes)
         self._unpadded = np.arange(max(sizes)) < np.c_[sizes]
@@ -198,6 +196,6 @@ def is_warehouse(env: Any) -> bool:
     return any(base.__module__ == "rware.warehouse" for base in classes)
 
 
-def as_team(env: Any) -> Any:
+def as_team(env: ParallelEnv | gym.Env) -> Any:
     """A team, if the env is one of several agents that `TeamEnv` takes. Else the env itself."""
     return TeamEnv(env) if parallel_api.is_pettingzoo(env) or is_warehouse(env) else env

@@ -50,15 +50,16 @@ class Flattener:
 
 
 class Member:
-    def __init__(self, name: str, observation_space: Any, action_space: Any) -> None:
-        self.name = name
+    def __init__(self, env: Any, agent: object) -> None:
+        self.name = str(agent)
+        observation_space = env.observation_space(agent)
         self._is_bare = not isinstance(observation_space, spaces.Dict | dict)
         if not self._is_bare:
             observation_space = {k: v for k, v in observation_space.items() if k != MASK_KEY}
-        self._flattener = Flattener(observation_space, f"{name}'s observation")
+        self._flattener = Flattener(observation_space, f"{agent}'s observation")
         self.obs_size = self._flattener.size
-        self._own_actions = action_space
-        self._choices = MaskLayout.of(action_space)
+        self._own_actions = env.action_space(agent)
+        self._choices = MaskLayout.of(self._own_actions)
         self.action_space = self._team_action_space()
 
     def _team_action_space(self) -> spaces.Space[Any]:

@@ -3,7 +3,7 @@
 import pkgutil
 import re
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, Protocol
 
 import gymnasium as gym
 import numpy as np
@@ -16,6 +16,12 @@ _COMPETITIVE_MODULES = (
     *(f"mpe2.simple_{name}" for name in ("adversary", "crypto", "push", "tag", "world_comm")),
 )
 _VERSIONED_MODULE = re.compile(r"(mpe2|pettingzoo\.mpe|magent2\.environments)\.(\w+_v)(\d+)")
+
+
+class ParallelEnv(Protocol):
+    """What marks a PettingZoo env. It need not derive from PettingZoo's class."""
+
+    possible_agents: list[Any]
 
 
 def current_module(module: str) -> str:

@@ -37,6 +37,11 @@ class Roster:
         return cls(names, groups, competitive)
 
 
+def numbered(kind: str, n_agents: int) -> list[str]:
+    """Names as PettingZoo gives them: `ally_0`, `ally_1` and so on."""
+    return [f"{kind}_{number}" for number in range(n_agents)]
+
+
 def is_team(observation_space: Any) -> bool:
     if not isinstance(observation_space, spaces.Dict) or set(observation_space.spaces) != _KEYS:
         return False
