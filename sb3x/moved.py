@@ -11,12 +11,16 @@ from types import ModuleType
 
 MOVED = {
     "algorithms.masked": "algorithms.base",
+    "envs.arguments": "wrappers.arguments",
     "envs.extras": "extras",
     "envs.portfolio.prices": "prices",
     "envs.portfolio.wording": "envs.portfolio.formatting",
     "envs.user_code": "user_code",
+    "vec.base": "vec.masks",
     "vec.layouts": "vec.adaptation",
+    "vec.masker": "vec.masks",
     "wrappers.layout": "wrappers.mask_layout",
+    "wrappers.nested_masks": "wrappers.mask_layout",
 }
 
 
