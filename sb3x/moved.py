@@ -10,11 +10,24 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 MOVED = {
+    "algorithms.actor_critic": "networks.actor_critic",
+    "algorithms.graphs": "fast.graphs",
     "algorithms.masked": "algorithms.base",
+    "algorithms.numpy_actor_critic": "fast.numpy.actor_critic",
+    "algorithms.numpy_updates": "fast.numpy.updates",
+    "algorithms.optimization": "networks.optimization",
+    "algorithms.q_runner": "networks.q_runner",
     "envs.extras": "extras",
     "envs.portfolio.prices": "prices",
     "envs.portfolio.wording": "envs.portfolio.formatting",
     "envs.user_code": "user_code",
+    "networks.direct": "fast.direct",
+    "networks.numpy_distributions": "fast.numpy.distributions",
+    "networks.numpy_layers": "fast.numpy.mlp",
+    "networks.numpy_mlp": "fast.numpy.mlp",
+    "networks.numpy_towers": "fast.numpy.towers",
+    "networks.numpy_training": "fast.numpy.training",
+    "networks.team.unrolling": "fast.unrolling",
     "vec.layouts": "vec.adaptation",
     "wrappers.layout": "wrappers.mask_layout",
 }

@@ -11,7 +11,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from sb3x.algorithms.graphs import GraphDescent
+from sb3x.fast.graphs import GraphDescent
 
 aten = th.ops.aten
 SIZED_BY_VALUES = {aten.nonzero, aten.masked_select, aten._unique2, aten.equal, aten.is_nonzero}

@@ -3,12 +3,8 @@
 from typing import Any, ClassVar
 
 import stable_baselines3
-import torch as th
-from stable_baselines3.common.buffers import RolloutBuffer
-from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
-from stable_baselines3.common.type_aliases import GymEnv, Schedule
+from stable_baselines3.common.policies import BasePolicy
 
-from sb3x.algorithms.base import stock_arguments
 from sb3x.algorithms.on_policy import MaskedOnPolicy
 from sb3x.buffers.rollout import shuffled
 from sb3x.errors import InputError
@@ -22,9 +18,6 @@ class A2C(MaskedOnPolicy, stable_baselines3.A2C):
 
     :param n_epochs: passes over each rollout. Nothing corrects for the policy's drift during them.
     :param batch_size: steps in each gradient step; by default the whole rollout.
-    :param cuda_graph: on a GPU, replay each gradient step as a CUDA graph.
-    :param part_credit: give each part of the action its own advantage, by what the env's
-        `info["reward_parts"]` says that it earned.
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
@@ -35,40 +28,18 @@ class A2C(MaskedOnPolicy, stable_baselines3.A2C):
 
     def __init__(
         self,
-        policy: str | type[ActorCriticPolicy],
-        env: GymEnv | str,
-        learning_rate: float | Schedule = 7e-4,
-        n_steps: int = 5,
-        gamma: float = 0.99,
-        gae_lambda: float = 1.0,
-        ent_coef: float = 0.0,
-        vf_coef: float = 0.5,
-        max_grad_norm: float = 0.5,
-        rms_prop_eps: float = 1e-5,
-        use_rms_prop: bool = True,
-        use_sde: bool = False,
-        sde_sample_freq: int = -1,
-        rollout_buffer_class: type[RolloutBuffer] | None = None,
-        rollout_buffer_kwargs: dict[str, Any] | None = None,
-        normalize_advantage: bool = False,
-        stats_window_size: int = 100,
-        tensorboard_log: str | None = None,
-        policy_kwargs: dict[str, Any] | None = None,
-        verbose: int = 0,
-        seed: int | None = None,
-        device: th.device | str = "auto",
-        _init_setup_model: bool = True,
-        *,
+        *args: Any,
         n_epochs: int = 1,
         batch_size: int | None = None,
         cuda_graph: bool = False,
         part_credit: bool = False,
+        **kwargs: Any,
     ) -> None:
         if n_epochs < 1 or (batch_size is not None and batch_size < 1):
             raise InputError("n_epochs and batch_size must be at least 1.")
         self.n_epochs, self.batch_size, self.cuda_graph = n_epochs, batch_size, cuda_graph
         self.part_credit = part_credit
-        super().__init__(**stock_arguments(stable_baselines3.A2C, locals()))
+        super().__init__(*args, **kwargs)
 
     def train(self) -> None:
         objective = AdvantageObjective(self.ent_coef, self.vf_coef, self.normalize_advantage)

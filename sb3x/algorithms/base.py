@@ -4,7 +4,7 @@ import inspect
 import io
 import os
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -23,8 +23,11 @@ from sb3x.envs.team.env import as_team
 from sb3x.envs.team.spaces import slots_of
 from sb3x.errors import InputError, MaskError, notify
 from sb3x.fast.gate import Gate
+from sb3x.fast.numpy import numpy_runner
 from sb3x.files import written_aside
+from sb3x.networks.optimization import Descent
 from sb3x.signatures import spell_out
+from sb3x.types import Masks, Observation, State
 from sb3x.vec.factory import vectorize
 from sb3x.vec.foreign import make_seedable
 from sb3x.vec.mask_reader import MaskReader
@@ -47,9 +50,9 @@ def common_running_state(model: BaseAlgorithm) -> list[str]:
     return ["action_space.np_random", *(name for name in _RUNNING_STATE if name in vars(model))]
 
 
-def stock_arguments(stock_class: type, given: dict[str, Any]) -> dict[str, Any]:
-    """Those of a constructor's `locals()` that the stock class takes."""
-    names = inspect.signature(stock_class).parameters
+def stock_arguments(stock: Callable[..., Any], given: dict[str, Any]) -> dict[str, Any]:
+    """Those of a method's `locals()` that the stock class, or its method, takes."""
+    names = inspect.signature(stock).parameters
     return {name: given[name] for name in names if name in given}
 
 
@@ -71,7 +74,18 @@ class _ClassOnly(classmethod):
 
 
 class MaskedAlgorithm(BaseAlgorithm):
-    """List it before the stock class."""
+    """List it before the stock class. Its subclasses inherit these entries.
+
+    :param cuda_graph: on a GPU, replay each gradient step as a CUDA graph.
+    :param part_credit: give each part of the action its own advantage, by what the env's
+        `info["reward_parts"]` says that it earned.
+    :param team_reward: whether each agent learns from the team's reward, in place of its own.
+    :param _init_setup_model: whether to build the networks now. `load` leaves that for later.
+    :param max_grad_norm: a longer gradient is scaled down to this norm.
+    :param exploration_fraction: the share of the run over which epsilon falls.
+    :param exploration_initial_eps: epsilon, the share of random actions, at the start.
+    :param exploration_final_eps: epsilon once it has fallen.
+    """
 
     trained_with_masks: bool | None = None
     """None until training begins, and in a zip that a stock class saved."""
@@ -80,10 +94,13 @@ class MaskedAlgorithm(BaseAlgorithm):
     """Whether updates replay as CUDA graphs. It belongs to the machine, and is not saved."""
 
     _masks: MaskReader | None = None
-    _masks_in_force: np.ndarray | None = None
+    _masks_in_force: Masks | None = None
     """Those of the step that a subclass's `predict` is being asked about."""
     _last_obs: Any
+    _runner: Any = None
     _require_finite = require_finite_step
+    _UNSAVED: Any = ("_masks", "_masks_in_force", "_gate", "_runner", "_descend", "cuda_graph")
+    """What a zip must not hold. A subclass lists only its own."""
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -92,18 +109,23 @@ class MaskedAlgorithm(BaseAlgorithm):
 
     @abstractmethod
     def _choose(
-        self, observation: Any, state: Any, episode_start: Any, deterministic: bool, masks: Any
-    ) -> tuple[np.ndarray, Any]:
+        self,
+        observation: Observation,
+        state: State | None,
+        episode_start: np.ndarray | None,
+        deterministic: bool,
+        masks: Masks | None,
+    ) -> tuple[np.ndarray, State | None]:
         """`predict`, given checked masks of shape `[n_envs, options]` or None. It counts from 0."""
 
     def predict(
         self,
-        observation: np.ndarray | dict[str, np.ndarray],
-        state: tuple[np.ndarray, ...] | None = None,
+        observation: Observation,
+        state: State | None = None,
         episode_start: np.ndarray | None = None,
         deterministic: bool = False,
-        action_masks: Any = None,
-    ) -> tuple[np.ndarray, tuple[np.ndarray, ...] | None]:
+        action_masks: Masks | Sequence[Any] | Mapping[str, Any] | None = None,
+    ) -> tuple[np.ndarray, State | None]:
         """SB3's `predict`, among the actions that `action_masks` (flat or nested) allows."""
         if isinstance(observation, tuple) and isinstance(observation[-1], dict):
             raise InputError(
@@ -122,7 +144,7 @@ class MaskedAlgorithm(BaseAlgorithm):
                 "may be illegal. Pass action_masks=, or use sb3x.evaluate_policy or "
                 "sb3x.EvalCallback."
             )
-        self._look_again()
+        self._check_gate()
         actions, state = self._choose(
             observation, state, episode_start, deterministic, action_masks
         )
@@ -162,7 +184,11 @@ class MaskedAlgorithm(BaseAlgorithm):
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy chooses its own paths, since these read the original's memory."""
-        return {k: v for k, v in vars(self).items() if k not in ("_gate", "_runner", "_in_numpy")}
+        return {k: v for k, v in vars(self).items() if k not in ("_gate", "_runner")}
+
+    @cached_property
+    def _descend(self) -> Descent:
+        return Descent()
 
     @cached_property
     def _gate(self) -> Gate:
@@ -172,7 +198,7 @@ class MaskedAlgorithm(BaseAlgorithm):
     def _is_fast(self) -> bool:
         return self._gate.is_open
 
-    def _look_again(self) -> None:
+    def _check_gate(self) -> None:
         """Call it before using the policy, whenever a user's code may have run."""
         if self._gate.has_changed(self):
             try:
@@ -183,6 +209,12 @@ class MaskedAlgorithm(BaseAlgorithm):
 
     def _choose_paths(self) -> None:
         """Make anew all that rests on the policy's layers, or on their being stock."""
+        self._descend.start_afresh(self.policy)
+        in_torch = self._make_runner()
+        self._runner = (self._is_fast and numpy_runner(self, in_torch)) or in_torch
+
+    def _make_runner(self) -> Any:
+        """What runs the policy in torch, if the algorithm does not call it itself."""
 
     def _running_state(self) -> list[str]:
         """The attributes that a resumed run needs back, beside its nets and optimizers.
@@ -204,13 +236,8 @@ class MaskedAlgorithm(BaseAlgorithm):
         return BaseAlgorithm._wrap_env(env, verbose, monitor_wrapper)
 
     def _excluded_save_params(self) -> list[str]:
-        return [
-            *super()._excluded_save_params(),
-            "_masks",
-            "_masks_in_force",
-            "_gate",
-            "cuda_graph",
-        ]
+        own = (name for base in type(self).__mro__ for name in vars(base).get("_UNSAVED", ()))
+        return [*super()._excluded_save_params(), *own]
 
     def _setup_learn(
         self,
@@ -229,7 +256,7 @@ class MaskedAlgorithm(BaseAlgorithm):
             total_timesteps, callback, reset_num_timesteps, *args, **kwargs
         )
         self._require_finite(self._last_obs)
-        self._look_again()
+        self._check_gate()
         return setup
 
     def _on_missing_masks(self, env_name: str) -> None:
@@ -246,14 +273,14 @@ class MaskedAlgorithm(BaseAlgorithm):
     def _mask_layout(self) -> MaskLayout | None:
         return MaskLayout.of(self.action_space)
 
-    def _observed_masks(self, observation: Any) -> np.ndarray | None:
+    def _observed_masks(self, observation: Any) -> Masks | None:
         """Those under the observation's `action_mask` key, as a team's are."""
         if (slots := slots_of(self.observation_space, self.action_space)) is not None:
             return np.asarray(observation[MASK_KEY])[..., slots] > 0
         is_there = observes_masks(self.observation_space, self._mask_layout())
         return np.asarray(observation[MASK_KEY]) > 0 if is_there else None
 
-    def _checked_masks(self, masks: Any, observation: Any) -> np.ndarray:
+    def _checked_masks(self, masks: Any, observation: Observation) -> Masks:
         layout, owner = self._mask_layout(), "The caller of predict()"
         if layout is None:
             raise MaskError(f"Actions in {self.action_space} cannot be masked.")
@@ -262,7 +289,7 @@ class MaskedAlgorithm(BaseAlgorithm):
             masks = [masks]
         return layout.stack(masks, n_envs or 1, owner)
 
-    def _batch_size_of(self, observation: Any) -> int | None:
+    def _batch_size_of(self, observation: Observation) -> int | None:
         """None for a single observation."""
         if not self.policy.is_vectorized_observation(_as_arrays(observation)):
             return None
@@ -277,7 +304,7 @@ class MaskedAlgorithm(BaseAlgorithm):
         )
 
 
-def may_meddle(callback: BaseCallback) -> bool:
+def has_user_code(callback: BaseCallback) -> bool:
     """False for what SB3 puts in the place of no callback."""
     return type(callback) is not ConvertCallback or callback.callback is not None
 

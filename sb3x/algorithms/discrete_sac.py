@@ -7,6 +7,7 @@ import numpy as np
 import torch as th
 from gymnasium import spaces
 from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.type_aliases import PyTorchObs
 
 from sb3x.algorithms.replay_actor_critic import lowest
 from sb3x.algorithms.sac import SoftUpdate
@@ -14,6 +15,7 @@ from sb3x.buffers.replay import Transitions
 from sb3x.errors import InputError
 from sb3x.losses.soft import soft_value
 from sb3x.networks import discrete_sac_policy as policies
+from sb3x.types import Masks
 
 # The paper's share of the most entropy that a choice can have.
 _HIGHEST_RATIO = 0.98
@@ -80,7 +82,7 @@ class DiscreteSAC(SoftUpdate):
             return self.target_entropy_ratio * most
         return (_HIGHEST_RATIO * most).clamp(max=float(self.target_entropy))
 
-    def _act(self, obs: Any, masks: np.ndarray | None, deterministic: bool) -> np.ndarray:
+    def _act(self, obs: PyTorchObs, masks: Masks | None, deterministic: bool) -> np.ndarray:
         legal = None if masks is None else th.as_tensor(masks, device=self.device)
         log_probs = self.actor.log_probs(obs, legal)
         if log_probs.isnan().any():

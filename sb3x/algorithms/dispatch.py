@@ -1,22 +1,13 @@
-"""Picks the quickest way to run a policy that still gives the policy's own results."""
+"""Picks the way to run a policy with masks that still gives the policy's own results."""
 
 from typing import Any
 
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
-from stable_baselines3.common.distributions import BernoulliDistribution, DiagGaussianDistribution
+from stable_baselines3.common.distributions import DiagGaussianDistribution
 
-from sb3x.algorithms.actor_critic import (
-    ActorCritic,
-    ChoiceActorCritic,
-    NormalPartsActorCritic,
-)
-from sb3x.algorithms.numpy_actor_critic import (
-    NumpyChoiceActorCritic,
-    NumpyGaussianActorCritic,
-    numpy_towers_for,
-)
 from sb3x.errors import InputError
 from sb3x.fast.gate import is_stock, overridden
+from sb3x.networks.actor_critic import ActorCritic, ChoiceActorCritic, NormalPartsActorCritic
 from sb3x.wrappers.mask_layout import MaskLayout
 
 # A policy that overrides one of these may choose its actions in a way of its own.
@@ -28,17 +19,6 @@ _ACTION_METHODS = (
     "_predict",
     "predict",
 )
-
-
-def actor_critic_for(policy: Any) -> ActorCritic:
-    """For a policy that has passed the gate."""
-    if _chooses_like_stock(policy) and (towers := numpy_towers_for(policy)):
-        layout = MaskLayout.of(policy.action_space)
-        if type(policy.action_dist) is DiagGaussianDistribution:
-            return NumpyGaussianActorCritic(policy, towers, torch_actor_critic_for(policy))
-        if layout is not None and not isinstance(policy.action_dist, BernoulliDistribution):
-            return NumpyChoiceActorCritic(policy, towers, layout)
-    return torch_actor_critic_for(policy)
 
 
 def torch_actor_critic_for(policy: Any) -> ActorCritic:

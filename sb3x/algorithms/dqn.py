@@ -10,17 +10,18 @@ import torch as th
 from sb3_contrib.qrdqn.policies import QRDQNPolicy
 from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.type_aliases import GymEnv, Schedule
+from stable_baselines3.common.type_aliases import GymEnv, PyTorchObs, Schedule
 
 from sb3x.algorithms.base import stock_arguments
 from sb3x.algorithms.off_policy import ReplayLearner, random_legal
-from sb3x.algorithms.optimization import Polyak
-from sb3x.algorithms.q_runner import QRunner, masked_outputs, q_networks, runner_for
 from sb3x.buffers.replay import Transitions
 from sb3x.errors import InputError
 from sb3x.losses.q_learning import greedy, weighted_mean
+from sb3x.networks.optimization import Polyak
 from sb3x.networks.q_heads import make_head
 from sb3x.networks.q_policy import STAND_INS, QPolicy
+from sb3x.networks.q_runner import QRunner, masked_outputs, q_networks
+from sb3x.types import Masks
 
 _UPDATES_BETWEEN_CHECKS = 1000
 
@@ -30,11 +31,17 @@ class DQN(stable_baselines3.DQN, ReplayLearner):
 
     :param double: the online network picks the next action, and the target network values it.
     :param dueling: separate streams for the state's value and the actions' advantages.
-    :param noisy: explore by learned noise on the weights, which starts at `noisy_std`.
-    :param prioritized: replay in proportion to error ** `priority_alpha`. The exponent of the
-        importance weights rises from `priority_beta` to 1 over the training.
-    :param head: "scalar", "categorical" (`n_atoms` from `v_min` to `v_max`) or "quantile".
-    :param cuda_graph: on a GPU, replay each update as a CUDA graph.
+    :param noisy: explore by learned noise on the weights.
+    :param noisy_std: the scale of that noise at the start.
+    :param prioritized: replay each transition in proportion to a power of its error.
+    :param priority_alpha: that power.
+    :param priority_beta: the first exponent of the importance weights, which rises to 1.
+    :param head: "scalar" values, or a "categorical" or "quantile" distribution of returns.
+    :param n_atoms: how many returns a categorical head tells apart.
+    :param v_min: the lowest of them.
+    :param v_max: the highest of them.
+    :param n_quantiles: how many quantiles a quantile head learns.
+    :param n_steps: how many rewards a target sums before it bootstraps.
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
@@ -42,6 +49,7 @@ class DQN(stable_baselines3.DQN, ReplayLearner):
     }
 
     predict = ReplayLearner.predict
+    _UNSAVED = ("_head",)
 
     def __init__(
         self,
@@ -122,17 +130,15 @@ class DQN(stable_baselines3.DQN, ReplayLearner):
     def _acting_nets(self) -> list[Any]:
         return [self.policy, q_networks(self.policy)[0]]
 
-    def _choose_paths(self) -> None:
-        super()._choose_paths()
-        self._runner = runner_for(self.policy) if self._is_fast else QRunner(self.policy)
+    def _make_runner(self) -> QRunner:
+        return QRunner(self.policy)
 
-    def _ask_policy(self, observation: Any, deterministic: bool, masks: Any) -> np.ndarray:
+    def _policy_predict(
+        self, observation: Any, deterministic: bool, masks: Masks | None
+    ) -> np.ndarray:
         with masked_outputs(q_networks(self.policy)[0], masks):
-            actions = super()._ask_policy(observation, deterministic, masks)
+            actions = super()._policy_predict(observation, deterministic, masks)
         return self._with_epsilon(np.ravel(actions), masks, deterministic).reshape(actions.shape)
-
-    def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_head", "_runner"]
 
     def _on_step(self) -> None:
         """SB3's, whose target update pairs weights by their order, which pruning changes."""
@@ -152,40 +158,42 @@ class DQN(stable_baselines3.DQN, ReplayLearner):
         with self._runner.threads():
             for _ in range(gradient_steps):
                 batch = self._replay(batch_size)
-                loss, priorities, following = self._descend.run(self._update, batch)
+                loss, priorities, next_taken = self._descend.run(self._update, batch)
                 updates.append({"loss": loss})
                 self._n_updates += 1
                 if self.prioritized:
                     self.replay_buffer.update_priorities(batch.slots, priorities)
                 if self._n_updates % _UPDATES_BETWEEN_CHECKS == 0:
-                    self._head.check_range(following, batch.rewards, batch.bootstrap)
+                    self._head.check_range(next_taken, batch.rewards, batch.bootstrap)
         self._record_means(updates)
 
     def _update(self, batch: Transitions) -> tuple[th.Tensor, th.Tensor, th.Tensor]:
         """Gives the loss, the new priorities, and the outputs that the targets were made of."""
         runner, head, next_obs = self._runner, self._head, batch.next_observations
         next_outputs = runner.target(next_obs)
-        judged = runner.online(next_obs) if self.double else next_outputs
-        best = greedy(head.q_values(judged), batch.next_action_masks)
-        following = next_outputs.gather(1, _index(best, head.size)).squeeze(1)
+        for_argmax = runner.online(next_obs) if self.double else next_outputs
+        best = greedy(head.q_values(for_argmax), batch.next_action_masks)
+        next_taken = next_outputs.gather(1, _index(best, head.size)).squeeze(1)
 
         outputs, actions = runner.begin_step(batch.observations), _index(batch.actions, head.size)
         taken = outputs.gather(1, actions).squeeze(1)
-        (losses, slopes), priorities = head.loss(taken, following, batch.rewards, batch.bootstrap)
-        slopes = slopes * ((1.0 if batch.weights is None else batch.weights) / len(slopes))
-        by_output = th.zeros_like(outputs).scatter_(1, actions, slopes.unsqueeze(1))
+        (losses, gradients), priorities = head.loss(
+            taken, next_taken, batch.rewards, batch.bootstrap
+        )
+        gradients = gradients * ((1.0 if batch.weights is None else batch.weights) / len(gradients))
+        by_output = th.zeros_like(outputs).scatter_(1, actions, gradients.unsqueeze(1))
         runner.finish_step(self._descend, by_output, self.max_grad_norm)
-        return weighted_mean(losses, batch.weights), priorities, following
+        return weighted_mean(losses, batch.weights), priorities, next_taken
 
-    def _act(self, obs: Any, masks: np.ndarray | None, deterministic: bool) -> np.ndarray:
-        # Evaluations stay in torch, so that a saved model repeats their scores.
-        runner = QRunner(self.policy) if deterministic else self._runner
-        outputs = runner.online(obs, is_noisy=not deterministic)
+    def _act(self, obs: PyTorchObs, masks: Masks | None, deterministic: bool) -> np.ndarray:
+        outputs = self._runner.online(obs, is_noisy=not deterministic)
         q_values = self._on_host(self._head.q_values(outputs))
         actions = (q_values if masks is None else np.where(masks, q_values, -np.inf)).argmax(1)
         return self._with_epsilon(actions, masks, deterministic)
 
-    def _with_epsilon(self, actions: np.ndarray, masks: Any, deterministic: bool) -> np.ndarray:
+    def _with_epsilon(
+        self, actions: np.ndarray, masks: Masks | None, deterministic: bool
+    ) -> np.ndarray:
         epsilon = 0.0 if deterministic else self.exploration_rate
         # Each env tosses its own coin.
         if epsilon and np.count_nonzero(explores := np.random.random(len(actions)) < epsilon):

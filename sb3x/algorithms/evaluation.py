@@ -16,6 +16,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.algorithms.base import MaskedAlgorithm
 from sb3x.errors import notify
+from sb3x.signatures import spell_out
 from sb3x.vec.adaptation import action_layout_of
 from sb3x.vec.factory import vectorize
 from sb3x.vec.mask_reader import MaskReader
@@ -40,11 +41,23 @@ def evaluate_policy(
     warn: bool = True,
     use_masking: bool = True,
 ) -> tuple[float, float] | tuple[list[float], list[int]]:
-    """SB3's `evaluate_policy`. It uses the env's masks, if there are any."""
+    """SB3's `evaluate_policy`. It uses the env's masks, if there are any.
+
+    :param model: anything with SB3's `predict`.
+    :param env: a gymnasium env or a VecEnv.
+    :param n_eval_episodes: how many episodes to play.
+    :param deterministic: whether to take the best action, in place of drawing one.
+    :param render: whether to render the env at each step.
+    :param callback: called after each step, with SB3's `locals()` and `globals()`.
+    :param reward_threshold: a mean return that is not above this is an error.
+    :param return_episode_rewards: give each episode's return and length, and not a summary.
+    :param warn: whether to warn of an env without a `Monitor`.
+    :param use_masking: whether to pass the env's masks to the model.
+    """
     # A hand-written policy has no spaces of its own, so it is taken to speak the env's.
     venv = _as_vec_env(env, flatten=hasattr(model, "action_space"))
     return evaluation.evaluate_policy(
-        _Player(model, venv, use_masking),
+        _MaskedPredictor(model, venv, use_masking),
         venv,
         n_eval_episodes,
         deterministic,
@@ -56,8 +69,12 @@ def evaluate_policy(
     )
 
 
+@spell_out
 class EvalCallback(callbacks.EvalCallback):
-    """SB3's `EvalCallback`, with its arguments. It uses the env's masks, if there are any."""
+    """SB3's `EvalCallback`, with its arguments. It uses the env's masks, if there are any.
+
+    :param use_masking: whether to pass the env's masks to the model.
+    """
 
     def __init__(
         self, eval_env: GymEnv, *args: Any, use_masking: bool = True, **kwargs: Any
@@ -70,8 +87,8 @@ class EvalCallback(callbacks.EvalCallback):
         if self.eval_freq <= 0 or self.n_calls % self.eval_freq:
             return super()._on_step()
         self._true_model = self.model
-        player: Any = _Player(self.model, self.eval_env, self.use_masking)
-        self.model = player
+        predictor: Any = _MaskedPredictor(self.model, self.eval_env, self.use_masking)
+        self.model = predictor
         try:
             return super()._on_step()
         finally:
@@ -82,7 +99,7 @@ class EvalCallback(callbacks.EvalCallback):
         super()._log_success_callback(locals_, globals_)
 
 
-class _Player:
+class _MaskedPredictor:
     """A model, tied to an env for one evaluation, whose `predict` fetches the masks itself."""
 
     def __init__(self, model: Any, venv: VecEnv, use_masking: bool) -> None:

@@ -3,7 +3,8 @@
 import inspect
 import math
 from abc import abstractmethod
-from typing import Any, ClassVar
+from contextlib import nullcontext
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch as th
@@ -13,19 +14,28 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.noise import ActionNoise, VectorizedActionNoise
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.preprocessing import get_action_dim
-from stable_baselines3.common.type_aliases import RolloutReturn, TrainFreq, TrainFrequencyUnit
+from stable_baselines3.common.type_aliases import (
+    MaybeCallback,
+    PyTorchObs,
+    RolloutReturn,
+    TrainFreq,
+    TrainFrequencyUnit,
+)
 from stable_baselines3.common.utils import should_collect_more_steps
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.her import HerReplayBuffer
 
-from sb3x.algorithms.base import MaskedAlgorithm, may_meddle
+from sb3x.algorithms.base import MaskedAlgorithm, has_user_code, stock_arguments
 from sb3x.algorithms.finite import require_finite_loss
-from sb3x.algorithms.graphs import make_descent
 from sb3x.algorithms.mask_watch import ReplayMaskWatch, is_own_train
-from sb3x.algorithms.optimization import notices_mode
 from sb3x.buffers.replay import NStepReplayBuffer, ReplayBuffer, Transitions, as_tensors
 from sb3x.errors import InputError, MaskError, notify
+from sb3x.fast.direct import notices_mode
 from sb3x.fast.gate import overridden
+from sb3x.fast.graphs import make_descent
+from sb3x.fast.numpy.training import one_blas_thread
+from sb3x.fast.numpy.updates import NumpyUpdate
+from sb3x.types import Masks
 from sb3x.vec.mask_reader import MaskReader
 from sb3x.vec.raw_view import RawView
 from sb3x.wrappers.zero_based import action_start
@@ -45,8 +55,12 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
     """Takes the place of those that the stock class supports."""
 
     replay_buffer: Any
-    _action_masks: np.ndarray | None = None
+    _action_masks: Masks | None = None
     """The masks that go with `_last_obs`."""
+    _UNSAVED: Any = (
+        *("_action_masks", "_action_start", "_n_steps_in_use", "_mask_watch"),
+        *("_mode_matters", "_predict_overrides", "_policy_overrides_predict"),
+    )
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         if self.action_spaces is not None:
@@ -54,18 +68,26 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
         super().__init__(*args, **kwargs)
 
     @abstractmethod
-    def _act(self, obs: Any, masks: np.ndarray | None, deterministic: bool) -> np.ndarray:
+    def _act(self, obs: PyTorchObs, masks: Masks | None, deterministic: bool) -> np.ndarray:
         """Actions for a batch of observation tensors, as the buffer holds them.
 
         Choices count from 0, and continuous actions lie in [-1, 1].
         """
 
-    def _explore(self, obs: Any, masks: np.ndarray | None, is_warming_up: bool) -> np.ndarray:
+    def _run_act(self, obs: PyTorchObs, masks: Masks | None, deterministic: bool) -> np.ndarray:
+        """`_act`, or its numpy twin."""
+        if isinstance(self._runner, NumpyUpdate) and not deterministic:
+            return self._on_host(self._runner.explore(obs))
+        return self._act(obs, masks, deterministic)
+
+    def _explore(self, obs: PyTorchObs, masks: Masks | None, is_warming_up: bool) -> np.ndarray:
         """`_act`, for training."""
         if not is_warming_up:
-            if self._own_way:
-                return self._as_stored(self._ask_predict(masks), masks, self._own_way)
-            return self._act(obs, masks, deterministic=False)
+            if self._predict_overrides:
+                return self._as_stored(
+                    self._explore_by_predict(masks), masks, self._predict_overrides
+                )
+            return self._run_act(obs, masks, deterministic=False)
         if "sample" in overridden(space := self.action_space):
             rows = (
                 [{}] * self.n_envs if masks is None else [{"mask": m.astype("i1")} for m in masks]
@@ -77,7 +99,7 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
             return np.random.uniform(-1.0, 1.0, shape).astype(np.float32)
         return random_legal(masks, self.n_envs, self.action_space)
 
-    def _ask_predict(self, masks: np.ndarray | None) -> np.ndarray:
+    def _explore_by_predict(self, masks: Masks | None) -> np.ndarray:
         """As SB3 collects. The masks reach sb3x's `predict` even if an override drops them."""
         takes_masks = "action_masks" in inspect.signature(self.predict).parameters
         extra: Any = {"action_masks": masks} if takes_masks and masks is not None else {}
@@ -87,7 +109,7 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
         finally:
             self._masks_in_force = None
 
-    def _as_stored(self, actions: Any, masks: np.ndarray | None, source: str) -> np.ndarray:
+    def _as_stored(self, actions: Any, masks: Masks | None, source: str) -> np.ndarray:
         """From the env's own actions, which a user's code chose."""
         if isinstance(self.action_space, spaces.Box):
             return self.policy.scale_action(actions).reshape(self.n_envs, -1)
@@ -95,7 +117,9 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
         _require_legal(actions, masks, source)
         return actions
 
-    def _ask_policy(self, observation: Any, deterministic: bool, masks: Any) -> np.ndarray:
+    def _policy_predict(
+        self, observation: Any, deterministic: bool, masks: Masks | None
+    ) -> np.ndarray:
         """`_choose`, by a policy's own `predict` and `_predict`."""
         actions = self.policy.predict(observation, None, None, deterministic)[0]
         _require_legal(actions, masks, type(self.policy).__name__)
@@ -106,15 +130,17 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
         return [self.policy]
 
     def _choose_paths(self) -> None:
-        self._descend.start_afresh(self.policy)
+        super()._choose_paths()
         self._mode_matters = not self._is_fast or notices_mode(self.policy)
         methods = [(net, name) for net in self._acting_nets() for name in overridden(net) & _ACTING]
-        self._policy_has_own_way = bool(methods)
+        self._policy_overrides_predict = bool(methods)
         methods += [(self, name) for name in overridden(self) & {"predict"}]
-        self._own_way = ", ".join(f"{type(owner).__name__}.{name}" for owner, name in methods)
+        self._predict_overrides = ", ".join(
+            f"{type(owner).__name__}.{name}" for owner, name in methods
+        )
 
     def _set_training_mode(self, is_training: bool) -> None:
-        self._look_again()
+        self._check_gate()
         if self._mode_matters:
             self.policy.set_training_mode(is_training)
 
@@ -122,11 +148,11 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
     def _choose(
         self, observation: Any, state: Any, episode_start: Any, deterministic: bool, masks: Any
     ) -> tuple[np.ndarray, Any]:
-        if self._policy_has_own_way:
-            return self._ask_policy(observation, deterministic, masks), state
+        if self._policy_overrides_predict:
+            return self._policy_predict(observation, deterministic, masks), state
         self._set_training_mode(False)
         obs, is_batch = self.policy.obs_to_tensor(observation)
-        actions = self._unscaled(self._act(obs, masks, deterministic))
+        actions = self._unscaled(self._run_act(obs, masks, deterministic))
         return actions if is_batch else actions.squeeze(0), state
 
     def _unscaled(self, actions: np.ndarray) -> np.ndarray:
@@ -201,10 +227,18 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
         if isinstance(self.replay_buffer, ReplayBuffer):
             self.replay_buffer.break_episodes()
 
-    def _excluded_save_params(self) -> list[str]:
-        helpers = ["_action_masks", "_action_start", "_descend", "_n_steps_in_use"]
-        helpers += ["_mode_matters", "_own_way", "_policy_has_own_way", "_mask_watch"]
-        return [*super()._excluded_save_params(), *helpers]
+    def learn(
+        self,
+        total_timesteps: int,
+        callback: MaybeCallback = None,
+        log_interval: int = 4,
+        tb_log_name: str = "run",
+        reset_num_timesteps: bool = True,
+        progress_bar: bool = False,
+    ) -> Self:
+        self._check_gate()
+        with one_blas_thread() if isinstance(self._runner, NumpyUpdate) else nullcontext():
+            return super().learn(**stock_arguments(super().learn, locals()))
 
     def _setup_learn(
         self,
@@ -252,8 +286,8 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
         while goes_on and should_collect_more_steps(
             train_freq, num_collected_steps, num_collected_episodes
         ):
-            if may_meddle(callback):
-                self._look_again()
+            if has_user_code(callback):
+                self._check_gate()
             if self.use_sde and self._is_sde_due(num_collected_steps):
                 self.policy.reset_noise(env.num_envs)  # type: ignore[operator]
             actions, buffer_actions = self._sample_action(
@@ -365,20 +399,20 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
         return array
 
 
-def random_legal(masks: np.ndarray | None, n_envs: int, space: Any) -> np.ndarray:
+def random_legal(masks: Masks | None, n_envs: int, space: Any) -> np.ndarray:
     """For each env, an action of a Discrete space, uniform over those that are legal."""
     if masks is None:
         return np.random.randint(space.n, size=n_envs)
     return (np.random.random(masks.shape) + masks).argmax(1)
 
 
-def _require_legal(actions: np.ndarray, masks: np.ndarray | None, source: str) -> None:
+def _require_legal(actions: np.ndarray, masks: Masks | None, source: str) -> None:
     if masks is not None and not masks[np.arange(len(masks)), np.ravel(actions)].all():
         raise MaskError(f"{source} chose an action that the env's mask forbids.")
 
 
 def _with_final_masks(
-    masks: np.ndarray, reader: MaskReader, dones: np.ndarray, infos: list[dict[str, Any]]
+    masks: Masks, reader: MaskReader, dones: np.ndarray, infos: list[dict[str, Any]]
 ) -> np.ndarray:
     """Where an episode ended, the mask of its last observation, or all False if none is known."""
     masks = masks & ~dones[:, None]

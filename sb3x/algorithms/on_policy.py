@@ -14,18 +14,19 @@ from stable_baselines3.common.type_aliases import PyTorchObs
 from stable_baselines3.common.utils import explained_variance, obs_as_tensor
 from stable_baselines3.common.vec_env import VecEnv
 
-from sb3x.algorithms.actor_critic import ActorCritic
-from sb3x.algorithms.base import MaskedAlgorithm, may_meddle
-from sb3x.algorithms.dispatch import actor_critic_for, torch_actor_critic_for
+from sb3x.algorithms.base import MaskedAlgorithm, has_user_code
+from sb3x.algorithms.dispatch import torch_actor_critic_for
 from sb3x.algorithms.finite import require_finite_loss
-from sb3x.algorithms.graphs import make_descent
 from sb3x.algorithms.mask_watch import MaskWatch, is_own_train
 from sb3x.algorithms.part_credit import part_rewards, split_critic
 from sb3x.buffers.parts import PartBuffer
 from sb3x.buffers.rollout import add_step, with_room_for_masks
 from sb3x.buffers.steps import by_part
 from sb3x.errors import InputError, notify
+from sb3x.fast.graphs import make_descent
 from sb3x.losses.policy_gradient import Objective, Terms
+from sb3x.networks.actor_critic import ActorCritic
+from sb3x.types import Masks
 from sb3x.wrappers.zero_based import action_start
 
 # Actions, values, log-probabilities, and more arguments for the buffer's `add`.
@@ -37,6 +38,7 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
 
     part_credit = False
     """Whether each part of the action gets its own advantage, by `info["reward_parts"]`."""
+    _UNSAVED: Any = ("_gamma_at_setup",)
 
     def _setup_model(self) -> None:
         # A zip keeps what the policy read, so that it loads without an env.
@@ -49,9 +51,6 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
         if self.part_credit:
             split_critic(self)
             self._actor_critic()  # Refuses an unfit policy now.
-
-    def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_descend", "_runner", "_gamma_at_setup"]
 
     def collect_rollouts(
         self,
@@ -75,15 +74,15 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
         rollout_buffer.reset()
         callback.on_rollout_start()
         parts = self._part_buffer(rollout_buffer)
-        actor_critic = None
+        actor_critic: Any = None
         if self.use_sde:
             self.policy.reset_noise(env.num_envs)
 
         for n_steps in range(n_rollout_steps):
             if self.use_sde and self.sde_sample_freq > 0 and n_steps % self.sde_sample_freq == 0:
                 self.policy.reset_noise(env.num_envs)
-            if n_steps == 0 or may_meddle(callback):
-                self._look_again()
+            if n_steps == 0 or has_user_code(callback):
+                self._check_gate()
             if (before := actor_critic) is not (actor_critic := self._runner):
                 # After the callback, so that a checkpoint need not hold the noise.
                 actor_critic.begin_rollout(before)
@@ -132,7 +131,7 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
         rollout_buffer.compute_returns_and_advantage(last_values=values, dones=dones)
         callback.update_locals(locals())
         callback.on_rollout_end()
-        self._report_unheeded_gamma()
+        self._warn_of_stale_gamma()
         if self.trained_with_masks and is_own_train(self):
             MaskWatch.install(self)
         return True
@@ -141,7 +140,7 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
         """What the stock class shows its callbacks, beyond SB3's own loop."""
         return {}
 
-    def _report_unheeded_gamma(self) -> None:
+    def _warn_of_stale_gamma(self) -> None:
         if self.gamma != self._gamma_at_setup == self.rollout_buffer.gamma:
             notify(
                 "model.gamma has changed, but as in SB3 the advantages are discounted by "
@@ -163,14 +162,13 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
 
     def _actor_critic(self) -> ActorCritic:
         """What runs the policy as it is now."""
-        self._look_again()
+        self._check_gate()
         return self._runner
 
-    def _choose_paths(self) -> None:
-        self._descend.start_afresh(self.policy)
-        self._runner = (actor_critic_for if self._is_fast else torch_actor_critic_for)(self.policy)
+    def _make_runner(self) -> ActorCritic:
+        return torch_actor_critic_for(self.policy)
 
-    def _act(self, actor_critic: ActorCritic, obs: PyTorchObs, masks: np.ndarray | None) -> Acted:
+    def _act(self, actor_critic: ActorCritic, obs: PyTorchObs, masks: Masks | None) -> Acted:
         return *actor_critic.act(obs, masks), {} if masks is None else {"action_masks": masks}
 
     @th.no_grad()

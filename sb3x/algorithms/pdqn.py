@@ -1,5 +1,6 @@
 """Q-learning for a choice with parameters: P-DQN, and two variants of its Q-network."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import gymnasium as gym
@@ -8,12 +9,12 @@ import torch as th
 from gymnasium import spaces
 from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.type_aliases import GymEnv, Schedule
+from stable_baselines3.common.type_aliases import GymEnv, PyTorchObs, Schedule
 from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import VecEnv
 
+from sb3x.algorithms.base import stock_arguments
 from sb3x.algorithms.off_policy import Stats
-from sb3x.algorithms.optimization import Polyak
 from sb3x.algorithms.replay_actor_critic import ReplayActorCritic, lowest
 from sb3x.buffers.replay import Transitions
 from sb3x.errors import InputError, notify
@@ -26,6 +27,7 @@ from sb3x.networks.parameterised_policy import (
     ParameterisedPolicy,
 )
 from sb3x.networks.parameterised_q import JointQ, MultiPassQ, QNetwork, SplitQ
+from sb3x.types import Masks, Observation, State
 from sb3x.vec.adaptation import Adaptation, action_layout_of
 from sb3x.vec.mask_reader import MaskReader
 from sb3x.wrappers.action_layout import BoxLayout
@@ -39,8 +41,7 @@ class PDQN(ReplayActorCritic):
     """Xiong et al. 2018 (arXiv:1810.06394). An actor proposes the parameters of every choice, and
     a Q-network picks among them. It uses masks on the choice, if the env has them.
 
-    The arguments mean what they do in `DQN` and `TD3`. An epsilon step draws the parameters at
-    random as well as the choice.
+    An epsilon step draws the parameters at random as well as the choice.
 
     :param noise_std: normal noise on the parameters in training, which are scaled to [-1, 1].
     """
@@ -92,32 +93,8 @@ class PDQN(ReplayActorCritic):
         *,
         cuda_graph: bool = False,
     ) -> None:
-        super().__init__(
-            policy,
-            env,
-            learning_rate,
-            buffer_size,
-            learning_starts,
-            batch_size,
-            tau,
-            gamma,
-            train_freq,
-            gradient_steps,
-            replay_buffer_class=replay_buffer_class,
-            replay_buffer_kwargs=replay_buffer_kwargs,
-            n_steps=n_steps,
-            actor_learning_rate=actor_learning_rate,
-            critic_learning_rate=critic_learning_rate,
-            cuda_graph=cuda_graph,
-            stats_window_size=stats_window_size,
-            tensorboard_log=tensorboard_log,
-            policy_kwargs=policy_kwargs,
-            verbose=verbose,
-            seed=seed,
-            device=device,
-            support_multi_env=True,
-            sde_support=False,
-        )
+        given = stock_arguments(ReplayActorCritic, locals())
+        super().__init__(**given, support_multi_env=True, sde_support=False)
         if not exploration_fraction > 0:
             raise InputError(f"exploration_fraction must be above 0, not {exploration_fraction}.")
         self.exploration_fraction = exploration_fraction
@@ -146,12 +123,12 @@ class PDQN(ReplayActorCritic):
 
     def predict(
         self,
-        observation: Any,
-        state: tuple[np.ndarray, ...] | None = None,
+        observation: Observation | Any,
+        state: State | None = None,
         episode_start: np.ndarray | None = None,
         deterministic: bool = False,
-        action_masks: Any = None,
-    ) -> tuple[Any, tuple[np.ndarray, ...] | None]:
+        action_masks: Masks | Sequence[Any] | Mapping[str, Any] | None = None,
+    ) -> tuple[Any, State | None]:
         """For one observation, the env's own action. For a batch, the flat ones of a VecEnv."""
         # Many such envs, the original Platform among them, also observe in Tuples.
         if isinstance(observation, tuple) and isinstance(self._own_observation_space, spaces.Tuple):
@@ -168,9 +145,8 @@ class PDQN(ReplayActorCritic):
         self._begin_updates()
         updates = []
         for _ in range(gradient_steps):
-            updates.append(self._descend.run(self._update, self._replay(batch_size)))
-            self._follow_critic(self.tau)
-            self._follow_actor(self.tau)
+            updates.append(self._take_step(batch_size))
+            self._update_targets()
         self._n_updates += gradient_steps
         self._record_means(updates)
 
@@ -193,18 +169,19 @@ class PDQN(ReplayActorCritic):
             batch.rewards, batch.bootstrap, best_value(q_values, batch.next_action_masks)
         )
 
-    def _act(self, obs: Any, masks: np.ndarray | None, deterministic: bool) -> np.ndarray:
+    def _act(self, obs: PyTorchObs, masks: Masks | None, deterministic: bool) -> np.ndarray:
         proposals = self._on_host(self.policy.propose(obs))
         if not deterministic:  # Each env tosses its own coin.
             explores = np.random.random(len(proposals)) < self.exploration_rate
             proposals[explores] = np.random.uniform(-1.0, 1.0, proposals[explores].shape)
         return self.policy.actions.ranked(proposals, masks)
 
-    def _explore(self, obs: Any, masks: np.ndarray | None, is_warming_up: bool) -> np.ndarray:
-        if self._own_way:
+    def _explore(self, obs: PyTorchObs, masks: Masks | None, is_warming_up: bool) -> np.ndarray:
+        if self._predict_overrides:
             raise InputError(
-                f"{self._own_way} is overridden, but {type(self).__name__} stores more than an "
-                "action, and so cannot collect through it. Override the policy's propose() instead."
+                f"{self._predict_overrides} is overridden, but {type(self).__name__} stores more "
+                "than an action, and so cannot collect through it. Override the policy's propose() "
+                "instead."
             )
         if is_warming_up:
             shape = self.n_envs, self.policy.actions.width
@@ -253,10 +230,6 @@ class PDQN(ReplayActorCritic):
     def _acting_nets(self) -> list[Any]:
         return [self.policy]
 
-    def _choose_paths(self) -> None:
-        super()._choose_paths()
-        self._follow_actor = Polyak(self.actor, self.actor_target)
-
     def _mask_layout(self) -> MaskLayout | None:
         return self.policy.actions.layout.masks
 
@@ -269,9 +242,6 @@ class PDQN(ReplayActorCritic):
                 )
             self._masks = MaskReader(env, self._last_obs, through_box=True)
         return self._masks
-
-    def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_follow_actor"]
 
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
         return ["policy", "actor.optimizer", "critic.optimizer"], []

@@ -5,16 +5,18 @@ from typing import Any, ClassVar, Self
 import torch as th
 from gymnasium import spaces
 from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback, Schedule
 
+from sb3x.algorithms.base import stock_arguments
 from sb3x.algorithms.on_policy import MaskedOnPolicy
 from sb3x.buffers.returns import ReturnBacklog
 from sb3x.errors import InputError, notify
 from sb3x.losses.policy_gradient import ReinforceObjective
 from sb3x.networks.actor_only import ActorCnnPolicy, ActorPolicy, MultiInputActorPolicy
 
-_ACTION_SPACES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+_SPACES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
 
 class PG(MaskedOnPolicy):
@@ -25,8 +27,6 @@ class PG(MaskedOnPolicy):
 
     :param normalize_advantage: Standardise a batch's returns, which makes their mean the baseline.
     :param n_epochs: Take this many gradient steps on each batch, in place of one.
-    :param part_credit: Give each part of the action its own return, by what the env's
-        `info["reward_parts"]` says that it earned.
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
@@ -34,6 +34,7 @@ class PG(MaskedOnPolicy):
         "CnnPolicy": ActorCnnPolicy,
         "MultiInputPolicy": MultiInputActorPolicy,
     }
+    _UNSAVED = ("_backlog", "_backlog_ends_at")
 
     def __init__(
         self,
@@ -67,40 +68,18 @@ class PG(MaskedOnPolicy):
             )
         self.normalize_advantage, self.n_epochs = normalize_advantage, n_epochs
         self.part_credit = part_credit
-        super().__init__(
-            policy,
-            env,
-            learning_rate,
-            n_steps,
-            gamma,
-            gae_lambda=1.0,
-            ent_coef=ent_coef,
-            vf_coef=0.0,
-            max_grad_norm=max_grad_norm,
-            use_sde=use_sde,
-            sde_sample_freq=sde_sample_freq,
-            stats_window_size=stats_window_size,
-            tensorboard_log=tensorboard_log,
-            policy_kwargs=policy_kwargs,
-            verbose=verbose,
-            seed=seed,
-            device=device,
-            _init_setup_model=_init_setup_model,
-            supported_action_spaces=_ACTION_SPACES,
-        )
+        given = stock_arguments(OnPolicyAlgorithm, locals())
+        super().__init__(**given, gae_lambda=1.0, vf_coef=0.0, supported_action_spaces=_SPACES)
 
     def _setup_model(self) -> None:
         super()._setup_model()
         self._backlog = ReturnBacklog(self.gamma)
         self._backlog_ends_at: int | None = None
 
-    def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_backlog", "_backlog_ends_at"]
-
     def _running_state(self) -> list[str]:
         return [*super()._running_state(), "_backlog", "_backlog_ends_at"]
 
-    def _report_unheeded_gamma(self) -> None:
+    def _warn_of_stale_gamma(self) -> None:
         """Its returns follow `gamma`."""
 
     def _break_episodes(self) -> None:

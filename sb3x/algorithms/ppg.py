@@ -10,15 +10,16 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback, Schedule
 from torch import nn
 
-from sb3x.algorithms.actor_critic import ChoiceHead, latent_and_values, unchecked_distributions
 from sb3x.algorithms.base import stock_arguments
 from sb3x.algorithms.dispatch import torch_actor_critic_for
-from sb3x.algorithms.optimization import clip_norm, quick_step
 from sb3x.algorithms.ppo import PPO
 from sb3x.buffers.phase import PhaseBuffer
 from sb3x.buffers.steps import Steps
 from sb3x.errors import InputError
+from sb3x.fast.adam import FusedStep
 from sb3x.losses.ppg import AuxiliaryTerms, auxiliary_loss, choices_kl, normals_kl
+from sb3x.networks.actor_critic import ChoiceHead, latent_and_values, unchecked_distributions
+from sb3x.networks.optimization import clip_norm
 
 
 class PPG(PPO):
@@ -33,6 +34,8 @@ class PPG(PPO):
     :param beta_clone: The weight of its KL term.
     :param cuda_graph: On a GPU, replay each step of the policy phase as a CUDA graph.
     """
+
+    _UNSAVED = ("_phase_buffer",)
 
     def __init__(
         self,
@@ -90,9 +93,6 @@ class PPG(PPO):
         )
         self._phase_buffer = PhaseBuffer(self.n_policy_iterations, self.device)
 
-    def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_phase_buffer"]
-
     def _running_state(self) -> list[str]:
         return [*super()._running_state(), "_phase_buffer"]
 
@@ -115,7 +115,7 @@ class PPG(PPO):
             old = th.cat([self._outputs(batch, head)[0] for _, batch in in_order], dim=1)
 
         self._update_learning_rate(self.aux_optimizer)
-        parameters, step = self._aux_parameters(), quick_step(self.aux_optimizer)
+        parameters, step = self._aux_parameters(), FusedStep(self.aux_optimizer)
         divergence = normals_kl if head is None else choices_kl
         settings = self.beta_clone, buffer.return_moments()
         for _ in range(self.n_aux_epochs):

@@ -5,19 +5,14 @@ from typing import Any, ClassVar
 import numpy as np
 import sb3_contrib
 import stable_baselines3
-import torch as th
-from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
-from stable_baselines3.common.buffers import RolloutBuffer
-from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
-from stable_baselines3.common.type_aliases import GymEnv, Schedule
+from stable_baselines3.common.policies import BasePolicy
 
-from sb3x.algorithms.actor_critic import ActorCritic
-from sb3x.algorithms.base import stock_arguments
 from sb3x.algorithms.on_policy import MaskedOnPolicy
 from sb3x.buffers.rollout import Epoch, shuffled
 from sb3x.errors import InputError, notify
 from sb3x.losses.policy_gradient import Terms
 from sb3x.losses.ppo import ClippedObjective, approximate_kl, clip_fraction
+from sb3x.networks.actor_critic import ActorCritic
 from sb3x.networks.per_asset import MaskablePerAssetPolicy, PerAssetPolicy
 from sb3x.networks.tilt_policy import MaskableTiltPolicy, TiltPolicy
 
@@ -105,12 +100,7 @@ class ClippedUpdate(MaskedOnPolicy):
 
 
 class PPO(ClippedUpdate, stable_baselines3.PPO):
-    """SB3's PPO, with the same arguments and mathematics. It uses masks if the env has them.
-
-    :param cuda_graph: on a GPU, replay each gradient step as a CUDA graph.
-    :param part_credit: give each part of the action its own advantage, by what the env's
-        `info["reward_parts"]` says that it earned.
-    """
+    """SB3's PPO, with the same arguments and mathematics. It uses masks if the env has them."""
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
         **stable_baselines3.PPO.policy_aliases,
@@ -119,48 +109,14 @@ class PPO(ClippedUpdate, stable_baselines3.PPO):
     }
 
     def __init__(
-        self,
-        policy: str | type[ActorCriticPolicy],
-        env: GymEnv | str,
-        learning_rate: float | Schedule = 3e-4,
-        n_steps: int = 2048,
-        batch_size: int = 64,
-        n_epochs: int = 10,
-        gamma: float = 0.99,
-        gae_lambda: float = 0.95,
-        clip_range: float | Schedule = 0.2,
-        clip_range_vf: float | Schedule | None = None,
-        normalize_advantage: bool = True,
-        ent_coef: float = 0.0,
-        vf_coef: float = 0.5,
-        max_grad_norm: float = 0.5,
-        use_sde: bool = False,
-        sde_sample_freq: int = -1,
-        rollout_buffer_class: type[RolloutBuffer] | None = None,
-        rollout_buffer_kwargs: dict[str, Any] | None = None,
-        target_kl: float | None = None,
-        stats_window_size: int = 100,
-        tensorboard_log: str | None = None,
-        policy_kwargs: dict[str, Any] | None = None,
-        verbose: int = 0,
-        seed: int | None = None,
-        device: th.device | str = "auto",
-        _init_setup_model: bool = True,
-        *,
-        cuda_graph: bool = False,
-        part_credit: bool = False,
+        self, *args: Any, cuda_graph: bool = False, part_credit: bool = False, **kwargs: Any
     ) -> None:
         self.cuda_graph, self.part_credit = cuda_graph, part_credit
-        super().__init__(**stock_arguments(stable_baselines3.PPO, locals()))
+        super().__init__(*args, **kwargs)
 
 
 class MaskablePPO(ClippedUpdate, sb3_contrib.MaskablePPO):
-    """sb3-contrib's MaskablePPO, with the same arguments and mathematics.
-
-    :param cuda_graph: on a GPU, replay each gradient step as a CUDA graph.
-    :param part_credit: give each part of the action its own advantage, by what the env's
-        `info["reward_parts"]` says that it earned.
-    """
+    """sb3-contrib's MaskablePPO, with the same arguments and mathematics."""
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
         **sb3_contrib.MaskablePPO.policy_aliases,
@@ -169,37 +125,10 @@ class MaskablePPO(ClippedUpdate, sb3_contrib.MaskablePPO):
     }
 
     def __init__(
-        self,
-        policy: str | type[MaskableActorCriticPolicy],
-        env: GymEnv | str,
-        learning_rate: float | Schedule = 3e-4,
-        n_steps: int = 2048,
-        batch_size: int | None = 64,
-        n_epochs: int = 10,
-        gamma: float = 0.99,
-        gae_lambda: float = 0.95,
-        clip_range: float | Schedule = 0.2,
-        clip_range_vf: float | Schedule | None = None,
-        normalize_advantage: bool = True,
-        ent_coef: float = 0.0,
-        vf_coef: float = 0.5,
-        max_grad_norm: float = 0.5,
-        rollout_buffer_class: type[RolloutBuffer] | None = None,
-        rollout_buffer_kwargs: dict[str, Any] | None = None,
-        target_kl: float | None = None,
-        stats_window_size: int = 100,
-        tensorboard_log: str | None = None,
-        policy_kwargs: dict[str, Any] | None = None,
-        verbose: int = 0,
-        seed: int | None = None,
-        device: th.device | str = "auto",
-        _init_setup_model: bool = True,
-        *,
-        cuda_graph: bool = False,
-        part_credit: bool = False,
+        self, *args: Any, cuda_graph: bool = False, part_credit: bool = False, **kwargs: Any
     ) -> None:
         self.cuda_graph, self.part_credit = cuda_graph, part_credit
-        super().__init__(**stock_arguments(sb3_contrib.MaskablePPO, locals()))
+        super().__init__(*args, **kwargs)
 
     def _setup_model(self) -> None:
         super()._setup_model()

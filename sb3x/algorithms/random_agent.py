@@ -5,13 +5,15 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch as th
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback, PyTorchObs
 
-from sb3x.algorithms.base import MaskedAlgorithm
+from sb3x.algorithms.base import MaskedAlgorithm, stock_arguments
 from sb3x.errors import MaskError
+from sb3x.types import Masks
 from sb3x.wrappers.mask_layout import MaskLayout
 from sb3x.wrappers.stack import MASK_METHOD
 from sb3x.wrappers.zero_based import action_start
@@ -27,7 +29,7 @@ class UniformPolicy(BasePolicy):
         super().__init__(observation_space, copy.deepcopy(action_space))
         self._layout = MaskLayout.of(action_space)
 
-    def draw(self, n_envs: int, masks: np.ndarray | None = None) -> np.ndarray:
+    def draw(self, n_envs: int, masks: Masks | None = None) -> np.ndarray:
         """Choices count from 0. Tuple and Dict actions come as an array of objects."""
         space, layout = self.action_space, self._layout
         if layout is None:
@@ -71,17 +73,9 @@ class RandomAgent(MaskedAlgorithm):
         device: th.device | str = "auto",
         _init_setup_model: bool = True,
     ) -> None:
-        super().__init__(
-            self._get_policy_from_name(policy) if isinstance(policy, str) else policy,
-            env,
-            learning_rate=0.0,
-            stats_window_size=stats_window_size,
-            tensorboard_log=tensorboard_log,
-            verbose=verbose,
-            device=device,
-            support_multi_env=True,
-            seed=seed,
-        )
+        kind = self._get_policy_from_name(policy) if isinstance(policy, str) else policy
+        given = stock_arguments(BaseAlgorithm, locals()) | {"policy": kind}
+        super().__init__(**given, learning_rate=0.0, support_multi_env=True)
         if _init_setup_model:
             self._setup_model()
 
@@ -102,7 +96,7 @@ class RandomAgent(MaskedAlgorithm):
                 "flattened. Build it with sb3x.make_vec_env."
             )
 
-    def _draw(self, n_envs: int, masks: np.ndarray | None) -> np.ndarray:
+    def _draw(self, n_envs: int, masks: Masks | None) -> np.ndarray:
         if self.seed is not None and self._seeded_at != self.num_timesteps:
             self._seeded_at = self.num_timesteps
             key = np.random.SeedSequence([self.seed, self.num_timesteps]).generate_state(1)

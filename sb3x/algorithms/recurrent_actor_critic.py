@@ -12,13 +12,14 @@ import numpy as np
 import torch as th
 from sb3_contrib.common.recurrent.type_aliases import RNNStates
 from stable_baselines3.common.type_aliases import PyTorchObs
-from torch import nn
 
-from sb3x.algorithms.actor_critic import ActorCritic, ChoiceHead
 from sb3x.buffers.steps import Steps
 from sb3x.errors import MaskError
-from sb3x.fast.gate import call_as, is_plain
+from sb3x.fast import direct
+from sb3x.fast.gate import call_as
+from sb3x.networks.actor_critic import ActorCritic, ChoiceHead
 from sb3x.networks.recurrent import State
+from sb3x.types import Masks
 from sb3x.wrappers.mask_layout import MaskLayout
 
 # From a core, its inputs `[row, feature]` and its state, to its outputs by row and its next state.
@@ -30,7 +31,7 @@ class RecurrentActorCritic(ActorCritic):
 
     @th.no_grad()
     def step(
-        self, obs: PyTorchObs, masks: np.ndarray | None, states: RNNStates, starts: th.Tensor
+        self, obs: PyTorchObs, masks: Masks | None, states: RNNStates, starts: th.Tensor
     ) -> tuple[np.ndarray, th.Tensor, th.Tensor, RNNStates]:
         """`act`, and the next states. `starts` is 1 for each env whose episode begins."""
         extra = self._mask_argument(masks)
@@ -56,7 +57,7 @@ class SequenceActorCritic(RecurrentActorCritic):
 
     @th.no_grad()
     def step(
-        self, obs: PyTorchObs, masks: np.ndarray | None, states: RNNStates, starts: th.Tensor
+        self, obs: PyTorchObs, masks: Masks | None, states: RNNStates, starts: th.Tensor
     ) -> tuple[np.ndarray, th.Tensor, th.Tensor, RNNStates]:
         actions, *rest = call_as(
             self.policy, partial(self._masked_forward, masks), obs, states, starts
@@ -68,7 +69,7 @@ class SequenceActorCritic(RecurrentActorCritic):
     ) -> Any:
         """The policy's `forward`, with masks."""
         states = RNNStates(_restarted(states.pi, starts), _restarted(states.vf, starts))
-        latent, values, states = self._forward(obs, states, _one_step)
+        latent, values, states = self._forward(obs, states, direct.recurrent_step)
         if self._head:
             actions, log_probs = self._head.sample(latent, masks)
             return actions, values, log_probs, states
@@ -109,7 +110,7 @@ class SequenceActorCritic(RecurrentActorCritic):
         state = tuple(features.new_tensor(part) for part in state)
         if start is not None:
             state = _restarted(state, features.new_tensor(start))
-        memory, state = _one_step(policy.lstm_actor, features, state)
+        memory, state = direct.recurrent_step(policy.lstm_actor, features, state)
         latent = policy.mlp_extractor.forward_actor(memory)
         actions = self._head.choose(latent, masks, deterministic)
         return actions if is_batch else actions.squeeze(0), tuple(s.cpu().numpy() for s in state)
@@ -129,19 +130,6 @@ class SequenceActorCritic(RecurrentActorCritic):
             state_vf = state_pi
         values = policy.value_net(policy.mlp_extractor.forward_critic(memory_vf))
         return policy.mlp_extractor.forward_actor(memory_pi), values, RNNStates(state_pi, state_vf)
-
-
-def _one_step(core: Any, inputs: th.Tensor, state: State) -> tuple[th.Tensor, State]:
-    if (
-        is_plain(core, nn.LSTM)
-        and core.num_layers == 1
-        and not (core.bidirectional or core.proj_size)
-    ):
-        # On a CPU, the layer's set-up for a sequence costs more than one step does.
-        hidden, cell = th.lstm_cell(inputs, (state[0][0], state[1][0]), *core.all_weights[0])
-        return hidden, (hidden[None], cell[None])
-    outputs, state = core(inputs[None], state)
-    return outputs[0], state
 
 
 def _restarted(state: Any, starts: th.Tensor) -> State:

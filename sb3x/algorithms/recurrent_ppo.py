@@ -2,15 +2,12 @@
 
 from typing import Any, ClassVar
 
-import numpy as np
 import sb3_contrib
 import torch as th
 from gymnasium import spaces
-from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.type_aliases import GymEnv, PyTorchObs, Schedule
+from stable_baselines3.common.type_aliases import PyTorchObs
 
-from sb3x.algorithms.base import stock_arguments
 from sb3x.algorithms.dispatch import no_parts, recurs_like_stock
 from sb3x.algorithms.mask_watch import MaskWatch
 from sb3x.algorithms.on_policy import Acted
@@ -19,15 +16,13 @@ from sb3x.algorithms.recurrent_actor_critic import RecurrentActorCritic, Sequenc
 from sb3x.buffers.recurrent import DictSequenceBuffer, SequenceBuffer
 from sb3x.buffers.rollout import Epoch
 from sb3x.networks.recurrent import MultiInputRecurrentPolicy, RecurrentCnnPolicy, RecurrentPolicy
+from sb3x.types import Masks
 
 
 class RecurrentPPO(ClippedUpdate, sb3_contrib.RecurrentPPO):
     """sb3-contrib's RecurrentPPO, with the same arguments and mathematics.
 
     It uses masks if the env has them, and a GRU given `policy_kwargs={"rnn_type": "gru"}`.
-
-    :param part_credit: give each choice of the action its own advantage, by what the env's
-        `info["reward_parts"]` says that it earned.
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
@@ -43,37 +38,9 @@ class RecurrentPPO(ClippedUpdate, sb3_contrib.RecurrentPPO):
     rollout_buffer: Any
     _last_lstm_states: Any
 
-    def __init__(
-        self,
-        policy: str | type[RecurrentActorCriticPolicy],
-        env: GymEnv | str,
-        learning_rate: float | Schedule = 3e-4,
-        n_steps: int = 128,
-        batch_size: int | None = 128,
-        n_epochs: int = 10,
-        gamma: float = 0.99,
-        gae_lambda: float = 0.95,
-        clip_range: float | Schedule = 0.2,
-        clip_range_vf: float | Schedule | None = None,
-        normalize_advantage: bool = True,
-        ent_coef: float = 0.0,
-        vf_coef: float = 0.5,
-        max_grad_norm: float = 0.5,
-        use_sde: bool = False,
-        sde_sample_freq: int = -1,
-        target_kl: float | None = None,
-        stats_window_size: int = 100,
-        tensorboard_log: str | None = None,
-        policy_kwargs: dict[str, Any] | None = None,
-        verbose: int = 0,
-        seed: int | None = None,
-        device: th.device | str = "auto",
-        _init_setup_model: bool = True,
-        *,
-        part_credit: bool = False,
-    ) -> None:
+    def __init__(self, *args: Any, part_credit: bool = False, **kwargs: Any) -> None:
         self.part_credit = part_credit
-        super().__init__(**stock_arguments(sb3_contrib.RecurrentPPO, locals()))
+        super().__init__(*args, **kwargs)
 
     def _setup_model(self) -> None:
         super()._setup_model()
@@ -108,13 +75,13 @@ class RecurrentPPO(ClippedUpdate, sb3_contrib.RecurrentPPO):
     def _episode_starts(self) -> th.Tensor:
         return th.tensor(self._last_episode_starts, dtype=th.float32, device=self.device)
 
-    def _choose_paths(self) -> None:
+    def _make_runner(self) -> RecurrentActorCritic:
         is_stock = recurs_like_stock(self.policy)
         if self.part_credit and not (is_stock and self._mask_layout()):
             raise no_parts(self.policy)
-        self._runner = (SequenceActorCritic if is_stock else RecurrentActorCritic)(self.policy)
+        return (SequenceActorCritic if is_stock else RecurrentActorCritic)(self.policy)
 
-    def _act(self, actor_critic: Any, obs: PyTorchObs, masks: np.ndarray | None) -> Acted:
+    def _act(self, actor_critic: Any, obs: PyTorchObs, masks: Masks | None) -> Acted:
         states = self._last_lstm_states
         actions, values, log_probs, self._last_lstm_states = actor_critic.step(
             obs, masks, states, self._episode_starts()

@@ -1,22 +1,22 @@
 """What SAC, TD3 and their relatives add to SB3's: two learning rates, and scheduled noise."""
 
-from contextlib import nullcontext
+from collections.abc import Callable
 from functools import reduce
-from typing import Any, ClassVar, Literal, Self
+from operator import attrgetter
+from typing import Any, Literal
 
 import numpy as np
 import torch as th
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.noise import NormalActionNoise, OrnsteinUhlenbeckActionNoise
 from stable_baselines3.common.preprocessing import get_action_dim
-from stable_baselines3.common.type_aliases import Schedule
+from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from stable_baselines3.common.utils import update_learning_rate
 
-from sb3x.algorithms.numpy_updates import NumpyUpdate
-from sb3x.algorithms.off_policy import ReplayLearner
-from sb3x.algorithms.optimization import Polyak
+from sb3x.algorithms.off_policy import ReplayLearner, Stats
 from sb3x.errors import InputError, unknown
-from sb3x.networks.numpy_training import one_blas_thread
+from sb3x.networks.optimization import Polyak
+from sb3x.types import Masks
 
 _NOISES = {"normal": NormalActionNoise, "ornstein-uhlenbeck": OrnsteinUhlenbeckActionNoise}
 
@@ -24,13 +24,17 @@ _NOISES = {"normal": NormalActionNoise, "ornstein-uhlenbeck": OrnsteinUhlenbeckA
 class ReplayActorCritic(ReplayLearner):
     """List it before the stock class, and `ReplayLearner` after.
 
-    :param actor_learning_rate: by default `learning_rate`, as is `critic_learning_rate`.
-    :param cuda_graph: on a GPU, replay each update as a CUDA graph.
+    :param actor_learning_rate: by default, `learning_rate`.
+    :param critic_learning_rate: by default, `learning_rate`.
+    :param n_steps: how many rewards a target sums before it bootstraps.
     """
 
     actor: Any
     critic: Any
     critic_target: Any
+    _update: Callable[..., Stats]
+    _NETS_WITH_TARGETS: tuple[str, ...] = ("critic", "actor")
+    _UNSAVED: Any = ("_target_updates",)
 
     def __init__(
         self,
@@ -52,13 +56,19 @@ class ReplayActorCritic(ReplayLearner):
 
     def _choose_paths(self) -> None:
         super()._choose_paths()
-        self._follow_critic = Polyak(self.critic, self.critic_target)
+        pairs = (attrgetter(name, f"{name}_target")(self) for name in self._NETS_WITH_TARGETS)
+        self._target_updates = [Polyak(*pair) for pair in pairs]
+
+    def _update_targets(self) -> None:
+        for update in self._target_updates:
+            update(self.tau)
+
+    def _take_step(self, batch_size: int, *arguments: Any) -> Stats:
+        """`_update` on a batch from the replay, by its numpy twin or as a graph if there is one."""
+        return self._descend.run(self._runner or self._update, self._replay(batch_size), *arguments)
 
     def _acting_nets(self) -> list[Any]:
         return [self.policy, self.actor]
-
-    def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_follow_critic"]
 
     def _begin_updates(self, *other_optimizers: th.optim.Optimizer) -> None:
         self._set_training_mode(True)
@@ -84,9 +94,6 @@ class ContinuousActorCritic(ReplayActorCritic):
     :param noise_type: "normal" or "ornstein-uhlenbeck".
     """
 
-    numpy_update: ClassVar[type[NumpyUpdate]]
-    _in_numpy: Any = None
-
     def __init__(
         self,
         *args: Any,
@@ -108,25 +115,13 @@ class ContinuousActorCritic(ReplayActorCritic):
         if noise_std is not None and self.action_noise is not None:
             raise InputError("Give noise_std or action_noise, but not both.")
 
-    def learn(self, *args: Any, **kwargs: Any) -> Self:
-        self._look_again()
-        with one_blas_thread() if self._in_numpy else nullcontext():
-            return super().learn(*args, **kwargs)
-
-    def _choose_paths(self) -> None:
-        super()._choose_paths()
-        self._in_numpy = self.numpy_update.of(self) if self._is_fast else None
-
-    def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_in_numpy"]
-
     def _setup_learn(self, *args: Any, **kwargs: Any) -> tuple[int, BaseCallback]:
         if self.noise_std is not None:  # Of size 1, so that the schedule can scale it.
             size = get_action_dim(self.action_space)
             self.action_noise = _NOISES[self.noise_type](np.zeros(size), np.ones(size))
         return super()._setup_learn(*args, **kwargs)
 
-    def _explore(self, obs: Any, masks: np.ndarray | None, is_warming_up: bool) -> np.ndarray:
+    def _explore(self, obs: PyTorchObs, masks: Masks | None, is_warming_up: bool) -> np.ndarray:
         is_uniform = is_warming_up and not (self.use_sde and self.use_sde_at_warmup)
         actions = super()._explore(obs, masks, is_uniform)
         if self.action_noise is None or is_uniform:

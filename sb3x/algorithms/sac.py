@@ -6,20 +6,22 @@ from typing import Any, Self
 import numpy as np
 import stable_baselines3
 import torch as th
-from stable_baselines3.common.distributions import SquashedDiagGaussianDistribution
-from stable_baselines3.sac.policies import LOG_STD_MAX, LOG_STD_MIN, Actor
+from stable_baselines3.common.type_aliases import PyTorchObs
 
-from sb3x.algorithms.numpy_updates import NumpySAC
 from sb3x.algorithms.off_policy import ReplayLearner, Stats
 from sb3x.algorithms.replay_actor_critic import ContinuousActorCritic, ReplayActorCritic, lowest
 from sb3x.buffers.replay import Transitions
+from sb3x.fast import direct
 from sb3x.losses import soft
 from sb3x.losses.q_learning import td_target
-from sb3x.networks import direct
+from sb3x.types import Masks
 
 
 class SoftUpdate(ReplayActorCritic, stable_baselines3.SAC, ReplayLearner):
     """SAC's update, for continuous actions and for choices."""
+
+    _NETS_WITH_TARGETS = ("critic",)
+    _UNSAVED = ("_ent_coef_in_use",)
 
     @abstractmethod
     def _next_value(self, batch: Transitions, temperature: th.Tensor) -> th.Tensor:
@@ -54,21 +56,18 @@ class SoftUpdate(ReplayActorCritic, stable_baselines3.SAC, ReplayLearner):
         model = super()._load(path, env, device, objects, *args, **kwargs)
         if ent_coef is not None:
             model.ent_coef = ent_coef
-            model._heed_ent_coef()
+            model._sync_ent_coef()
         return model
 
     def _setup_model(self) -> None:
         super()._setup_model()
         self._ent_coef_in_use = self.ent_coef
 
-    def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_ent_coef_in_use"]
-
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
-        self._heed_ent_coef()
+        self._sync_ent_coef()
         return super()._get_torch_save_params()
 
-    def _heed_ent_coef(self) -> None:
+    def _sync_ent_coef(self) -> None:
         """Fix the temperature, or tune it, if `ent_coef` has changed. `auto` goes on from now."""
         if self.ent_coef == self._ent_coef_in_use:
             return
@@ -84,13 +83,13 @@ class SoftUpdate(ReplayActorCritic, stable_baselines3.SAC, ReplayLearner):
         self.ent_coef_optimizer = th.optim.Adam([self.log_ent_coef], lr=self.lr_schedule(1))
 
     def train(self, gradient_steps: int, batch_size: int = 64) -> None:
-        self._heed_ent_coef()
+        self._sync_ent_coef()
         self._begin_updates(*filter(None, [self.ent_coef_optimizer]))
         updates = []
         for _ in range(gradient_steps):
-            updates.append(self._descend.run(self._update, self._replay(batch_size)))
+            updates.append(self._take_step(batch_size))
             if self._n_updates % self.target_update_interval == 0:
-                self._follow_critic(self.tau)
+                self._update_targets()
             self._n_updates += 1
         self._record_means(updates)
 
@@ -127,13 +126,8 @@ class SoftUpdate(ReplayActorCritic, stable_baselines3.SAC, ReplayLearner):
 class SAC(ContinuousActorCritic, SoftUpdate):
     """SB3's SAC, with the same arguments and mathematics. The temperature is `ent_coef`."""
 
-    numpy_update = NumpySAC
-
-    def _update(self, batch: Transitions) -> Stats:
-        return (self._in_numpy or super()._update)(batch)
-
     def _next_value(self, batch: Transitions, temperature: th.Tensor) -> th.Tensor:
-        actions, log_prob = self._sample(batch.next_observations)
+        actions, log_prob = direct.action_log_prob(self.actor, batch.next_observations)
         values = direct.critic_values(self.critic_target, batch.next_observations, actions)
         return lowest(values) - temperature * log_prob
 
@@ -143,34 +137,12 @@ class SAC(ContinuousActorCritic, SoftUpdate):
     def _actor_loss(
         self, batch: Transitions, temperature: th.Tensor
     ) -> tuple[th.Tensor, th.Tensor]:
-        actions, log_prob = self._sample(batch.observations)
+        actions, log_prob = direct.action_log_prob(self.actor, batch.observations)
         values = lowest(direct.critic_values(self.critic, batch.observations, actions))
         return (temperature * log_prob - values).mean(), -log_prob.detach()
 
     def _wanted_entropy(self, batch: Transitions) -> float:
         return float(self.target_entropy)
 
-    def _act(self, obs: Any, masks: np.ndarray | None, deterministic: bool) -> np.ndarray:
-        if not deterministic and self._in_numpy:
-            return self._on_host(self._in_numpy.explore(obs))
-        if deterministic or (gaussian := self._gaussian(obs)) is None:
-            return self._on_host(self.actor(obs, deterministic))
-        mean, log_std = gaussian
-        return self._on_host(mean.addcmul_(log_std.exp_(), th.randn_like(mean)).tanh_())
-
-    def _sample(self, obs: Any) -> tuple[th.Tensor, th.Tensor]:
-        if (gaussian := self._gaussian(obs)) is not None:
-            return soft.squashed_gaussian(*gaussian, noise=th.randn_like(gaussian[0]))
-        actions, log_prob = self.actor.action_log_prob(obs)
-        return actions, log_prob.view(-1, 1)
-
-    def _gaussian(self, obs: Any) -> tuple[th.Tensor, th.Tensor] | None:
-        """The mean and log deviation of a stock actor, which spares it a torch distribution."""
-        actor = self.actor
-        if not (self._is_fast and type(actor) is Actor):
-            return None
-        if type(actor.action_dist) is not SquashedDiagGaussianDistribution:
-            return None
-        latent = direct.run(actor.latent_pi, direct.features(actor, obs))
-        log_std = direct.run(actor.log_std, latent).clamp(LOG_STD_MIN, LOG_STD_MAX)
-        return direct.run(actor.mu, latent), log_std
+    def _act(self, obs: PyTorchObs, masks: Masks | None, deterministic: bool) -> np.ndarray:
+        return self._on_host(direct.actions(self.actor, obs, deterministic))

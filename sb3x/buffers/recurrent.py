@@ -10,6 +10,7 @@ from sb3_contrib.common.recurrent.type_aliases import RNNStates
 from stable_baselines3.common.buffers import RolloutBuffer
 
 from sb3x.buffers.steps import Steps, on_device, rollout_columns
+from sb3x.types import Masks
 
 
 class Sequences(NamedTuple):
@@ -34,7 +35,7 @@ class _Sequenced(RolloutBuffer):
         super().reset()
         self.action_masks = None
 
-    def add(self, *args: Any, action_masks: np.ndarray | None = None, **kwargs: Any) -> None:
+    def add(self, *args: Any, action_masks: Masks | None = None, **kwargs: Any) -> None:
         if action_masks is not None:
             if self.action_masks is None:
                 self.action_masks = np.ones((self.buffer_size, *action_masks.shape), bool)

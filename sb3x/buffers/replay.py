@@ -13,6 +13,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 from sb3x.buffers.observations import AFTER, BEFORE, PackedFrames, store_for
 from sb3x.buffers.steps import on_device
 from sb3x.buffers.sum_tree import SumTree
+from sb3x.types import Masks, Observation
 
 _LEAST_PRIORITY = 1e-6
 _CPU = th.device("cpu")
@@ -123,14 +124,14 @@ class ReplayBuffer(buffers.ReplayBuffer):
 
     def add(
         self,
-        obs: Any,
-        next_obs: Any,
+        obs: Observation,
+        next_obs: Observation,
         action: np.ndarray,
         reward: np.ndarray,
         done: np.ndarray,
         infos: list[dict[str, Any]],
-        action_masks: np.ndarray | None = None,
-        next_action_masks: np.ndarray | None = None,
+        action_masks: Masks | None = None,
+        next_action_masks: Masks | None = None,
     ) -> None:
         """Store one step of every env.
 

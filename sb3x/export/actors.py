@@ -12,7 +12,6 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
-from sb3x.algorithms.actor_critic import ChoiceActorCritic, ChoiceHead
 from sb3x.algorithms.discrete_sac import DiscreteSAC
 from sb3x.algorithms.dispatch import torch_actor_critic_for
 from sb3x.algorithms.dqn import DQN
@@ -22,6 +21,7 @@ from sb3x.algorithms.random_agent import RandomAgent
 from sb3x.algorithms.recurrent_ppo import RecurrentPPO
 from sb3x.errors import InputError
 from sb3x.losses.q_learning import greedy
+from sb3x.networks.actor_critic import ChoiceActorCritic, ChoiceHead
 from sb3x.networks.team.groups import GroupsPolicy, UniformActor
 from sb3x.networks.team.policy import AGENT_KEYS, ActingPolicy
 from sb3x.wrappers.mask_layout import MaskLayout

@@ -21,14 +21,6 @@ class ClippedObjective(Objective):
         clipped_ratio = ratio.clamp(1 - self.clip_range, 1 + self.clip_range)
         return th.minimum(advantages * ratio, advantages * clipped_ratio)
 
-    def _gains_and_slopes(
-        self, advantages: np.ndarray, log_prob: np.ndarray, log_ratio: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        ratio = np.exp(log_ratio)
-        gain = advantages * ratio
-        clipped_gain = advantages * ratio.clip(1 - self.clip_range, 1 + self.clip_range)
-        return np.minimum(gain, clipped_gain), np.where(gain <= clipped_gain, gain, 0.0)
-
 
 def approximate_kl(log_ratio: np.ndarray) -> float:
     """KL(old, new) by the estimator `r - 1 - log r`, which SB3 uses too."""

@@ -20,7 +20,6 @@ class TeamActorCritic(TeamReplayLearner):
     """Discrete actions reach the critics through a Gumbel-softmax, as in the MADDPG paper.
 
     :param critic_learning_rate: by default, `learning_rate`
-    :param team_reward: whether each agent learns from the team's reward, in place of its own
     """
 
     takes_boxes = True
@@ -76,10 +75,10 @@ class TeamActorCritic(TeamReplayLearner):
         return th.cat(values, -1).amin(-1)
 
     def _critic_loss(self, batch: Batch, next_values: th.Tensor) -> th.Tensor:
-        goals, taken = self._goals(batch), self._taken(batch)
-        target, inputs = goals.target(next_values), self._action_inputs(batch.now, taken, taken)
+        td_terms, taken = self._td_terms(batch), self._taken(batch)
+        target, inputs = td_terms.target(next_values), self._action_inputs(batch.now, taken, taken)
         losses = [
-            td_loss(c.values(c(batch.now)[0], batch.now, *inputs)[..., 0], target, goals.weights)
+            td_loss(c.values(c(batch.now)[0], batch.now, *inputs)[..., 0], target, td_terms.weights)
             for c in self.policy.critic
         ]
         return th.stack(losses).sum()

@@ -2,14 +2,14 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.type_aliases import MaybeCallback
+from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.algorithms.base import MaskedAlgorithm
@@ -17,7 +17,15 @@ from sb3x.envs.team.spaces import Roster, is_team, slots_of
 from sb3x.errors import InputError, MaskError
 from sb3x.multiagent.outcome import Outcome
 from sb3x.networks.team.policy import ActingPolicy
+from sb3x.types import Masks
 from sb3x.vec.factory import make_vec_env
+
+
+class PettingZooEnv(Protocol):
+    possible_agents: list[Any]
+
+
+TeamEnvLike = GymEnv | PettingZooEnv | str | None
 
 
 def roster_of(venv: VecEnv) -> Roster | None:
@@ -33,10 +41,10 @@ class TeamAlgorithm(MaskedAlgorithm):
     policy: ActingPolicy
     observation_space: spaces.Dict
 
-    def __init__(self, policy: str | type[BasePolicy], env: Any, **kwargs: Any) -> None:
+    def __init__(self, policy: str | type[BasePolicy], env: TeamEnvLike, **kwargs: Any) -> None:
         # SB3 refuses the name MlpPolicy for a Dict, but not a class.
         policy_class = self._get_policy_from_name(policy) if isinstance(policy, str) else policy
-        venv = make_vec_env(env) if isinstance(env, str) else env
+        venv: Any = make_vec_env(env) if isinstance(env, str) else env
         super().__init__(policy_class, venv, support_multi_env=True, **kwargs)
         if env is not None:
             self._check_spaces()
@@ -143,7 +151,7 @@ class TeamAlgorithm(MaskedAlgorithm):
     def _batch_size_of(self, observation: Any) -> int | None:
         return len(observation["alive"]) if np.ndim(observation["alive"]) == 2 else None
 
-    def _narrowed(self, observation: Any, masks: np.ndarray) -> np.ndarray:
+    def _narrowed(self, observation: Any, masks: Masks) -> np.ndarray:
         """What both the observation and the caller's flat masks allow."""
         mask = np.asarray(observation["action_mask"]) > 0
         slots = slots_of(self.observation_space, self.action_space)

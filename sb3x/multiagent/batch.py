@@ -14,7 +14,7 @@ from sb3x.multiagent.outcome import Rows
 from sb3x.networks.team.frames import Frames
 
 
-class Goals(NamedTuple):
+class TdTerms(NamedTuple):
     """What each agent learns from, `[batch, time, agent]`, or the team, with an agent axis of 1."""
 
     rewards: th.Tensor
@@ -81,12 +81,12 @@ class Batch:
         """1 where an agent took an action."""
         return self.filled * self.now.alive
 
-    def goals(self, gamma: float, team_reward: bool) -> Goals:
+    def td_terms(self, gamma: float, team_reward: bool) -> TdTerms:
         """An agent's own return ends at its death. The team's goes on."""
         discounts = gamma * ~self.terminated
         if team_reward:
-            return Goals(self.rewards.mean(-1, keepdim=True), discounts, self.filled)
-        return Goals(self.rewards, discounts * self.next.alive, self.acting)
+            return TdTerms(self.rewards.mean(-1, keepdim=True), discounts, self.filled)
+        return TdTerms(self.rewards, discounts * self.next.alive, self.acting)
 
 
 def _normalize(arrays: Columns, normalizer: VecNormalize, rows: Rows) -> None:

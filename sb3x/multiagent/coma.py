@@ -10,7 +10,7 @@ from torch.nn import functional
 from sb3x.multiagent.batch import Batch
 from sb3x.multiagent.epsilon import EpsilonLearner
 from sb3x.multiagent.learner import Stats
-from sb3x.multiagent.rollout import Lessons, TeamRolloutLearner
+from sb3x.multiagent.rollout import RolloutSamples, TeamRolloutLearner
 from sb3x.networks.team.critics import CentralView, Critic
 from sb3x.networks.team.frames import Blueprint, Frames, mean_of_others, one_hot, picked
 from sb3x.networks.team.policy import TeamPolicy
@@ -82,22 +82,22 @@ class CounterfactualLearner(TeamRolloutLearner):
         baselines = self._expected(q_values, outputs, frames)
         return picked(q_values, actions * frames.alive)[:, :-1], baselines
 
-    def _learn_from(self, lessons: Lessons) -> Stats:
+    def _learn_from(self, samples: RolloutSamples) -> Stats:
         stats: Stats = {}
-        for minibatch in self._minibatches(lessons, self.n_critic_epochs):
+        for minibatch in self._minibatches(samples, self.n_critic_epochs):
             stats |= self._train_critic(minibatch)
-        lessons = lessons._replace(advantages=self._advantages(lessons))
-        for minibatch in self._minibatches(lessons, self.n_epochs):
+        samples = samples._replace(advantages=self._advantages(samples))
+        for minibatch in self._minibatches(samples, self.n_epochs):
             stats |= self._train_actor(minibatch)
         return stats
 
     @th.no_grad()
-    def _advantages(self, lessons: Lessons) -> th.Tensor:
-        policy, frames = self.policy, lessons.frames
-        features, _ = policy.critic(frames, lessons.critic_hidden)
-        q_values = policy.value_scale.restore(self._q_values(features, frames, lessons.actions))
-        outputs, _ = policy.actor(frames, lessons.actor_hidden)
-        return picked(q_values, lessons.actions) - self._expected(q_values, outputs, frames)
+    def _advantages(self, samples: RolloutSamples) -> th.Tensor:
+        policy, frames = self.policy, samples.frames
+        features, _ = policy.critic(frames, samples.critic_hidden)
+        q_values = policy.value_scale.restore(self._q_values(features, frames, samples.actions))
+        outputs, _ = policy.actor(frames, samples.actor_hidden)
+        return picked(q_values, samples.actions) - self._expected(q_values, outputs, frames)
 
     def _expected(self, q_values: th.Tensor, outputs: th.Tensor, frames: Frames) -> th.Tensor:
         actor: Any = self.policy.actor
@@ -136,10 +136,7 @@ class COMA(EpsilonLearner, CounterfactualLearner):
 
 
 class MFAC(CounterfactualLearner):
-    """Mean-field actor-critic (Yang et al. 2018, arXiv:1802.05438, algorithm 2), on-policy.
-
-    :param team_reward: whether each agent learns from the team's reward, in place of its own
-    """
+    """Mean-field actor-critic (Yang et al. 2018, arXiv:1802.05438, algorithm 2), on-policy."""
 
     def __init__(self, *args: Any, team_reward: bool = False, **kwargs: Any) -> None:
         self.team_reward = team_reward

@@ -6,13 +6,15 @@ from typing import Any, ClassVar
 import numpy as np
 import torch as th
 from gymnasium import spaces
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.utils import safe_mean
 
+from sb3x.algorithms.base import stock_arguments
 from sb3x.algorithms.random_agent import RandomAgent
 from sb3x.envs.team.spaces import Roster
 from sb3x.errors import InputError, unknown
-from sb3x.multiagent.base import TeamAlgorithm, roster_of
+from sb3x.multiagent.base import TeamAlgorithm, TeamEnvLike, roster_of
 from sb3x.multiagent.learner import TeamLearner
 from sb3x.multiagent.outcome import Outcome
 from sb3x.networks.team.groups import GroupsPolicy, UniformActor, rows_of
@@ -33,11 +35,12 @@ class Competition(TeamAlgorithm):
     )
     takes_boxes = True
     learners: dict[str, TeamLearner]
+    _UNSAVED = ("learners",)
 
     def __init__(
         self,
         policy: str | type[BasePolicy],
-        env: Any,
+        env: TeamEnvLike,
         groups: Mapping[str, Callable[..., Any]] | None = None,
         stats_window_size: int = 100,
         tensorboard_log: str | None = None,
@@ -46,16 +49,7 @@ class Competition(TeamAlgorithm):
         device: th.device | str = "auto",
         _init_setup_model: bool = True,
     ) -> None:
-        super().__init__(
-            policy,
-            env,
-            learning_rate=0.0,
-            stats_window_size=stats_window_size,
-            tensorboard_log=tensorboard_log,
-            verbose=verbose,
-            seed=seed,
-            device=device,
-        )
+        super().__init__(**stock_arguments(BaseAlgorithm, locals()), learning_rate=0.0)
         self.groups = dict(groups or {})
         self._updates_by_group: dict[str, int] = {}
         if _init_setup_model:
@@ -161,9 +155,6 @@ class Competition(TeamAlgorithm):
 
     def _running_state(self) -> list[str]:
         return [*super()._running_state(), "learners", "_updates_by_group"]
-
-    def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "learners"]
 
 
 class _RandomGroup(TeamLearner):

@@ -19,6 +19,9 @@ class DCG(TeamQLearner):
     :param message_passes: rounds of max-plus
     :param payoff_rank: the rank of each payoff table; by default it is full
     :param state_bias_size: the width of a bias on the global state, which makes it DCG-S
+    :param graph: which pairs of agents have a payoff
+    :param normalize_messages: whether each message has its mean taken off
+    :param payoff_size: the width of the payoff network
     """
 
     def __init__(

@@ -70,7 +70,7 @@ class IDDPG(TeamActorCritic):
 class MADDPG(IDDPG):
     """Lowe et al. 2017 (arXiv:1706.02275): each critic also sees all the agents' actions.
 
-    :param critic_input: and either all their `observations`, or the global `state`
+    :param critic_input: what else it sees: all their `observations`, or the global `state`
     """
 
     def __init__(
@@ -81,7 +81,12 @@ class MADDPG(IDDPG):
 
 
 class MATD3(MADDPG):
-    """Ackermann et al. 2019 (arXiv:1910.01465): twin critics, smoothed targets, a delayed actor."""
+    """Ackermann et al. 2019 (arXiv:1910.01465): twin critics, smoothed targets, a delayed actor.
+
+    :param policy_delay: the critics' gradient steps for each of the actor's
+    :param target_policy_noise: the deviation of the noise on the target's actions
+    :param target_noise_clip: the largest size of that noise
+    """
 
     n_critics = 2
 

@@ -6,10 +6,7 @@ from sb3x.multiagent.learner import TeamLearner
 
 
 class EpsilonLearner(TeamLearner):
-    """List it before the class that has the loop.
-
-    :param exploration_fraction: the share of the run over which epsilon falls
-    """
+    """List it before the class that has the loop."""
 
     def __init__(
         self,

@@ -6,22 +6,24 @@ from typing import Any, ClassVar, get_args
 
 import numpy as np
 import torch as th
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import Schedule
 from stable_baselines3.common.utils import FloatSchedule, update_learning_rate
 
+from sb3x.algorithms.base import stock_arguments
 from sb3x.algorithms.finite import require_finite_loss
-from sb3x.algorithms.graphs import make_descent
 from sb3x.buffers.chains import Chains
 from sb3x.buffers.steps import on_device
 from sb3x.errors import unknown
-from sb3x.multiagent.base import TeamAlgorithm
-from sb3x.multiagent.batch import Batch, Goals
+from sb3x.fast.graphs import make_descent
+from sb3x.multiagent.base import TeamAlgorithm, TeamEnvLike
+from sb3x.multiagent.batch import Batch, TdTerms
 from sb3x.multiagent.outcome import Outcome, Rows, frames_of
 from sb3x.networks.team.actors import Memory
 from sb3x.networks.team.critics import CentralView
 from sb3x.networks.team.policy import AGENT_KEYS, TeamPolicy
-from sb3x.networks.team.runners import Runner, Seen, runner_of
+from sb3x.networks.team.runners import AgentInputs, Runner
 
 Stats = dict[str, Any]
 """Numbers or scalar tensors to log under `train/`."""
@@ -33,8 +35,9 @@ class TeamLearner(TeamAlgorithm):
     :param final_lr_fraction: learning rates fall in a line to this share of their value
     :param recurrent: whether each agent has a GRU
     :param share_parameters: whether all agents use one network
-    :param cuda_graph: whether a GPU replays each gradient step as a CUDA graph
     :param policy_kwargs: those of `TeamPolicy`
+    :param env: a team's env, its id, or a PettingZoo env
+    :param gamma: the discount factor
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = dict.fromkeys(
@@ -47,11 +50,12 @@ class TeamLearner(TeamAlgorithm):
     _stores_raw: ClassVar[bool] = False
     _rows: Rows = slice(None)
     _log_prefix = "train/"
+    _UNSAVED: Any = ("_chains", "_memory", "_actions")
 
     def __init__(
         self,
         policy: str | type[BasePolicy],
-        env: Any,
+        env: TeamEnvLike,
         learning_rate: float | Schedule = 5e-4,
         *,
         final_lr_fraction: float = 1.0,
@@ -69,17 +73,7 @@ class TeamLearner(TeamAlgorithm):
         _init_setup_model: bool = True,
     ) -> None:
         """Subclasses set their own attributes first, since this builds the networks."""
-        super().__init__(
-            policy,
-            env,
-            learning_rate=learning_rate,
-            policy_kwargs=policy_kwargs,
-            stats_window_size=stats_window_size,
-            tensorboard_log=tensorboard_log,
-            verbose=verbose,
-            seed=seed,
-            device=device,
-        )
+        super().__init__(**stock_arguments(BaseAlgorithm, locals()))
         self.final_lr_fraction = final_lr_fraction
         self.gamma = gamma
         self.max_grad_norm = max_grad_norm
@@ -119,9 +113,9 @@ class TeamLearner(TeamAlgorithm):
         self.policy = policy.to(self.device)
         self._make_optimizers(policy)
         self._descend = make_descent(self.device, self.cuda_graph)
-        self._forget()
+        self._reset()
 
-    def _forget(self) -> None:
+    def _reset(self) -> None:
         self._chains = Chains(self._capacity(), self.n_envs)
         self._memory: Memory = self.policy.initial_memory(self.n_envs)
         self._n_collected = self._n_ended = 0
@@ -135,20 +129,19 @@ class TeamLearner(TeamAlgorithm):
             self._memory = self.policy.initial_memory(self.n_envs)
 
     def _act(self, observation: Mapping[str, np.ndarray]) -> np.ndarray:
-        self._look_again()
-        seen = [observation[key][:, self._rows] for key in AGENT_KEYS]
+        self._check_gate()
+        inputs = [observation[key][:, self._rows] for key in AGENT_KEYS]
         try:
-            self._actions = self._explore(self._runner, seen)
+            self._actions = self._explore(self._runner, inputs)
         except FloatingPointError:
             raise self._nan_error() from None
         return self._runner.for_env(self._actions)
 
-    def _choose_paths(self) -> None:
-        self._descend.start_afresh(self.policy)
-        self._runner = runner_of(self.policy, self.n_envs) if self._is_fast else Runner(self.policy)
+    def _make_runner(self) -> Runner:
+        return Runner(self.policy)
 
-    def _explore(self, runner: Runner, seen: Seen) -> np.ndarray:
-        actions, self._memory = runner.step(seen, self._memory, self._exploration())
+    def _explore(self, runner: Runner, inputs: AgentInputs) -> np.ndarray:
+        actions, self._memory = runner.step(inputs, self._memory, self._exploration())
         return actions
 
     def _record(self, outcome: Outcome) -> None:
@@ -165,8 +158,8 @@ class TeamLearner(TeamAlgorithm):
             raise unknown("critic_input", view, get_args(CentralView))
         return view
 
-    def _goals(self, batch: Batch) -> Goals:
-        return batch.goals(self.gamma, self.team_reward)
+    def _td_terms(self, batch: Batch) -> TdTerms:
+        return batch.td_terms(self.gamma, self.team_reward)
 
     def _progress(self) -> float:
         return min(1 - self._current_progress_remaining, 1.0)
@@ -199,7 +192,3 @@ class TeamLearner(TeamAlgorithm):
 
     def _running_state(self) -> list[str]:
         return [*super()._running_state(), "_chains", "_memory", "_n_collected", "_n_ended"]
-
-    def _excluded_save_params(self) -> list[str]:
-        own = ["_chains", "_memory", "_actions", "_descend", "_runner"]
-        return [*super()._excluded_save_params(), *own]

@@ -29,7 +29,7 @@ class MFQ(IQL):
         policy.critic = nn.Identity()
 
     def _loss(self, batch: Batch) -> th.Tensor:
-        policy, goals = self.policy, self._goals(batch)
+        policy, td_terms = self.policy, self._td_terms(batch)
         actor: Any = policy.actor
         features, next_features = now_and_next(actor, batch)
         mean_actions = actor.mean_actions(batch.actions, batch.now)
@@ -42,4 +42,4 @@ class MFQ(IQL):
                 batch, (actor.probs(chooser, batch.next.action_mask) * next_q).sum(-1)
             )
         q_values = picked(actor.values(features, mean_actions), batch.actions * batch.now.alive)
-        return td_loss(q_values, target, goals.weights)
+        return td_loss(q_values, target, td_terms.weights)

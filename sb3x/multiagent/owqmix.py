@@ -19,6 +19,7 @@ class OWQMIX(QMIX):
     """QMIX chooses the actions, and a central critic without its restriction values them.
 
     :param alpha: the weight of a joint action that QMIX overestimates
+    :param central_mixer_size: the width of the central critic's mixer
     """
 
     def __init__(
@@ -38,7 +39,7 @@ class OWQMIX(QMIX):
         policy.critic = nn.ModuleDict(parts)
 
     def _loss(self, batch: Batch) -> th.Tensor:
-        policy, goals = self.policy, self._goals(batch)
+        policy, td_terms = self.policy, self._td_terms(batch)
         critic, critic_target = policy.critic, policy.critic_target
         utilities, next_utilities = now_and_next(policy.actor, batch)
         with th.no_grad():
@@ -50,5 +51,5 @@ class OWQMIX(QMIX):
         mixed = critic.mixer(picked(utilities, batch.actions), batch.now)
         central_values = picked(critic.central_agents(batch.now)[0], batch.actions)
         central = critic.central_mixer(central_values, batch.now)
-        weighted_loss = optimistic_td_loss(mixed, target, goals.weights, self.alpha)
-        return weighted_loss + td_loss(central, target, goals.weights)
+        weighted_loss = optimistic_td_loss(mixed, target, td_terms.weights, self.alpha)
+        return weighted_loss + td_loss(central, target, td_terms.weights)

@@ -14,10 +14,7 @@ from sb3x.networks.team.policy import TeamPolicy
 
 
 class IAC(TeamRolloutLearner):
-    """An advantage actor-critic for each agent (IAC-V in Foerster et al. 2018).
-
-    :param team_reward: whether each agent learns from the team's reward, in place of its own
-    """
+    """An advantage actor-critic for each agent (IAC-V in Foerster et al. 2018)."""
 
     def __init__(self, *args: Any, team_reward: bool = False, **kwargs: Any) -> None:
         self.team_reward = team_reward
@@ -53,6 +50,8 @@ class VDAC(TeamRolloutLearner):
     """Value-decomposition actor-critic (Su, Adams and Beling 2021, arXiv:2007.12306).
 
     :param mixer: how the agents' values make the team's: their `sum`, or as in `qmix`
+    :param mixer_size: the width of QMIX's mixing network
+    :param hypernet_size: the width of the networks that give its weights
     """
 
     def __init__(

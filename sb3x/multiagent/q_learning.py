@@ -51,13 +51,13 @@ class TeamQLearner(EpsilonLearner, TeamReplayLearner):
             target_nets = policy.actor_target, policy.critic_target
             target = self._target(batch, self._q(*target_nets, target_outputs, batch.next, best))
         q_values = self._q(policy.actor, policy.critic, outputs, batch.now, batch.actions)
-        return td_loss(q_values, target, self._goals(batch).weights)
+        return td_loss(q_values, target, self._td_terms(batch).weights)
 
     def _target(self, batch: Batch, next_values: th.Tensor) -> th.Tensor:
-        goals = self._goals(batch)
+        td_terms = self._td_terms(batch)
         if not self.td_lambda:
-            return goals.target(next_values)
-        return lambda_returns(*goals[:2], next_values, batch.filled, self.td_lambda)
+            return td_terms.target(next_values)
+        return lambda_returns(*td_terms[:2], next_values, batch.filled, self.td_lambda)
 
     def _target_outputs_and_actions(
         self, next_outputs: th.Tensor, batch: Batch
@@ -76,10 +76,7 @@ class TeamQLearner(EpsilonLearner, TeamReplayLearner):
 
 
 class IQL(TeamQLearner):
-    """Independent Q-learning (Tan 1993; Tampuu et al. 2015, arXiv:1511.08779).
-
-    :param team_reward: whether each agent learns from the team's reward, in place of its own
-    """
+    """Independent Q-learning (Tan 1993; Tampuu et al. 2015, arXiv:1511.08779)."""
 
     def __init__(self, *args: Any, team_reward: bool = False, **kwargs: Any) -> None:
         self.team_reward = team_reward
@@ -106,6 +103,8 @@ class QMIX(TeamQLearner):
 
     :param mixer_adds_sum: whether the mixer learns only what VDN's sum misses. Without it,
         negative returns can saturate the mixer, which then passes the agents no gradient.
+    :param mixer_size: the width of QMIX's mixing network
+    :param hypernet_size: the width of the networks that give its weights
     """
 
     def __init__(

@@ -48,7 +48,12 @@ def _pooled(features: th.Tensor, frames: Frames) -> th.Tensor:
 
 
 class QTRAN(TeamQLearner):
-    """A joint Q learns by TD, and two penalties make the agents' utilities peak where it does."""
+    """A joint Q learns by TD, and two penalties make the agents' utilities peak where it does.
+
+    :param joint_size: the width of the joint Q's networks
+    :param lambda_opt: the weight of the penalty at the greedy joint action
+    :param lambda_nopt: the weight of the penalty at the joint action that was taken
+    """
 
     def __init__(
         self,
@@ -68,7 +73,7 @@ class QTRAN(TeamQLearner):
         policy.critic = JointCritic(policy.critic_plan, policy.actor.encoder.size, self.joint_size)
 
     def _loss(self, batch: Batch) -> th.Tensor:
-        policy, goals, now = self.policy, self._goals(batch), batch.now
+        policy, td_terms, now = self.policy, self._td_terms(batch), batch.now
         features, next_features = now_and_next(policy.actor, batch)
         with th.no_grad():
             target_features, next_best = self._target_outputs_and_actions(next_features, batch)
@@ -86,8 +91,8 @@ class QTRAN(TeamQLearner):
         opt_loss, nopt_loss = qtran_constraints(
             transformed(best) - joint_at_best,
             transformed(batch.actions) - joint.detach(),
-            goals.weights,
+            td_terms.weights,
         )
         penalties = self.lambda_opt * opt_loss + self.lambda_nopt * nopt_loss
         q_values = joint + policy.critic.common(features, now)
-        return td_loss(q_values, target, goals.weights) + penalties
+        return td_loss(q_values, target, td_terms.weights) + penalties

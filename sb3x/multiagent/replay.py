@@ -11,14 +11,14 @@ import torch as th
 from stable_baselines3.common.save_util import load_from_pkl, save_to_pkl
 from torch import nn
 
-from sb3x.algorithms.optimization import Polyak
 from sb3x.buffers.chains import Chains, StartIndex
 from sb3x.errors import InputError
 from sb3x.multiagent.batch import Batch
 from sb3x.multiagent.learner import Stats, TeamLearner
+from sb3x.networks.optimization import Polyak
 from sb3x.networks.team.actors import uniform_actions
 from sb3x.networks.team.policy import TeamPolicy
-from sb3x.networks.team.runners import Runner, Seen
+from sb3x.networks.team.runners import AgentInputs, Runner
 
 _STEPS_IN_A_BATCH = 256
 _EPISODES_IN_A_BATCH = 32
@@ -32,10 +32,13 @@ class TeamReplayLearner(TeamLearner):
     :param train_freq: steps of the VecEnv between updates, or `(count, "episode")`
     :param gradient_steps: in each update; -1 for one for each step collected
     :param target_update_interval: in gradient steps
+    :param learning_starts: how many steps of random actions come before the first update
+    :param tau: how far each update of the target networks moves them, from 0 to 1
     """
 
     policy_delay = 1
     _stores_raw = True
+    _UNSAVED = ("_move_targets", "_starts")
 
     def __init__(
         self,
@@ -98,10 +101,12 @@ class TeamReplayLearner(TeamLearner):
     def _capacity(self) -> int:
         return self.buffer_size
 
-    def _explore(self, runner: Runner, seen: Seen) -> np.ndarray:
-        actions = super()._explore(runner, seen)  # Even while warming up, to keep the memory going.
+    def _explore(self, runner: Runner, inputs: AgentInputs) -> np.ndarray:
+        actions = super()._explore(
+            runner, inputs
+        )  # Even while warming up, to keep the memory going.
         if self.num_timesteps < self.learning_starts:
-            _, action_mask, _ = seen
+            _, action_mask, _ = inputs
             is_legal = th.from_numpy(action_mask > 0)
             return uniform_actions(is_legal, self.policy.is_continuous).numpy()
         return actions
@@ -120,7 +125,7 @@ class TeamReplayLearner(TeamLearner):
             self.train(n_steps if self.gradient_steps < 0 else self.gradient_steps)
 
     def train(self, gradient_steps: int) -> None:
-        self._look_again()
+        self._check_gate()
         self._set_learning_rates()
         stats: Stats = {}
         for _ in range(gradient_steps):
@@ -152,9 +157,6 @@ class TeamReplayLearner(TeamLearner):
         n_steps = slots.shape[1] - 1  # Each length needs its own graph, so there must be few.
         padded = min(2 ** math.ceil(math.log2(n_steps)), self.sequence_length)
         return np.pad(slots, ((0, 0), (0, padded - n_steps)), "edge")
-
-    def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_move_targets", "_starts"]
 
 
 def now_and_next(network: nn.Module, batch: Batch) -> tuple[th.Tensor, th.Tensor]:

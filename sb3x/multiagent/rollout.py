@@ -20,7 +20,7 @@ from sb3x.networks.team.frames import Frames
 from sb3x.networks.team.policy import TeamPolicy
 
 
-class Lessons(NamedTuple):
+class RolloutSamples(NamedTuple):
     """A rollout with its targets. `values` and `returns` are on the critic's own scale."""
 
     frames: Frames
@@ -47,10 +47,17 @@ class TeamRolloutLearner(TeamLearner):
     :param clip_range_vf: how far a value may move in one update
     :param huber_delta: beyond this, an error in a value counts linearly
     :param normalize_value: whether the critic learns returns scaled by their running statistics
+    :param n_steps: how many steps of each env make a rollout
+    :param n_epochs: the passes over each rollout
+    :param gae_lambda: from 0 for one-step targets to 1 for whole returns
+    :param normalize_advantage: whether each minibatch's advantages are standardised
+    :param ent_coef: the weight of the entropy bonus
+    :param vf_coef: the weight of the critic's loss
     """
 
     takes_boxes = True
     critic_input: View = "own"
+    _UNSAVED = ("_first_hidden",)
 
     def __init__(
         self,
@@ -118,8 +125,8 @@ class TeamRolloutLearner(TeamLearner):
     def _capacity(self) -> int:
         return 2 * self.n_steps * self.n_envs
 
-    def _forget(self) -> None:
-        super()._forget()
+    def _reset(self) -> None:
+        super()._reset()
         # Each GRU's state when the rollout began, `[actor and critic, env, agent, size]`.
         size = self.policy.actor_plan.gru_size or 0
         shape = (2, self.n_envs, self.policy.actor_plan.n_agents, size)
@@ -127,14 +134,14 @@ class TeamRolloutLearner(TeamLearner):
 
     def _begin(self, observation: Mapping[str, np.ndarray], was_reset: bool) -> None:
         if was_reset:
-            self._forget()
+            self._reset()
         super()._begin(observation, was_reset)
 
     def _is_due(self) -> bool:
         return self._n_collected >= self.n_steps
 
     def _update(self) -> None:
-        self._look_again()
+        self._check_gate()
         self.train()
         self._chains.clear()
         self._n_collected = self._n_ended = 0
@@ -142,16 +149,16 @@ class TeamRolloutLearner(TeamLearner):
     def train(self) -> None:
         self._set_learning_rates()
         self._n_updates += self.n_epochs
-        self._log(self._learn_from(self._lessons()))
+        self._log(self._learn_from(self._samples()))
 
-    def _learn_from(self, lessons: Lessons) -> Stats:
+    def _learn_from(self, samples: RolloutSamples) -> Stats:
         stats: Stats = {}
-        for minibatch in self._minibatches(lessons, self.n_epochs):
+        for minibatch in self._minibatches(samples, self.n_epochs):
             stats = self._train_actor(minibatch) | self._train_critic(minibatch)
         return stats
 
     @th.no_grad()
-    def _lessons(self) -> Lessons:
+    def _samples(self) -> RolloutSamples:
         policy, chains = self.policy, self._chains
         actor: Any = policy.actor
         # A sequence for each env's running episode, and one for each that began since.
@@ -163,29 +170,31 @@ class TeamRolloutLearner(TeamLearner):
         if self.recurrent:
             self._carry_hidden(slots, critic_states)
 
-        goals, scale = self._goals(batch), policy.value_scale
+        td_terms, scale = self._td_terms(batch), policy.value_scale
         values, baselines = self._values_and_baselines(features, outputs, batch)
         baselines = scale.restore(baselines)
-        returns = lambda_returns(*goals[:2], baselines[:, 1:], batch.filled, self.gae_lambda)
+        returns = lambda_returns(*td_terms[:2], baselines[:, 1:], batch.filled, self.gae_lambda)
         if self.normalize_value:
-            scale.update(returns, goals.weights)
-        lessons = Lessons(
+            scale.update(returns, td_terms.weights)
+        samples = RolloutSamples(
             batch.now,
             batch.actions,
-            actor.judge(outputs[:, :-1], batch.now, batch.actions, self._uniform_share())[0],
+            actor.evaluate_actions(
+                outputs[:, :-1], batch.now, batch.actions, self._uniform_share()
+            )[0],
             returns - baselines[:, :-1],
             values,
             scale.standardize(returns),
             batch.acting,
-            goals.weights,
+            td_terms.weights,
             actor_hidden,
             critic_hidden,
         )
         if self.recurrent:
-            return lessons
+            return samples
         # Without a memory, each step is a sequence of its own.
         sequences, times = on_device(np.array(np.diff(slots).nonzero()), self.device)
-        return lessons.at(sequences[:, None], times[:, None])
+        return samples.at(sequences[:, None], times[:, None])
 
     def _hidden_before(self, n_sequences: int) -> Any:
         if not self.recurrent:
@@ -201,43 +210,45 @@ class TeamRolloutLearner(TeamLearner):
         self._first_hidden = th.stack([self._memory[0], th.zeros_like(self._memory[0])])
         self._first_hidden[1, places[0]] = critic_states[places[1], places[2]]
 
-    def _minibatches(self, lessons: Lessons, n_epochs: int) -> Iterator[Lessons]:
-        n_steps, n_sequences = self.n_steps * self.n_envs, len(lessons.actions)
+    def _minibatches(self, samples: RolloutSamples, n_epochs: int) -> Iterator[RolloutSamples]:
+        n_steps, n_sequences = self.n_steps * self.n_envs, len(samples.actions)
         count = min(math.ceil(n_steps / (self.batch_size or n_steps)), n_sequences)
         for _ in range(n_epochs):
             if count == 1:
-                yield lessons
+                yield samples
             else:
                 order = on_device(np.random.permutation(n_sequences), self.device)
-                yield from map(lessons.at, order.tensor_split(count))
+                yield from map(samples.at, order.tensor_split(count))
 
-    def _train_actor(self, lessons: Lessons) -> Stats:
+    def _train_actor(self, samples: RolloutSamples) -> Stats:
         clip_range = self._scheduled(self.clip_range)
-        return self._descend.run(self._actor_step, lessons, clip_range, self._uniform_share())
+        return self._descend.run(self._actor_step, samples, clip_range, self._uniform_share())
 
-    def _train_critic(self, lessons: Lessons) -> Stats:
-        return self._descend.run(self._critic_step, lessons, self._scheduled(self.clip_range_vf))
+    def _train_critic(self, samples: RolloutSamples) -> Stats:
+        return self._descend.run(self._critic_step, samples, self._scheduled(self.clip_range_vf))
 
-    def _actor_step(self, lessons: Lessons, clip_range: float | None, level: float | None) -> Stats:
+    def _actor_step(
+        self, samples: RolloutSamples, clip_range: float | None, level: float | None
+    ) -> Stats:
         actor: Any = self.policy.actor
-        frames, actions, weights = lessons.frames, lessons.actions, lessons.actor_weights
-        outputs, _ = actor(frames, lessons.actor_hidden)
-        log_prob, entropies = actor.judge(outputs, frames, actions, level)
-        advantages = lessons.advantages
+        frames, actions, weights = samples.frames, samples.actions, samples.actor_weights
+        outputs, _ = actor(frames, samples.actor_hidden)
+        log_prob, entropies = actor.evaluate_actions(outputs, frames, actions, level)
+        advantages = samples.advantages
         if self.normalize_advantage:
             advantages = standardized(advantages, weights)
-        loss = policy_loss(log_prob, lessons.log_prob, advantages, weights, clip_range)
+        loss = policy_loss(log_prob, samples.log_prob, advantages, weights, clip_range)
         entropy = masked_mean(entropies, weights)
         self._descend(self.policy.optimizer, loss - self.ent_coef * entropy, self.max_grad_norm)
         return {"policy_loss": loss, "entropy": entropy}
 
-    def _critic_step(self, lessons: Lessons, clip_range: float | None) -> Stats:
-        features, _ = self.policy.critic(lessons.frames, lessons.critic_hidden)
+    def _critic_step(self, samples: RolloutSamples, clip_range: float | None) -> Stats:
+        features, _ = self.policy.critic(samples.frames, samples.critic_hidden)
         loss = value_loss(
-            self._values(features, lessons.frames, lessons.actions),
-            lessons.values,
-            lessons.returns,
-            lessons.critic_weights,
+            self._values(features, samples.frames, samples.actions),
+            samples.values,
+            samples.returns,
+            samples.critic_weights,
             clip_range,
             self.huber_delta,
         )
@@ -253,6 +264,3 @@ class TeamRolloutLearner(TeamLearner):
 
     def _running_state(self) -> list[str]:
         return [*super()._running_state(), "_first_hidden"]
-
-    def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_first_hidden"]

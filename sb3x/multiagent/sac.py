@@ -71,13 +71,13 @@ class ISAC(TeamActorCritic):
         soft_values = self._own_q(batch, actions, self.n_critics) + temperature * entropy
         loss = actor_loss = -masked_mean(soft_values, batch.acting)
         if is_tuned:
-            excess = entropy.detach() - self._entropy_aim(batch.now)
+            excess = entropy.detach() - self._target_entropy(batch.now)
             loss = loss + masked_mean(actor.log_ent_coef * excess, batch.acting)
         self._descend(policy.optimizer, loss, self.max_grad_norm)
         ent_coef = temperature.mean() if is_tuned else temperature
         return {"critic_loss": critic_loss, "actor_loss": actor_loss, "ent_coef": ent_coef}
 
-    def _entropy_aim(self, frames: Frames) -> th.Tensor | float:
+    def _target_entropy(self, frames: Frames) -> th.Tensor | float:
         if self.target_entropy != "auto":
             return self.target_entropy
         count = frames.action_mask.sum(-1).float()
@@ -87,7 +87,7 @@ class ISAC(TeamActorCritic):
 class MASAC(ISAC):
     """Each agent's critics also see all the agents' actions.
 
-    :param critic_input: and either all their `observations`, or the global `state`
+    :param critic_input: what else they see: all their `observations`, or the global `state`
     """
 
     def __init__(

@@ -9,7 +9,7 @@ from stable_baselines3.common.type_aliases import PyTorchObs
 from stable_baselines3.sac import policies as stock
 from torch import nn
 
-from sb3x.networks import direct
+from sb3x.fast import direct
 from sb3x.networks.distributions import ILLEGAL_LOGIT
 from sb3x.networks.q_layers import mlp
 

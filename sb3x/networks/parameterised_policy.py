@@ -16,8 +16,8 @@ from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from stable_baselines3.td3.policies import TD3Policy
 from torch import nn
 
+from sb3x.fast import direct
 from sb3x.losses.parameterised import bounded
-from sb3x.networks import direct
 from sb3x.networks.parameterised_q import QNetwork
 from sb3x.networks.q_layers import mlp
 from sb3x.wrappers.action_layout import BoxLayout

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import torch as th
 from torch import nn
 
-from sb3x.networks import direct
+from sb3x.fast import direct
 from sb3x.networks.q_layers import mlp
 
 

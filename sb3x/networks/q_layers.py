@@ -8,7 +8,7 @@ import torch as th
 from torch import nn
 from torch.nn import functional as F
 
-from sb3x.networks import direct
+from sb3x.fast import direct
 
 LinearMaker = Callable[[int, int], nn.Module]
 

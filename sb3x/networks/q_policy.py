@@ -10,8 +10,8 @@ from stable_baselines3.dqn import policies as stock
 from torch import nn
 
 from sb3x.errors import InputError
+from sb3x.fast import direct
 from sb3x.fast.gate import call_as, overridden
-from sb3x.networks import direct
 from sb3x.networks.q_heads import Head, QuantileHead, ScalarHead
 from sb3x.networks.q_layers import LinearMaker, NoisyLinear, dueling_mlp, mlp
 

@@ -25,6 +25,8 @@ class SmallCNN(BaseFeaturesExtractor):
         rows: the band of the picture to read, as fractions of its height from the top.
     """
 
+    takes_bytes = True  # It makes floats of only the rows that it reads.
+
     def __init__(
         self,
         observation_space: spaces.Space[Any],

@@ -10,7 +10,7 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, create_
 from torch import nn
 
 from sb3x.errors import InputError, unknown
-from sb3x.networks import direct
+from sb3x.fast import direct
 
 
 class MlpTrunk(BaseFeaturesExtractor):

@@ -12,9 +12,10 @@ from stable_baselines3.common.vec_env import SubprocVecEnv
 from stable_baselines3.dqn.policies import DQNPolicy
 
 import sb3x
-from sb3x.algorithms.q_runner import QRunner, runner_for
 from sb3x.errors import InputError, Notice
+from sb3x.fast.numpy.q_runner import NumpyQRunner
 from sb3x.networks.q_layers import Dueling, NoisyLinear
+from sb3x.networks.q_runner import QRunner
 from tests.toys import FlatGates, random_prices
 
 VARIANTS = [
@@ -105,14 +106,14 @@ def test_double_q_learning_lets_the_online_network_choose(double, next_value):
     assert model.logger.name_to_value["train/loss"] == pytest.approx(0.5 * next_value**2)
 
 
-@pytest.mark.parametrize("runner", [QRunner, runner_for])
+@pytest.mark.parametrize("runner", [QRunner, NumpyQRunner.of])
 def test_an_update_is_sb3s(runner, tmp_path):
     options = {"learning_starts": 500, "learning_rate": 1e-2, "max_grad_norm": 0.1, "seed": 0}
     options["device"] = "cpu"
     ours = sb3x.DQN("MlpPolicy", "CartPole-v1", n_steps=2, **options).learn(200)
     stock = stable_baselines3.DQN("MlpPolicy", "CartPole-v1", **options).learn(4)
     stock.policy.load_state_dict(ours.policy.state_dict())
-    ours._look_again()
+    ours._check_gate()
     stock.replay_buffer, ours._runner = ours.replay_buffer, runner(ours.policy)
     assert (type(ours._runner) is QRunner) == (runner is QRunner)
     for model in (stock, ours):

@@ -144,7 +144,7 @@ def test_a_team_stores_the_step_as_a_callback_left_it():
         9, Peek(sizes)
     )
     assert seen == list(range(9))
-    assert not model._sample().goals(1.0, True).rewards.any()
+    assert not model._sample().td_terms(1.0, True).rewards.any()
 
 
 def test_a_recurrent_callback_sees_the_states_and_the_starts():

@@ -16,7 +16,6 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.torch_layers import FlattenExtractor
 
 import sb3x
-from sb3x.algorithms.dispatch import actor_critic_for
 from tests.toys import DictGates, FlatGates, Gates
 
 STOCK = {sb3x.PPO: stable_baselines3.PPO, sb3x.MaskablePPO: sb3_contrib.MaskablePPO}
@@ -113,7 +112,7 @@ def pair(case):
         cls(env=make_vec_env(env, 2), **copy.deepcopy(settings))
         for cls in (algorithm, STOCK[algorithm])
     )
-    assert type(actor_critic_for(ours.policy)).__name__ == path
+    assert type(ours._actor_critic()).__name__ == path
     for model in (ours, stock):
         model.set_logger(Logger(None, []))
     return ours, stock

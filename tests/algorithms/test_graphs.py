@@ -7,8 +7,8 @@ from gymnasium import spaces
 from stable_baselines3.common.torch_layers import FlattenExtractor
 
 import sb3x
-from sb3x.algorithms.graphs import WARM_UP_RUNS, GraphDescent
 from sb3x.errors import InputError, Notice
+from sb3x.fast.graphs import WARM_UP_RUNS, GraphDescent
 from tests.graphs import CpuRecorder, use_graphs
 from tests.toys import FlatGates
 
@@ -25,8 +25,8 @@ needs_a_gpu = pytest.mark.skipif(not th.cuda.is_available(), reason="needs a GPU
 
 @pytest.fixture(autouse=True)
 def _without_numpy(monkeypatch):
-    monkeypatch.setattr("sb3x.networks.numpy_training._MOST_PARAMETERS", 0)
-    monkeypatch.setattr("sb3x.algorithms.numpy_updates.is_on_cpu", lambda _: False)
+    monkeypatch.setattr("sb3x.fast.numpy.training._MOST_PARAMETERS", 0)
+    monkeypatch.setattr("sb3x.fast.numpy.updates.is_on_cpu", lambda _: False)
 
 
 def small(name, device="cpu", policy_kwargs=(), **options):

@@ -4,8 +4,8 @@ import pytest
 import torch as th
 
 import sb3x
-from sb3x.algorithms.graphs import WARM_UP_RUNS
 from sb3x.errors import InputError, Notice
+from sb3x.fast.graphs import WARM_UP_RUNS
 from tests.algorithms.test_graphs import assert_same_training, needs_a_gpu
 from tests.graphs import use_graphs
 from tests.toys import DictGates, FlatGates
@@ -31,7 +31,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:You have specified a mini-batch 
 
 @pytest.fixture(autouse=True)
 def _without_numpy(monkeypatch):
-    monkeypatch.setattr("sb3x.networks.numpy_training._MOST_PARAMETERS", 0)
+    monkeypatch.setattr("sb3x.fast.numpy.training._MOST_PARAMETERS", 0)
 
 
 def small(case, device="cpu", **options):

@@ -7,11 +7,12 @@ from stable_baselines3.common.buffers import RolloutBuffer
 from stable_baselines3.common.vec_env import VecNormalize
 
 import sb3x
-from sb3x.algorithms.dispatch import actor_critic_for, torch_actor_critic_for
+from sb3x.algorithms.dispatch import torch_actor_critic_for
 from sb3x.algorithms.part_credit import part_rewards
 from sb3x.buffers.parts import PartBuffer
 from sb3x.buffers.steps import Steps
 from sb3x.errors import InputError
+from sb3x.fast.numpy import numpy_actor_critic
 from sb3x.networks.distributions import owned_log_probs
 from tests.toys import QUICK, FlatGates
 
@@ -143,7 +144,8 @@ def test_numpy_acts_with_the_values_and_log_probabilities_that_torch_trains_on(p
     policy = sb3x.PPO(policy, venv, part_credit=True, seed=0).policy
     for weights in policy.parameters():
         weights.data += 0.2 * th.randn_like(weights)
-    fast, plain = actor_critic_for(policy), torch_actor_critic_for(policy)
+    plain = torch_actor_critic_for(policy)
+    fast = numpy_actor_critic(plain)
     assert type(fast).__name__.startswith("Numpy")
     fast.begin_rollout()
     obs = venv.reset()

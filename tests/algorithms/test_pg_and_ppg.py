@@ -7,7 +7,7 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.policies import ActorCriticPolicy
 
 import sb3x
-from sb3x.algorithms.dispatch import actor_critic_for, torch_actor_critic_for
+from sb3x.algorithms.dispatch import torch_actor_critic_for
 from sb3x.buffers.returns import ReturnBacklog
 from sb3x.errors import InputError, Notice
 from sb3x.losses.policy_gradient import ReinforceObjective
@@ -84,8 +84,7 @@ def test_pgs_numpy_gradients_are_autograds(env):
     backlog = ReturnBacklog(0.9)
     backlog.add(model.rollout_buffer, model._last_episode_starts)
     batch, gradients = backlog.take(1), {}
-    for find in (actor_critic_for, torch_actor_critic_for):
-        runner = find(model.policy)
+    for runner in (model._actor_critic(), torch_actor_critic_for(model.policy)):
         runner.backpropagate(ReinforceObjective(0.1, True), batch, 0.5)
         gradients["Numpy" in type(runner).__name__] = [p.grad for p in model.policy.parameters()]
     th.testing.assert_close(gradients[True], gradients[False], atol=1e-5, rtol=1e-3)

@@ -15,6 +15,7 @@ from torch import nn
 
 import sb3x
 from sb3x.errors import InputError
+from sb3x.fast.numpy import numpy_runner
 from tests.toys import FlatGates, Gates
 
 
@@ -31,7 +32,9 @@ def twins(name, in_numpy, **options):
     """Our model and SB3's, with the same weights and the same replay."""
     ours = small(getattr(sb3x, name), learning_starts=100, **options).learn(60)
     if in_numpy:
-        ours._in_numpy = ours.numpy_update(ours)
+        ours._runner = numpy_runner(ours, None)
+    else:
+        ours._runner = None
     stock = small(getattr(stable_baselines3, name), learning_starts=100, **options).learn(1)
     stock.policy.load_state_dict(ours.policy.state_dict())
     stock.replay_buffer = ours.replay_buffer

@@ -336,7 +336,7 @@ def test_a_subclass_that_only_adds_stays_fast():
         def describe(self):
             return "mine"
 
-    assert small(Mine, "SAC").learn(2)._in_numpy
+    assert small(Mine, "SAC").learn(2)._runner
     assert gate.overridden(Mine.__new__(Mine)) == set()
 
 

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.distributions import Normal, kl_divergence
 
+from sb3x.fast.numpy.objectives import loss_and_gradients
 from sb3x.losses.policy_gradient import AdvantageObjective, ReinforceObjective
 from sb3x.losses.ppg import auxiliary_loss, choices_kl, normals_kl
 from sb3x.networks.distributions import ChoiceGrid, MaskedChoices
@@ -52,7 +53,7 @@ def test_the_written_out_slopes_are_autograds(seed, size, is_a2c, normalize):
     objective = a2c if is_a2c else reinforce
     expected = objective.loss(*outputs, batch).loss
     expected.backward()
-    terms, slopes = objective.loss_and_slopes(*draws[:3].numpy(), batch)
+    terms, slopes = loss_and_gradients(objective, *draws[:3].numpy(), batch)
     assert terms.loss == pytest.approx(expected.item(), abs=1e-5)
     np.testing.assert_allclose(np.broadcast_arrays(*slopes), outputs.grad, atol=1e-5)
 

@@ -7,6 +7,7 @@ import torch as th
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sb3x.fast.numpy.objectives import loss_and_gradients
 from sb3x.losses.ppo import ClippedObjective, approximate_kl, clip_fraction
 
 
@@ -42,7 +43,7 @@ def test_the_written_out_slopes_are_autograds(seed, size, clip_range_vf, normali
 
     expected = objective.loss(*outputs, targets)
     expected.loss.backward()
-    terms, slopes = objective.loss_and_slopes(*draws[:3].numpy(), targets)
+    terms, slopes = loss_and_gradients(objective, *draws[:3].numpy(), targets)
     for term, reference in zip(terms, expected, strict=True):
         np.testing.assert_allclose(term, reference.detach(), atol=1e-6)
     np.testing.assert_allclose(np.broadcast_arrays(*slopes), outputs.grad, atol=1e-6)

@@ -9,8 +9,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import sb3x
-from sb3x.algorithms.graphs import WARM_UP_RUNS
 from sb3x.errors import InputError, Notice
+from sb3x.fast.graphs import WARM_UP_RUNS
 from sb3x.multiagent.replay import TeamReplayLearner
 from tests.graphs import use_graphs
 from tests.multiagent.test_learners import each_case, skirmishes

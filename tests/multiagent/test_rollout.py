@@ -80,13 +80,13 @@ def test_the_counterfactual_advantage_has_zero_mean_under_the_policy(algorithm):
     venv = sb3x.make_vec_env(Skirmish, 4, seed=0)
     model = algorithm("MlpPolicy", venv, learning_rate=0.01, n_steps=4, seed=0).learn(64)
     model.learn(16, lambda *_: model.num_timesteps < 16)
-    lessons, mean = model._lessons(), 0
-    outputs, _ = model.policy.actor(lessons.frames)
-    probs = model.policy.actor.log_probs(outputs, lessons.frames, model._exploration()).exp()
+    samples, mean = model._samples(), 0
+    outputs, _ = model.policy.actor(samples.frames)
+    probs = model.policy.actor.log_probs(outputs, samples.frames, model._exploration()).exp()
     for action in range(4):
-        lessons.actions[..., 0] = action
-        mean += (picked(probs, lessons.actions) * model._advantages(lessons))[..., 0]
-    assert model._advantages(lessons).abs().mean() > 1e-3
+        samples.actions[..., 0] = action
+        mean += (picked(probs, samples.actions) * model._advantages(samples))[..., 0]
+    assert model._advantages(samples).abs().mean() > 1e-3
     th.testing.assert_close(mean, th.zeros_like(mean), atol=1e-5, rtol=0)
 
 
@@ -106,7 +106,7 @@ def test_an_agents_own_return_ends_at_its_death_and_the_teams_does_not():
     chains = model.learn(1, lambda *_: model.num_timesteps < 80)._chains
     batch = Batch.of(chains, chains.follow(chains.starts(), 6), model.device)
     dies = (batch.acting > 0) & ~batch.next.alive & ~batch.terminated
-    own, shared = (batch.goals(0.5, team_reward) for team_reward in (False, True))
+    own, shared = (batch.td_terms(0.5, team_reward) for team_reward in (False, True))
     assert dies.any()
     assert not own.discounts[dies].any()
     assert (shared.discounts.expand_as(dies)[dies] == 0.5).all()

@@ -3,8 +3,9 @@ import pytest
 import torch as th
 
 import sb3x
+from sb3x.fast.numpy.team import NumpyRunner
 from sb3x.networks.team.policy import AGENT_KEYS
-from sb3x.networks.team.runners import NumpyRunner, Runner, runner_of
+from sb3x.networks.team.runners import Runner
 from tests.multiagent.test_learners import skirmishes
 
 ACTORS = [
@@ -27,7 +28,7 @@ SETTINGS = [
 def test_numpy_explores_as_torch_does(algorithm, continuous, level, settings):
     venv = skirmishes(continuous)
     policy = algorithm("MlpPolicy", venv, seed=0, device="cpu", **settings).policy
-    quick, observation, memory = runner_of(policy, 2), venv.reset(), policy.initial_memory(2)
+    quick, observation, memory = NumpyRunner.of(policy, 2), venv.reset(), policy.initial_memory(2)
     assert type(quick) is NumpyRunner
     for step in range(8):
         seen, outcomes = [observation[key] for key in AGENT_KEYS], []
@@ -47,7 +48,8 @@ def test_what_numpy_would_miss_stays_in_torch():
 
     watched = model()
     watched.policy.actor.head.register_forward_hook(lambda *_: None)
-    for each in (watched, model(activation_fn=th.nn.ELU)):
+    steep = model(activation_fn=lambda: th.nn.LeakyReLU(0.5))
+    for each in (watched, steep, model(activation_fn=th.nn.ELU)):
         assert type(each.learn(1)._runner) is Runner
 
 

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sb3_contrib.common.maskable.distributions import MaskableMultiCategoricalDistribution
 
+from sb3x.fast.numpy.distributions import NumpyChoiceGrid, NumpyChoices, NumpyGaussian
 from sb3x.networks.distributions import ChoiceGrid, MaskedChoices
-from sb3x.networks.numpy_distributions import NumpyChoiceGrid, NumpyChoices, NumpyGaussian
 
 
 def twins(sizes, logits, masks):

@@ -134,7 +134,7 @@ def test_the_densities_are_torchs_over_the_dimensions_that_an_agent_has():
     frames, means = random_frames(), 0.3 * th.randn(6, 2, N_AGENTS, N_ACTIONS)
     normal, used = Normal(means, th.tensor(-1.0).exp()), frames.action_mask
     actions = normal.sample()
-    log_prob, entropy = GaussianActor(PLAN, -1.0).judge(means, frames, actions, 0.0)
+    log_prob, entropy = GaussianActor(PLAN, -1.0).evaluate_actions(means, frames, actions, 0.0)
     th.testing.assert_close(log_prob, (normal.log_prob(actions) * used).sum(-1))
     th.testing.assert_close(entropy, (normal.entropy() * used).sum(-1))
 

@@ -162,7 +162,7 @@ class CategoricalActor(Actor):
         mixed = (1 - level) * log_probs.exp() + level / mask.sum(-1, keepdim=True)
         return legal_only(mixed.log(), mask)
 
-    def judge(
+    def evaluate_actions(
         self, outputs: th.Tensor, frames: Frames, actions: th.Tensor, level: float | None
     ) -> tuple[th.Tensor, th.Tensor]:
         """The log-probability of each action, and the entropy."""
@@ -191,7 +191,7 @@ class GaussianActor(Actor):
     def explore(self, outputs: th.Tensor, frames: Frames, level: float) -> th.Tensor:
         return th.addcmul(outputs, self.log_std.exp(), th.randn_like(outputs))
 
-    def judge(
+    def evaluate_actions(
         self, outputs: th.Tensor, frames: Frames, actions: th.Tensor, level: float | None
     ) -> tuple[th.Tensor, th.Tensor]:
         log_scale = (self.log_std + _LOG_ROOT_TWO_PI) * frames.action_mask

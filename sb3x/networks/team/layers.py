@@ -10,7 +10,7 @@ from torch import nn
 from torch.nn import functional
 
 from sb3x.fast.gate import call_as, is_plain
-from sb3x.networks.team.unrolling import unroll
+from sb3x.fast.unrolling import unroll
 
 
 @dataclass(frozen=True)

@@ -16,12 +16,13 @@ from stable_baselines3.common.distributions import BernoulliDistribution
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.type_aliases import PyTorchObs
 
-from sb3x.algorithms.optimization import clip_norm
 from sb3x.errors import MaskError
+from sb3x.fast import direct
 from sb3x.fast.gate import call_as, overridden
 from sb3x.losses.policy_gradient import Objective, Terms
-from sb3x.networks import direct
 from sb3x.networks.distributions import NAN_POLICY, ChoiceGrid, MaskedChoices
+from sb3x.networks.optimization import clip_norm
+from sb3x.types import Masks
 from sb3x.wrappers.mask_layout import MaskLayout
 
 
@@ -46,14 +47,12 @@ class ActorCritic:
         return nullcontext()
 
     @th.no_grad()
-    def act(
-        self, obs: PyTorchObs, masks: np.ndarray | None
-    ) -> tuple[np.ndarray, th.Tensor, th.Tensor]:
+    def act(self, obs: PyTorchObs, masks: Masks | None) -> tuple[np.ndarray, th.Tensor, th.Tensor]:
         """Sampled actions, values and log-probabilities."""
         actions, values, log_probs = self._sample(obs, masks)
         return actions.cpu().numpy(), values, log_probs
 
-    def _sample(self, obs: PyTorchObs, masks: np.ndarray | None) -> Any:
+    def _sample(self, obs: PyTorchObs, masks: Masks | None) -> Any:
         return self.policy(obs, **self._mask_argument(masks))
 
     def _evaluate(self, batch: Any) -> tuple[th.Tensor, th.Tensor, th.Tensor | None]:
@@ -100,15 +99,16 @@ class ChoiceHead:
 
     def __init__(self, policy: Any, layout: MaskLayout) -> None:
         self._action_net = policy.action_net
-        self._grid = ChoiceGrid(layout.sizes.tolist(), policy.device)
+        self.sizes = layout.sizes.tolist()
+        self._grid = ChoiceGrid(self.sizes, policy.device)
         self._action_shape = (-1, *policy.action_space.shape)
-        self._has_one_logit_per_bit = isinstance(policy.action_dist, BernoulliDistribution)
+        self.has_one_logit_per_bit = isinstance(policy.action_dist, BernoulliDistribution)
         self._is_by_part = hasattr(policy, "n_parts")
         self._owners = getattr(policy, "option_owners", None)
 
     def __call__(self, latent: th.Tensor, masks: Any) -> MaskedChoices:
         logits = self._action_net(latent)
-        if self._has_one_logit_per_bit:
+        if self.has_one_logit_per_bit:
             logits = th.stack((th.zeros_like(logits), logits), dim=-1).flatten(1)
         if masks is not None:
             masks = th.as_tensor(masks, device=logits.device)
@@ -148,10 +148,10 @@ class ChoiceActorCritic(ActorCritic):
         super().__init__(policy)
         self.head = ChoiceHead(policy, layout)
 
-    def _sample(self, obs: PyTorchObs, masks: np.ndarray | None) -> Any:
+    def _sample(self, obs: PyTorchObs, masks: Masks | None) -> Any:
         return call_as(self.policy, partial(self._forward, masks), obs)
 
-    def _forward(self, masks: np.ndarray | None, obs: PyTorchObs) -> Any:
+    def _forward(self, masks: Masks | None, obs: PyTorchObs) -> Any:
         latent, values = latent_and_values(self.policy, obs)
         actions, log_probs = self.head.sample(latent, masks, self._rng)
         return actions, values, log_probs
@@ -174,7 +174,7 @@ class ChoiceActorCritic(ActorCritic):
 class NormalPartsActorCritic(ActorCritic):
     """For `part_credit` on a Box: a log-probability for each of its numbers."""
 
-    def _sample(self, obs: PyTorchObs, masks: np.ndarray | None) -> Any:
+    def _sample(self, obs: PyTorchObs, masks: Masks | None) -> Any:
         return call_as(self.policy, self._forward, obs)
 
     def _forward(self, obs: PyTorchObs) -> Any:

@@ -1,9 +1,11 @@
-"""Linear, noisy and dueling layers in numpy, forwards and backwards, on their parameters' memory.
+"""A torch MLP run in numpy, forwards and backwards, on the memory of its own parameters.
 
-Arrays are `[batch, feature]`. `backward` goes with the latest `forward`, and writes the gradient of
-each parameter to `out[parameter]`. Tests hold the results to autograd's.
+`backward` goes with the latest `forward`, and writes the gradient of each parameter to
+`out[parameter]`. Tests hold the results to autograd's.
 """
 
+from collections.abc import Callable, Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,12 +13,34 @@ import torch as th
 from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtractor
 from torch import nn
 
-from sb3x.networks.numpy_mlp import ACTIVATIONS, Gradients
 from sb3x.networks.q_layers import Dueling, NoisyLinear, factor_noise
+from sb3x.networks.team.layers import AgentLinear, Mlp
+
+Gradients = Mapping[Any, np.ndarray]
+_Function = Callable[[np.ndarray], np.ndarray]
 
 # From this many multiplications on, a product gains from torch's threads.
 _WORTH_THREADS = 4_000_000
+# From this size on, torch's quicker ReLU makes up for the cost of calling it.
+_LARGE_ARRAY = 8192
 _CPU = th.device("cpu")
+
+
+def _relu(x: np.ndarray) -> np.ndarray:
+    if x.size < _LARGE_ARRAY:
+        return np.maximum(x, 0.0, out=x)
+    th.from_numpy(x).relu_()
+    return x
+
+
+# These work in place, on what a linear layer has just made.
+ACTIVATIONS: dict[type, _Function] = {
+    nn.Tanh: lambda x: np.tanh(x, out=x),
+    nn.ReLU: _relu,
+    nn.LeakyReLU: lambda x: np.maximum(x, 0.01 * x, out=x),
+}
+# As functions of the activation's output.
+DERIVATIVES: dict[type, _Function] = {nn.Tanh: lambda y: 1.0 - y * y, nn.ReLU: lambda y: y > 0.0}
 
 
 def only_flattens(extractor: nn.Module) -> bool:
@@ -24,19 +48,30 @@ def only_flattens(extractor: nn.Module) -> bool:
     return all(type(module) in known for module in extractor.modules())
 
 
-class NumpyLayers:
-    def __init__(self, layers: nn.Module) -> None:
+class NumpyMlp:
+    """The modules, one after another. A team's run only forwards, on `[batch, agent, feature]`.
+
+    Other arrays are `[batch, feature]`, as replay holds them. With `features_first` they are
+    `[feature, batch]`, which suits a softmax over many small choices.
+    """
+
+    def __init__(self, *modules: nn.Module, features_first: bool = False) -> None:
+        self._linear = _FeaturesFirstLinear if features_first else _Linear
         self._noisy: list[_Noisy] = []
-        self._layers = self._twins(layers)
+        self._layers = self._twins(modules)
         self._sizes = [layer.n_factors for layer in self._noisy]
         self._ends = np.cumsum([0, *self._sizes]).tolist()
 
     @staticmethod
-    def supports(layers: nn.Module) -> bool:
-        known = (nn.Sequential, nn.Linear, NoisyLinear, Dueling, *ACTIVATIONS)
+    def supports(*modules: nn.Module, also: tuple[type, ...] = ()) -> bool:
+        """Whether it can train them. `also` may name `NoisyLinear` and `Dueling`."""
+        layers = [layer for module in modules for layer in module.modules()]
         return all(
-            type(layer) in known and getattr(layer, "bias", True) is not None
-            for layer in layers.modules()
+            isinstance(before, nn.Linear)
+            if type(layer) in DERIVATIVES
+            else type(layer) in (nn.Sequential, nn.Linear, *also)
+            and getattr(layer, "bias", True) is not None
+            for before, layer in pairwise([None, *layers])
         )
 
     def forward(self, inputs: np.ndarray, is_noisy: bool = False) -> np.ndarray:
@@ -57,14 +92,24 @@ class NumpyLayers:
         return _backward(self._layers, gradient, None)
 
     def _twins(self, layer: Any) -> list[Any]:
-        if isinstance(layer, nn.Sequential):
-            return [twin for part in layer for twin in self._twins(part)]
-        if isinstance(layer, Dueling):
-            return [_Dueling(self._twins(layer.value), self._twins(layer.advantage))]
-        if isinstance(layer, NoisyLinear):
-            self._noisy.append(_Noisy(layer))
-            return self._noisy[-1:]
-        return [_Linear(layer) if isinstance(layer, nn.Linear) else _Activation(layer)]
+        match layer:
+            case tuple() | nn.Sequential():
+                return [twin for part in layer for twin in self._twins(part)]
+            case Dueling():
+                return [_Dueling(self._twins(layer.value), self._twins(layer.advantage))]
+            case NoisyLinear():
+                self._noisy.append(_Noisy(layer))
+                return self._noisy[-1:]
+            case nn.Linear():
+                return [self._linear(layer)]
+            case AgentLinear():
+                return [_AgentLinear(layer)]
+            case Mlp():
+                after = [_Activation(layer.activation), *[_LayerNorm()] * layer.layer_norm]
+                linears = list(map(_AgentLinear, layer.layers))
+                hidden = [twin for each in linears[: layer.n_hidden] for twin in (each, *after)]
+                return hidden + linears[layer.n_hidden :]
+        return [_Activation(layer)]
 
 
 def _forward(layers: list[Any], inputs: np.ndarray) -> np.ndarray:
@@ -88,24 +133,23 @@ def _product(left: np.ndarray, right: np.ndarray, out: np.ndarray | None = None)
 
 
 class _Activation:
-    """Works in place, on what a linear layer has just made."""
-
     def __init__(self, layer: nn.Module) -> None:
-        self._activate, self._slope = ACTIVATIONS[type(layer)]
+        self._kind, self._activate = type(layer), ACTIVATIONS[type(layer)]
 
     def forward(self, inputs: np.ndarray) -> np.ndarray:
         self._outputs = self._activate(inputs)
         return self._outputs
 
     def backward(self, gradient: np.ndarray, out: Gradients | None) -> np.ndarray:
-        gradient *= self._slope(self._outputs)
+        gradient *= DERIVATIVES[self._kind](self._outputs)
         return gradient
 
 
 class _Linear:
-    def __init__(self, layer: nn.Linear) -> None:
+    def __init__(self, layer: nn.Linear | AgentLinear) -> None:
         self._keys = layer.weight, layer.bias
         self._weight, self._bias = (parameter.detach().numpy() for parameter in self._keys)
+        self._bias_column = self._bias[..., None]
 
     def forward(self, inputs: np.ndarray) -> np.ndarray:
         self._inputs = inputs
@@ -116,11 +160,43 @@ class _Linear:
     def backward(self, gradient: np.ndarray, out: Gradients | None) -> np.ndarray:
         if out is not None:
             self.write_gradients(gradient, out)
+        return self.to_inputs(gradient)
+
+    def to_inputs(self, gradient: np.ndarray) -> np.ndarray:
         return _product(gradient, self._weight)
 
     def write_gradients(self, gradient: np.ndarray, out: Gradients) -> None:
         _product(gradient.T, self._inputs, out[self._keys[0]])
         np.ones(len(gradient), gradient.dtype).dot(gradient, out=out[self._keys[1]])
+
+
+class _FeaturesFirstLinear(_Linear):
+    def forward(self, inputs: np.ndarray) -> np.ndarray:
+        self._inputs = inputs
+        outputs = self._weight.dot(inputs)
+        outputs += self._bias_column
+        return outputs
+
+    def to_inputs(self, gradient: np.ndarray) -> np.ndarray:
+        return self._weight.T.dot(gradient)
+
+    def write_gradients(self, gradient: np.ndarray, out: Gradients) -> None:
+        gradient.dot(self._inputs.T, out=out[self._keys[0]])
+        gradient.dot(np.ones(gradient.shape[1], np.float32), out=out[self._keys[1]])
+
+
+class _AgentLinear(_Linear):
+    def forward(self, inputs: np.ndarray) -> np.ndarray:
+        weight = self._weight.mT
+        if weight.ndim == 3:  # Each agent has its own.
+            return (inputs.swapaxes(0, 1) @ weight).swapaxes(0, 1) + self._bias
+        outputs = inputs.reshape(-1, len(weight)).dot(weight)
+        return outputs.reshape(*inputs.shape[:2], -1) + self._bias
+
+
+class _LayerNorm:
+    def forward(self, inputs: np.ndarray) -> np.ndarray:
+        return th.layer_norm(th.from_numpy(inputs), inputs.shape[-1:]).numpy()
 
 
 class _Noisy(_Linear):

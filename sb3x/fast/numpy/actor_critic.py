@@ -7,31 +7,41 @@ from typing import Any
 
 import numpy as np
 import torch as th
+from stable_baselines3.common.distributions import DiagGaussianDistribution
 
-from sb3x.algorithms.actor_critic import ActorCritic, ChoiceActorCritic, masks_of
 from sb3x.fast.gate import is_stock
+from sb3x.fast.numpy.distributions import NumpyChoiceGrid, NumpyChoices, NumpyGaussian
+from sb3x.fast.numpy.mlp import only_flattens
+from sb3x.fast.numpy.objectives import OBJECTIVES, loss_and_gradients
+from sb3x.fast.numpy.towers import TiltTowers, Towers, towers_of
+from sb3x.fast.numpy.training import FlatGradients, is_small_on_cpu, one_blas_thread
 from sb3x.losses.policy_gradient import Objective, Terms
-from sb3x.networks.numpy_distributions import NumpyChoiceGrid, NumpyChoices, NumpyGaussian
-from sb3x.networks.numpy_layers import only_flattens
-from sb3x.networks.numpy_towers import TiltTowers, Towers, towers_of
-from sb3x.networks.numpy_training import FlatGradients, is_small_on_cpu, one_blas_thread
+from sb3x.networks.actor_critic import ActorCritic, ChoiceActorCritic, masks_of
+from sb3x.types import Masks
 from sb3x.vec.observations import is_vector
-from sb3x.wrappers.mask_layout import MaskLayout
 
 
-def numpy_towers_for(policy: Any) -> Towers | None:
+def numpy_actor_critic(in_torch: ActorCritic) -> ActorCritic | None:
     """None unless the policy is small MLPs and nothing more."""
+    policy = in_torch.policy
+    if type(in_torch) is ChoiceActorCritic and not in_torch.head.has_one_logit_per_bit:
+        kind: Any = NumpyChoiceActorCritic
+    elif type(getattr(policy, "action_dist", None)) is DiagGaussianDistribution:
+        kind = NumpyGaussianActorCritic
+    else:
+        return None
     extractors = policy.pi_features_extractor, policy.vf_features_extractor
     is_plain = all(map(only_flattens, (policy.features_extractor, *extractors)))
-    return towers_of(policy) if is_plain and is_small_on_cpu(policy) else None
+    towers = towers_of(policy) if is_plain and is_small_on_cpu(policy) else None
+    return None if towers is None else kind(towers, in_torch)
 
 
 class NumpyActorCritic(ActorCritic):
     """Reads the policy's parameters in place, and writes their `grad`."""
 
-    def __init__(self, policy: Any, towers: Towers, in_torch: ActorCritic) -> None:
+    def __init__(self, towers: Towers, in_torch: ActorCritic) -> None:
         """`in_torch` does what has no twin here."""
-        super().__init__(policy)
+        super().__init__(policy := in_torch.policy)
         self._towers, self._in_torch = towers, in_torch
         self._action_shape = (-1, *policy.action_space.shape)
         self._has_plain_observations = is_vector(policy.observation_space)
@@ -47,7 +57,7 @@ class NumpyActorCritic(ActorCritic):
     def _draw(self, distribution: Any) -> np.ndarray: ...
 
     @abstractmethod
-    def _distribution(self, outputs: np.ndarray, masks: np.ndarray | None) -> Any: ...
+    def _distribution(self, outputs: np.ndarray, masks: Masks | None) -> Any: ...
 
     @abstractmethod
     def _distribution_backward(self, distribution: Any, *gradients: Any) -> np.ndarray:
@@ -56,7 +66,7 @@ class NumpyActorCritic(ActorCritic):
     def threads(self) -> AbstractContextManager[Any]:
         return one_blas_thread()
 
-    def act(self, obs: Any, masks: np.ndarray | None) -> tuple[np.ndarray, th.Tensor, th.Tensor]:
+    def act(self, obs: Any, masks: Masks | None) -> tuple[np.ndarray, th.Tensor, th.Tensor]:
         outputs, values = self._towers.forward(self._features(obs))
         distribution = self._distribution(outputs, masks)
         actions = self._draw(distribution)
@@ -68,15 +78,16 @@ class NumpyActorCritic(ActorCritic):
         return actions, th.from_numpy(values.T), th.from_numpy(log_probs)
 
     def backpropagate(self, objective: Objective, batch: Any, max_norm: float) -> Terms:
-        if self._n_parts or isinstance(self._towers, TiltTowers) or not is_stock(objective):
+        is_known = isinstance(objective, OBJECTIVES) and is_stock(objective)
+        if self._n_parts or isinstance(self._towers, TiltTowers) or not is_known:
             return self._in_torch.backpropagate(objective, batch, max_norm)
         outputs, (values,) = self._towers.forward(self._features(batch.observations))
         masks = masks_of(batch)
         distribution = self._distribution(outputs, None if masks is None else masks.numpy())
         actions = np.ascontiguousarray(batch.actions.numpy().reshape(len(values), -1).T)
 
-        terms, (by_value, by_log_prob, by_entropy) = objective.loss_and_slopes(
-            values, distribution.log_prob(actions), distribution.entropy(), batch
+        terms, (by_value, by_log_prob, by_entropy) = loss_and_gradients(
+            objective, values, distribution.log_prob(actions), distribution.entropy(), batch
         )
         by_output = self._distribution_backward(distribution, actions, by_log_prob, by_entropy)
         self._towers.backward(by_output, by_value, self._gradients.arrays)
@@ -94,9 +105,9 @@ class NumpyActorCritic(ActorCritic):
 class NumpyChoiceActorCritic(NumpyActorCritic):
     draws_choices = True
 
-    def __init__(self, policy: Any, towers: Towers, layout: MaskLayout) -> None:
-        super().__init__(policy, towers, ChoiceActorCritic(policy, layout))
-        self._grid = NumpyChoiceGrid(layout.sizes.tolist())
+    def __init__(self, towers: Towers, in_torch: ChoiceActorCritic) -> None:
+        super().__init__(towers, in_torch)
+        self._grid = NumpyChoiceGrid(in_torch.head.sizes)
 
     @cached_property
     def _spare_towers(self) -> Any:
@@ -118,7 +129,7 @@ class NumpyChoiceActorCritic(NumpyActorCritic):
     def _draw(self, distribution: NumpyChoices) -> np.ndarray:
         return distribution.sample(self._rng)
 
-    def _distribution(self, outputs: np.ndarray, masks: np.ndarray | None) -> NumpyChoices:
+    def _distribution(self, outputs: np.ndarray, masks: Masks | None) -> NumpyChoices:
         return NumpyChoices(self._grid, outputs, masks)
 
     def _distribution_backward(self, distribution: NumpyChoices, *gradients: Any) -> np.ndarray:
@@ -129,7 +140,7 @@ class NumpyGaussianActorCritic(NumpyActorCritic):
     def _draw(self, distribution: NumpyGaussian) -> np.ndarray:
         return distribution.sample()
 
-    def _distribution(self, outputs: np.ndarray, masks: np.ndarray | None) -> NumpyGaussian:
+    def _distribution(self, outputs: np.ndarray, masks: Masks | None) -> NumpyGaussian:
         return NumpyGaussian(outputs, self.policy.log_std.detach().numpy())
 
     def _distribution_backward(self, distribution: NumpyGaussian, *gradients: Any) -> np.ndarray:

@@ -59,9 +59,9 @@ class Midway(BaseCallback):
 )
 def test_numpy_trains_as_autograd_does(cls, options, monkeypatch):
     ways = []
-    quick = small(cls, **options).learn(20, Midway(lambda model: ways.append(model._in_numpy)))
-    monkeypatch.setattr(cls.numpy_update, "of", lambda _: None)
-    plain = small(cls, **options).learn(20, Midway(lambda model: ways.append(model._in_numpy)))
+    quick = small(cls, **options).learn(20, Midway(lambda model: ways.append(model._runner)))
+    monkeypatch.setattr(cls, "_is_fast", False)
+    plain = small(cls, **options).learn(20, Midway(lambda model: ways.append(model._runner)))
     assert [way is not None for way in ways] == [True, False]
     th.testing.assert_close(quick.policy.state_dict(), plain.policy.state_dict(), atol=1e-5, rtol=0)
     assert quick.logger.name_to_value == pytest.approx(plain.logger.name_to_value, abs=1e-4)
@@ -76,7 +76,7 @@ def test_a_clipped_deviation_gets_no_gradient():
 
 def test_wide_products_give_the_same_on_torchs_threads(monkeypatch):
     alone = small(sb3x.TD3).learn(16)
-    monkeypatch.setattr("sb3x.networks.numpy_layers._WORTH_THREADS", 0)
+    monkeypatch.setattr("sb3x.fast.numpy.mlp._WORTH_THREADS", 0)
     monkeypatch.setattr(th, "get_num_threads", lambda: 2)
     threaded = small(sb3x.TD3).learn(16)
     th.testing.assert_close(threaded.policy.state_dict(), alone.policy.state_dict())
@@ -84,10 +84,10 @@ def test_wide_products_give_the_same_on_torchs_threads(monkeypatch):
 
 @each_class
 def test_what_numpy_cannot_follow_is_left_to_torch(cls):
-    assert cls.numpy_update.of(small(cls, {"activation_fn": nn.GELU})) is None
+    assert small(cls, {"activation_fn": nn.GELU}).learn(1)._runner is None
     hooked = small(cls)
     hooked.critic.register_forward_hook(lambda *_: None)
-    assert hooked.learn(1)._in_numpy is None
+    assert hooked.learn(1)._runner is None
 
 
 @each_class

@@ -5,7 +5,7 @@ from gymnasium import spaces
 from stable_baselines3.common.policies import BaseModel
 from stable_baselines3.common.torch_layers import NatureCNN
 
-from sb3x.networks import direct
+from sb3x.fast import direct
 from sb3x.networks.small_cnn import SmallCNN
 
 

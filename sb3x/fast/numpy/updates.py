@@ -1,7 +1,6 @@
 """SAC's and TD3's updates on plain MLPs, in numpy, with the gradients written out.
 
-On a CPU, autograd and torch's dispatch cost more than the products of such nets do. These draw the
-same noise as the torch updates in `sac` and `td3`, and tests hold both to SB3's.
+They draw the same noise as the torch updates in `sac` and `td3`, and tests hold both to SB3's.
 """
 
 from abc import ABC, abstractmethod
@@ -15,12 +14,11 @@ from stable_baselines3.common.policies import ContinuousCritic
 from stable_baselines3.sac import policies as sac
 from stable_baselines3.td3 import policies as td3
 
-from sb3x.algorithms.off_policy import Stats
 from sb3x.buffers.replay import Transitions
+from sb3x.fast import direct
+from sb3x.fast.numpy.mlp import NumpyMlp, only_flattens
+from sb3x.fast.numpy.training import FlatGradients, is_on_cpu, normal_like
 from sb3x.losses.soft import LOG_ROOT_TWO_PI, SQUASH_EPSILON
-from sb3x.networks import direct
-from sb3x.networks.numpy_layers import NumpyLayers, only_flattens
-from sb3x.networks.numpy_training import FlatGradients, is_on_cpu, normal_like
 
 
 class NumpyUpdate(ABC):
@@ -28,8 +26,8 @@ class NumpyUpdate(ABC):
 
     def __init__(self, model: Any) -> None:
         self._model = model
-        self._critics = [NumpyLayers(net) for net in model.critic.q_networks]
-        self._target_critics = [NumpyLayers(net) for net in model.critic_target.q_networks]
+        self._critics = [NumpyMlp(net) for net in model.critic.q_networks]
+        self._target_critics = [NumpyMlp(net) for net in model.critic_target.q_networks]
         self._critic_gradients = FlatGradients(model.critic.parameters())
         self._actor_gradients = FlatGradients(model.actor.parameters())
 
@@ -40,7 +38,7 @@ class NumpyUpdate(ABC):
         fits = (
             cls._knows_actor(model)
             and all(type(critic) is ContinuousCritic for critic in nets[1:])
-            and all(NumpyLayers.supports(q) for critic in nets[1:] for q in critic.q_networks)
+            and all(NumpyMlp.supports(*critic.q_networks) for critic in nets[1:])
             and all(only_flattens(net.features_extractor) for net in nets)
             and is_on_cpu(model.policy)
             and set(nets) <= set(model.policy.children())
@@ -78,16 +76,16 @@ class NumpyUpdate(ABC):
         self._step(self._model.critic.optimizer, self._critic_gradients)
         return loss
 
-    def _judge(
-        self, critics: list[NumpyLayers], obs: np.ndarray, actions: np.ndarray
+    def _min_q(
+        self, critics: list[NumpyMlp], obs: np.ndarray, actions: np.ndarray
     ) -> tuple[float, np.ndarray]:
-        """The mean over the batch of the lowest critic's value, and its slopes by the actions."""
+        """The mean over the batch of the lowest critic's value, and its gradient by the actions."""
         inputs = np.concatenate((obs, actions), 1)
         values = np.concatenate([net.forward(inputs) for net in critics], 1)
         is_lowest = values.argmin(1, keepdims=True) == np.arange(len(critics))
         shares = np.divide(is_lowest, len(obs), dtype=np.float32)
-        slopes = [net.by_inputs(shares[:, [index]]) for index, net in enumerate(critics)]
-        return float(np.vdot(shares, values)), reduce(np.add, slopes)[:, obs.shape[1] :]
+        by_actions = [net.by_inputs(shares[:, [index]]) for index, net in enumerate(critics)]
+        return float(np.vdot(shares, values)), reduce(np.add, by_actions)[:, obs.shape[1] :]
 
     def _step(self, optimizer: th.optim.Optimizer, gradients: FlatGradients) -> None:
         gradients.publish(max_norm=None)
@@ -97,18 +95,18 @@ class NumpyUpdate(ABC):
 class NumpyTD3(NumpyUpdate):
     def __init__(self, model: Any) -> None:
         super().__init__(model)
-        self._actor = NumpyLayers(model.actor.mu)
-        self._target_actor = NumpyLayers(model.actor_target.mu)
+        self._actor = NumpyMlp(model.actor.mu)
+        self._target_actor = NumpyMlp(model.actor_target.mu)
 
     @staticmethod
     def _knows_actor(model: Any) -> bool:
         actors = model.actor, model.actor_target
-        return all(type(net) is td3.Actor and NumpyLayers.supports(net.mu) for net in actors)
+        return all(type(net) is td3.Actor and NumpyMlp.supports(net.mu) for net in actors)
 
     def explore(self, obs: Any) -> np.ndarray:
         return self._actor.forward(self._features(obs))
 
-    def __call__(self, batch: Transitions, moves_actor: bool) -> Stats:
+    def __call__(self, batch: Transitions, moves_actor: bool) -> dict[str, float]:
         model = self._model
         obs, next_obs = map(self._features, (batch.observations, batch.next_observations))
         actions = self._target_actor.forward(next_obs)
@@ -118,8 +116,8 @@ class NumpyTD3(NumpyUpdate):
         next_value = self._next_value(next_obs, actions)
         stats = {"critic_loss": self._fit_critics(batch, obs, next_value, scale=1.0)}
         if moves_actor:
-            value, slopes = self._judge(self._critics[:1], obs, self._actor.forward(obs))
-            self._actor.backward(-slopes, self._actor_gradients.arrays)
+            value, by_actions = self._min_q(self._critics[:1], obs, self._actor.forward(obs))
+            self._actor.backward(-by_actions, self._actor_gradients.arrays)
             self._step(model.actor.optimizer, self._actor_gradients)
             stats["actor_loss"] = -value
         return stats
@@ -129,8 +127,8 @@ class NumpySAC(NumpyUpdate):
     def __init__(self, model: Any) -> None:
         super().__init__(model)
         actor = model.actor
-        self._trunk = NumpyLayers(actor.latent_pi)
-        self._mean, self._log_std = NumpyLayers(actor.mu), NumpyLayers(actor.log_std)
+        self._trunk = NumpyMlp(actor.latent_pi)
+        self._mean, self._log_std = NumpyMlp(actor.mu), NumpyMlp(actor.log_std)
         if model.ent_coef_optimizer is not None:
             self._temperature_gradient = FlatGradients([model.log_ent_coef])
 
@@ -141,14 +139,14 @@ class NumpySAC(NumpyUpdate):
             type(actor) is sac.Actor
             and type(actor.action_dist) is SquashedDiagGaussianDistribution
             and (model.log_ent_coef is None or model.log_ent_coef.requires_grad)
-            and all(map(NumpyLayers.supports, (actor.latent_pi, actor.mu, actor.log_std)))
+            and NumpyMlp.supports(actor.latent_pi, actor.mu, actor.log_std)
         )
 
     def explore(self, obs: Any) -> np.ndarray:
         mean, log_std = self._gaussian(self._features(obs))
         return np.tanh(mean + np.exp(log_std) * normal_like(mean))
 
-    def __call__(self, batch: Transitions) -> Stats:
+    def __call__(self, batch: Transitions) -> dict[str, float]:
         model = self._model
         obs, next_obs = map(self._features, (batch.observations, batch.next_observations))
         temperature = float(model._temperature())
@@ -157,8 +155,8 @@ class NumpySAC(NumpyUpdate):
         stats = {"critic_loss": self._fit_critics(batch, obs, next_value, scale=0.5)}
 
         sample = _Sample(*self._gaussian(obs))
-        value, slopes = self._judge(self._critics, obs, sample.actions)
-        by_mean, by_log_std = sample.slopes(-slopes, by_log_prob=temperature / len(obs))
+        value, by_actions = self._min_q(self._critics, obs, sample.actions)
+        by_mean, by_log_std = sample.backward(-by_actions, by_log_prob=temperature / len(obs))
         out = self._actor_gradients.arrays
         by_latent = self._mean.backward(by_mean, out, to_inputs=True)
         by_latent += self._log_std.backward(by_log_std, out, to_inputs=True)
@@ -192,8 +190,8 @@ class _Sample:
         terms = -0.5 * noise * noise - LOG_ROOT_TWO_PI - log_std - np.log(self._squash)
         self.log_prob = terms.sum(1, keepdims=True)
 
-    def slopes(self, by_actions: np.ndarray, by_log_prob: float) -> tuple[np.ndarray, np.ndarray]:
-        """From a loss's slopes by the draw, those by the mean and by the unclipped log_std."""
+    def backward(self, by_actions: np.ndarray, by_log_prob: float) -> tuple[np.ndarray, np.ndarray]:
+        """From a loss's gradient by the draw, those by the mean and by the unclipped log_std."""
         by_actions = by_actions + 2.0 * by_log_prob * self.actions / self._squash
         by_mean = by_actions * (1.0 - self._squares)
         is_free = (self._log_std > sac.LOG_STD_MIN) & (self._log_std < sac.LOG_STD_MAX)

@@ -1,24 +1,27 @@
-"""A policy's actor and critic in numpy, laid out as in `numpy_mlp`."""
+"""A policy's actor and critic in numpy, on arrays of `[feature, batch]`."""
 
 import copy
+from functools import partial
 from typing import Any
 
 import numpy as np
 from stable_baselines3.common.torch_layers import MlpExtractor
 from torch import nn
 
+from sb3x.fast.numpy.mlp import ACTIVATIONS, DERIVATIVES, Gradients, NumpyMlp
 from sb3x.networks.actor_only import NoCritic
-from sb3x.networks.numpy_mlp import ACTIVATIONS, Gradients, NumpyLinear, NumpyMlp
 from sb3x.networks.per_asset import AssetHead, AssetTowers
 from sb3x.networks.rows import RowLayer, RowNet
 from sb3x.networks.tilt import MeanValue, Tilt
+
+_mlp = partial(NumpyMlp, features_first=True)
 
 
 class MlpTowers:
     """The twin of the nets of SB3's `MlpPolicy`, or of one with `NoCritic`."""
 
     def __init__(self, policy: Any) -> None:
-        self._actor, *self._critics = map(NumpyMlp, self._modules(policy))
+        self._actor, *self._critics = (_mlp(*tower) for tower in self._modules(policy))
         self._n_values = policy.value_net.out_features
 
     @staticmethod
@@ -61,10 +64,10 @@ class PerAssetTowers:
     def __init__(self, policy: Any) -> None:
         towers, self._head = policy.mlp_extractor, policy.action_net
         self._n_assets = towers.n_assets
-        self._actor = NumpyMlp(list(towers.actor))
-        self._critic = NumpyMlp([*towers.critic, policy.value_net])
-        self._shared = NumpyLinear(self._head.shared)
-        self._overall = self._head.overall and NumpyLinear(self._head.overall)
+        self._actor = _mlp(towers.actor)
+        self._critic = _mlp(towers.critic, policy.value_net)
+        self._shared = _mlp(self._head.shared)
+        self._overall = self._head.overall and _mlp(self._head.overall)
         self._own_bias = self._head.own_bias.detach().numpy()[..., None]
 
     @staticmethod
@@ -101,11 +104,9 @@ class PerAssetTowers:
         by_asset = by_output.reshape(self._n_assets, -1, len(by_value))
         by_asset.sum(axis=2, out=out[self._head.own_bias])
         by_shared = by_asset.swapaxes(0, 1).reshape(by_asset.shape[1], -1)
-        self._shared.backward(by_shared, out)
-        by_latent = self._shared.by_input(by_shared)
+        by_latent = self._shared.backward(by_shared, out, to_inputs=True)
         if self._overall:
-            self._overall.backward(by_overall, out)
-            by_latent += self._overall.by_input(by_overall)
+            by_latent += self._overall.backward(by_overall, out, to_inputs=True)
         self._actor.backward(by_latent, out)
         self._critic.backward(self._spread(by_value), out)
 
@@ -128,7 +129,7 @@ class PerAssetTowers:
 class TiltTowers:
     """`TiltPolicy`'s own code on arrays, for acting. Its updates are large, and suit autograd."""
 
-    _MODULES = (Tilt, RowNet, RowLayer, nn.Sequential, *ACTIVATIONS)
+    _MODULES = (Tilt, RowNet, RowLayer, nn.Sequential, *DERIVATIVES)
 
     def __init__(self, policy: Any) -> None:
         self._tilt, self._value_net = _in_numpy(policy.mlp_extractor), _in_numpy(policy.value_net)
@@ -152,7 +153,7 @@ class TiltTowers:
 def _in_numpy(module: Any) -> Any:
     """A copy whose weights are arrays on the same memory."""
     if type(module) in ACTIVATIONS:
-        return ACTIVATIONS[type(module)][0]
+        return ACTIVATIONS[type(module)]
     twin = copy.copy(module)
     twin._modules = {name: _in_numpy(child) for name, child in module._modules.items()}
     for name, tensor in (module._parameters | module._buffers).items():
@@ -173,6 +174,6 @@ def towers_of(policy: Any) -> Towers | None:
 
 
 def _n_parameters(towers: list[list[nn.Module]]) -> int | None:
-    if not all(map(NumpyMlp.supports, towers)):
+    if not all(NumpyMlp.supports(*tower) for tower in towers):
         return None
-    return sum(2 * len(modules[::2]) for modules in towers)
+    return sum(len(list(module.parameters())) for tower in towers for module in tower)

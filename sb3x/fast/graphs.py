@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 import numpy as np
 import torch as th
 
-from sb3x.algorithms.optimization import Descent
 from sb3x.errors import InputError, notify
 from sb3x.fast.gate import is_watched
+from sb3x.networks.optimization import Descent
 
 _Outputs = TypeVar("_Outputs")
 
@@ -63,17 +63,17 @@ class GraphDescent(Descent):
         super().__init__()
         self._recorder = recorder
         self._is_watched = False
-        self._forget()
+        self._reset()
 
     def start_afresh(self, policy: th.nn.Module) -> None:
-        self._forget()
+        self._reset()
         self._is_watched = is_watched(policy)
 
     def run(self, update: Callable[..., _Outputs], *arguments: Any) -> _Outputs:
         if self._is_watched:  # A replay would call no hook.
             return update(*arguments)
         if any(rates.is_stale for rates in self._rates.values()):
-            self._forget()
+            self._reset()
         key = update, _signature(arguments)
         if key not in self._inputs:
             self._inputs[key] = _map(self._room_for, arguments)
@@ -98,7 +98,7 @@ class GraphDescent(Descent):
         with self._rates[optimizer].in_use():
             optimizer.step()
 
-    def _forget(self) -> None:
+    def _reset(self) -> None:
         self._inputs: dict[Hashable, Any] = {}
         self._n_runs: Counter[Hashable] = Counter()
         self._graphs: dict[Hashable, tuple[Any, Callable[[], None]]] = {}
