@@ -28,6 +28,7 @@ MOVED = {
     "networks.numpy_towers": "fast.numpy.towers",
     "networks.numpy_training": "fast.numpy.training",
     "networks.team.unrolling": "fast.unrolling",
+    "run.checkpoint.values": "state.archive",
     "vec.layouts": "vec.adaptation",
     "wrappers.layout": "wrappers.mask_layout",
 }

@@ -27,6 +27,7 @@ from sb3x.fast.numpy import numpy_runner
 from sb3x.files import written_aside
 from sb3x.networks.optimization import Descent
 from sb3x.signatures import spell_out
+from sb3x.state.named import Stateful, state_keys
 from sb3x.types import Masks, Observation, State
 from sb3x.vec.factory import vectorize
 from sb3x.vec.foreign import make_seedable
@@ -36,18 +37,19 @@ from sb3x.wrappers.mask_layout import MaskLayout
 from sb3x.wrappers.mask_source import MASK_KEY, observes_masks
 from sb3x.wrappers.zero_based import action_start
 
-# Checkpoints store these by name.
-_RUNNING_STATE = (
-    *("num_timesteps", "_n_updates", "_n_calls", "_episode_num", "_current_progress_remaining"),
-    *("exploration_rate", "learning_starts", "trained_with_masks"),
-    *("_last_obs", "_last_original_obs", "_last_episode_starts"),
+COMMON_STATE = state_keys(
+    *("num_timesteps", "exploration_rate", "learning_starts", "trained_with_masks"),
     *("replay_buffer", "action_noise", "ep_info_buffer", "ep_success_buffer"),
+    n_updates="_n_updates",
+    n_calls="_n_calls",
+    episode_num="_episode_num",
+    last_obs="_last_obs",
+    last_original_obs="_last_original_obs",
+    last_episode_starts="_last_episode_starts",
+    progress_remaining="_current_progress_remaining",
+    action_space_rng="action_space.np_random.bit_generator.state",
 )
-
-
-def common_running_state(model: BaseAlgorithm) -> list[str]:
-    """The attributes that training changes in SB3's own classes, but for nets and optimizers."""
-    return ["action_space.np_random", *(name for name in _RUNNING_STATE if name in vars(model))]
+"""What training changes in SB3's own classes, but for nets and optimizers."""
 
 
 def stock_arguments(stock: Callable[..., Any], given: dict[str, Any]) -> dict[str, Any]:
@@ -73,7 +75,7 @@ class _ClassOnly(classmethod):
         return load if model is None else warned
 
 
-class MaskedAlgorithm(BaseAlgorithm):
+class MaskedAlgorithm(BaseAlgorithm, Stateful):
     """List it before the stock class. Its subclasses inherit these entries.
 
     :param cuda_graph: on a GPU, replay each gradient step as a CUDA graph.
@@ -99,6 +101,7 @@ class MaskedAlgorithm(BaseAlgorithm):
     _last_obs: Any
     _runner: Any = None
     _require_finite = require_finite_step
+    _STATE = COMMON_STATE
     _UNSAVED: Any = ("_masks", "_masks_in_force", "_gate", "_runner", "_descend", "cuda_graph")
     """What a zip must not hold. A subclass lists only its own."""
 
@@ -215,13 +218,6 @@ class MaskedAlgorithm(BaseAlgorithm):
 
     def _make_runner(self) -> Any:
         """What runs the policy in torch, if the algorithm does not call it itself."""
-
-    def _running_state(self) -> list[str]:
-        """The attributes that a resumed run needs back, beside its nets and optimizers.
-
-        They are read at `on_rollout_start`, and put back at `on_training_start`.
-        """
-        return common_running_state(self)
 
     def _break_episodes(self) -> None:
         """Called when a run has resumed on envs that had to be reset."""

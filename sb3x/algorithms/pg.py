@@ -15,6 +15,7 @@ from sb3x.buffers.returns import ReturnBacklog
 from sb3x.errors import InputError, notify
 from sb3x.losses.policy_gradient import ReinforceObjective
 from sb3x.networks.actor_only import ActorCnnPolicy, ActorPolicy, MultiInputActorPolicy
+from sb3x.state.named import state_keys
 
 _SPACES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
@@ -35,6 +36,7 @@ class PG(MaskedOnPolicy):
         "MultiInputPolicy": MultiInputActorPolicy,
     }
     _UNSAVED = ("_backlog", "_backlog_ends_at")
+    _STATE = state_keys(backlog="_backlog", backlog_ends_at="_backlog_ends_at")
 
     def __init__(
         self,
@@ -75,9 +77,6 @@ class PG(MaskedOnPolicy):
         super()._setup_model()
         self._backlog = ReturnBacklog(self.gamma)
         self._backlog_ends_at: int | None = None
-
-    def _running_state(self) -> list[str]:
-        return [*super()._running_state(), "_backlog", "_backlog_ends_at"]
 
     def _warn_of_stale_gamma(self) -> None:
         """Its returns follow `gamma`."""

@@ -20,6 +20,7 @@ from sb3x.fast.adam import FusedStep
 from sb3x.losses.ppg import AuxiliaryTerms, auxiliary_loss, choices_kl, normals_kl
 from sb3x.networks.actor_critic import ChoiceHead, latent_and_values, unchecked_distributions
 from sb3x.networks.optimization import clip_norm
+from sb3x.state.named import state_keys
 
 
 class PPG(PPO):
@@ -36,6 +37,7 @@ class PPG(PPO):
     """
 
     _UNSAVED = ("_phase_buffer",)
+    _STATE = state_keys(phase_buffer="_phase_buffer")
 
     def __init__(
         self,
@@ -92,9 +94,6 @@ class PPG(PPO):
             self._aux_parameters(), lr=self.lr_schedule(1), **policy.optimizer_kwargs
         )
         self._phase_buffer = PhaseBuffer(self.n_policy_iterations, self.device)
-
-    def _running_state(self) -> list[str]:
-        return [*super()._running_state(), "_phase_buffer"]
 
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
         state_dicts, variables = super()._get_torch_save_params()

@@ -74,7 +74,7 @@ class RandomAgent(MaskedAlgorithm):
         _init_setup_model: bool = True,
     ) -> None:
         kind = self._get_policy_from_name(policy) if isinstance(policy, str) else policy
-        given = stock_arguments(BaseAlgorithm, locals()) | {"policy": kind}
+        given = stock_arguments(BaseAlgorithm, locals() | {"policy": kind})
         super().__init__(**given, learning_rate=0.0, support_multi_env=True)
         if _init_setup_model:
             self._setup_model()

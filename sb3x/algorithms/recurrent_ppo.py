@@ -16,6 +16,7 @@ from sb3x.algorithms.recurrent_actor_critic import RecurrentActorCritic, Sequenc
 from sb3x.buffers.recurrent import DictSequenceBuffer, SequenceBuffer
 from sb3x.buffers.rollout import Epoch
 from sb3x.networks.recurrent import MultiInputRecurrentPolicy, RecurrentCnnPolicy, RecurrentPolicy
+from sb3x.state.named import state_keys
 from sb3x.types import Masks
 
 
@@ -37,6 +38,7 @@ class RecurrentPPO(ClippedUpdate, sb3_contrib.RecurrentPPO):
     policy: Any
     rollout_buffer: Any
     _last_lstm_states: Any
+    _STATE = state_keys(last_lstm_states="_last_lstm_states")
 
     def __init__(self, *args: Any, part_credit: bool = False, **kwargs: Any) -> None:
         self.part_credit = part_credit
@@ -55,9 +57,6 @@ class RecurrentPPO(ClippedUpdate, sb3_contrib.RecurrentPPO):
             self.gamma,
             self.n_envs,
         )
-
-    def _running_state(self) -> list[str]:
-        return [*super()._running_state(), "_last_lstm_states"]
 
     def train(self) -> None:
         MaskWatch.remove(self.policy)

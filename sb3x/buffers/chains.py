@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from sb3x.errors import InputError
+from sb3x.state.named import Stateful, state_keys
 
 Columns = dict[str, np.ndarray]
 
@@ -12,12 +13,14 @@ _NONE = -1
 _FIRST_SIZE = 1024
 
 
-class Chains:
+class Chains(Stateful):
     """A ring of slots. Each holds a frame, and the step that was taken from it, if any.
 
     The oldest slot is overwritten first, so whatever follows a kept frame is kept too. Memory is
     taken as it is needed.
     """
+
+    _STATE = state_keys("capacity", "columns", "latest", "n_written")
 
     def __init__(self, capacity: int, n_envs: int) -> None:
         # A step may write two frames for each env, while it still needs the one before.

@@ -8,6 +8,7 @@ from gymnasium import spaces
 from stable_baselines3.common.preprocessing import get_obs_shape
 
 from sb3x.errors import InputError
+from sb3x.state.named import Stateful, state_keys
 
 BEFORE, AFTER = 0, 1
 
@@ -68,7 +69,9 @@ def store_for(space: spaces.Space[Any], n_slots: int, n_envs: int) -> Observatio
     return _WholeStore(shape, dtype, n_slots)
 
 
-class _DictStore:
+class _DictStore(Stateful):
+    _STATE = state_keys(parts="_parts")
+
     def __init__(self, parts: dict[str, ObservationStore]) -> None:
         self._parts = parts
 
@@ -83,7 +86,9 @@ class _DictStore:
         return {key: part.view(side) for key, part in self._parts.items()}
 
 
-class _WholeStore:
+class _WholeStore(Stateful):
+    _STATE = state_keys(sides="_sides")
+
     def __init__(self, shape: tuple[int, ...], dtype: np.dtype, n_slots: int) -> None:
         self._sides = [np.zeros((n_slots, *shape), dtype) for _ in (BEFORE, AFTER)]
         self._batch_shape = (-1, *shape)
@@ -99,12 +104,17 @@ class _WholeStore:
         return self._sides[side]
 
 
-class _FrameStore:
+class _FrameStore(Stateful):
     """Keeps each slice along the first axis once, for as long as consecutive steps repeat it.
 
     Repeats are found by content. So this needs to know nothing of who stacked the frames, with
     what padding or how many channels, and it gives back exactly what it was given.
     """
+
+    _STATE = state_keys(
+        frames="_frames", last_used="_last_used", n_issued="_n_issued", free="_free"
+    )
+    _STATE |= state_keys(ids="_ids", recent="_recent", time="_time")
 
     def __init__(self, shape: tuple[int, ...], dtype: np.dtype, n_slots: int, n_envs: int) -> None:
         # One new frame a step, to begin with. Pages that are never written cost no memory.

@@ -7,10 +7,13 @@ import torch as th
 from stable_baselines3.common.buffers import RolloutBuffer
 
 from sb3x.buffers.steps import Columns, Steps, on_device, policy_inputs, rollout_columns
+from sb3x.state.named import Stateful, state_keys
 
 
-class PhaseBuffer:
+class PhaseBuffer(Stateful):
     """The observations, masks and value targets of `n_rollouts` rollouts, in host memory."""
+
+    _STATE = state_keys(columns="_columns", n_added="_n_added")
 
     def __init__(self, n_rollouts: int, device: th.device) -> None:
         self._n_rollouts = n_rollouts

@@ -13,6 +13,8 @@ from stable_baselines3.common.vec_env import VecNormalize
 from sb3x.buffers.observations import AFTER, BEFORE, PackedFrames, store_for
 from sb3x.buffers.steps import on_device
 from sb3x.buffers.sum_tree import SumTree
+from sb3x.state.attributes import own_attributes
+from sb3x.state.named import Stateful, state_keys
 from sb3x.types import Masks, Observation
 
 _LEAST_PRIORITY = 1e-6
@@ -63,7 +65,7 @@ class _ByStep:
         return by_slot.reshape(-1, n_envs, *by_slot.shape[1:])
 
 
-class ReplayBuffer(buffers.ReplayBuffer):
+class ReplayBuffer(buffers.ReplayBuffer, Stateful):
     """SB3's `ReplayBuffer`, whose arrays are here views. Packed frames can only be read.
 
     Step `t` of env `e` is in slot `t * n_envs + e`, round a ring.
@@ -79,6 +81,21 @@ class ReplayBuffer(buffers.ReplayBuffer):
     dones: Any = _ByStep(attrgetter("_terminated"))
     timeouts: Any = _ByStep(attrgetter("_timeouts"))
     optimize_memory_usage = False
+    _STATE = state_keys(
+        "pos",
+        "full",
+        dones="_terminated",
+        observations="_observations",
+        actions="_actions",
+        rewards="_rewards",
+        timeouts="_timeouts",
+        has_sequel="_has_sequel",
+        open="_open",
+        illegal="_illegal",
+        is_void="_is_void",
+        priorities="_priorities",
+        top_priority="_top_priority",
+    )
 
     def __init__(
         self,
@@ -117,6 +134,10 @@ class ReplayBuffer(buffers.ReplayBuffer):
         self._is_void: np.ndarray | None = None
         self._priorities = SumTree(size) if self.priority_alpha else None
         self._top_priority = 1.0
+
+    def _running_state(self) -> list[str]:
+        own = (name for name in own_attributes(self) if name not in vars(ReplayBuffer))
+        return [*super()._running_state(), *own]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """An older buffer has a timeout as no end at all, which comes to the same."""

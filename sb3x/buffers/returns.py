@@ -6,17 +6,20 @@ import numpy as np
 from stable_baselines3.common.buffers import RolloutBuffer
 
 from sb3x.buffers.steps import Columns, Steps, by_part, policy_inputs
+from sb3x.state.named import Stateful, state_keys
 
 # A return counts as known once all later rewards would be discounted by more than this.
 _LEAST_DISCOUNT = 1e-3
 
 
-class ReturnBacklog:
+class ReturnBacklog(Stateful):
     """Holds each step until its return is known, and then hands it out once.
 
     Arrays are `[time, env, ...]`. Without a critic, a return that stopped at the rollout's end
     would miss every late reward, and dropping such steps would hide the long episodes.
     """
+
+    _STATE = state_keys(columns="_columns")
 
     def __init__(self, gamma: float) -> None:
         self.set_gamma(gamma)

@@ -2,11 +2,15 @@
 
 import numpy as np
 
+from sb3x.state.named import Stateful, state_keys
+
 # Wide and shallow, because each level costs a few numpy calls whatever its width.
 _FANOUT = 32
 
 
-class SumTree:
+class SumTree(Stateful):
+    _STATE = state_keys(levels="_levels")
+
     def __init__(self, size: int) -> None:
         self._levels: list[np.ndarray] = []  # Leaves first. A row holds one node's children.
         while not self._levels or size > 1:

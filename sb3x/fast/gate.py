@@ -17,6 +17,8 @@ from torch import nn
 from torch.nn.modules import module as torch_module
 
 _STOCK_PACKAGES = ("torch", "gymnasium", "stable_baselines3", "sb3_contrib", "sb3x")
+# No fast path stands in for these.
+_SAVING = ("state_dict", "load_state_dict", "_running_state", "_excluded_save_params")
 _HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
 _hooks_of = operator.attrgetter(*_HOOKS)
 _GLOBAL_HOOKS = [getattr(torch_module, f"_global{name}") for name in _HOOKS]
@@ -136,13 +138,13 @@ def _is_stock_code(function: Any) -> bool:
     home: str | None
     if not inspect.isfunction(function):
         home = function.__module__ if isinstance(function, type) else type(function).__module__
-        return isinstance(function, BuiltinFunctionType) or _is_stock_module(home)
+        return isinstance(function, BuiltinFunctionType) or is_stock_module(home)
     # Not its `__module__`, which `functools.wraps` takes from the function that it replaces.
     home, wrapped = function.__globals__.get("__name__"), getattr(function, "__wrapped__", None)
-    return _is_stock_module(home) and (wrapped is None or _is_stock_code(wrapped))
+    return is_stock_module(home) and (wrapped is None or _is_stock_code(wrapped))
 
 
-def _is_stock_module(name: str | None) -> bool:
+def is_stock_module(name: str | None) -> bool:
     return str(name).partition(".")[0] in _STOCK_PACKAGES
 
 
@@ -153,15 +155,15 @@ def _methods_of(kind: type) -> _Methods:
     methods = frozenset(
         name
         for base in kind.__mro__
-        if _is_stock_module(base.__module__)
+        if is_stock_module(base.__module__)
         for name, member in vars(base).items()
         if isinstance(member, FunctionType | classmethod | staticmethod)
-        if name == "__call__" or not name.startswith("__")
+        if name == "__call__" or not (name.startswith("__") or name in _SAVING)
     )
     owners = {name: base for base in kind.__mro__[::-1] for name in vars(base).keys() & methods}
     foreign = frozenset(
         name
         for name, base in owners.items()
-        if not (_is_stock_module(base.__module__) and _is_stock_code(vars(base)[name]))
+        if not (is_stock_module(base.__module__) and _is_stock_code(vars(base)[name]))
     )
     return _known_classes.setdefault(kind, (methods, foreign))

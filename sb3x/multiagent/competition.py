@@ -19,6 +19,7 @@ from sb3x.multiagent.learner import TeamLearner
 from sb3x.multiagent.outcome import Outcome
 from sb3x.networks.team.groups import GroupsPolicy, UniformActor, rows_of
 from sb3x.networks.team.policy import AGENT_KEYS, TeamPolicy
+from sb3x.state.named import state_keys
 
 
 class Competition(TeamAlgorithm):
@@ -36,6 +37,7 @@ class Competition(TeamAlgorithm):
     takes_boxes = True
     learners: dict[str, TeamLearner]
     _UNSAVED = ("learners",)
+    _STATE = state_keys("learners", updates_by_group="_updates_by_group")
 
     def __init__(
         self,
@@ -152,9 +154,6 @@ class Competition(TeamAlgorithm):
             for name in learner._get_torch_save_params()[0][1:]
         ]
         return ["policy", *optimizers], []
-
-    def _running_state(self) -> list[str]:
-        return [*super()._running_state(), "learners", "_updates_by_group"]
 
 
 class _RandomGroup(TeamLearner):

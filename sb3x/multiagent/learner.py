@@ -24,6 +24,7 @@ from sb3x.networks.team.actors import Memory
 from sb3x.networks.team.critics import CentralView
 from sb3x.networks.team.policy import AGENT_KEYS, TeamPolicy
 from sb3x.networks.team.runners import AgentInputs, Runner
+from sb3x.state.named import state_keys
 
 Stats = dict[str, Any]
 """Numbers or scalar tensors to log under `train/`."""
@@ -51,6 +52,9 @@ class TeamLearner(TeamAlgorithm):
     _rows: Rows = slice(None)
     _log_prefix = "train/"
     _UNSAVED: Any = ("_chains", "_memory", "_actions")
+    _STATE = state_keys(
+        chains="_chains", memory="_memory", n_collected="_n_collected", n_ended="_n_ended"
+    )
 
     def __init__(
         self,
@@ -189,6 +193,3 @@ class TeamLearner(TeamAlgorithm):
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
         names = [n for n in ("optimizer", "critic_optimizer") if getattr(self.policy, n, None)]
         return ["policy", *(f"policy.{name}" for name in names)], []
-
-    def _running_state(self) -> list[str]:
-        return [*super()._running_state(), "_chains", "_memory", "_n_collected", "_n_ended"]

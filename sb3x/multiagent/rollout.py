@@ -18,6 +18,7 @@ from sb3x.networks.team.actors import CategoricalActor, GaussianActor
 from sb3x.networks.team.critics import Critic, ValueScale, View
 from sb3x.networks.team.frames import Frames
 from sb3x.networks.team.policy import TeamPolicy
+from sb3x.state.named import state_keys
 
 
 class RolloutSamples(NamedTuple):
@@ -58,6 +59,7 @@ class TeamRolloutLearner(TeamLearner):
     takes_boxes = True
     critic_input: View = "own"
     _UNSAVED = ("_first_hidden",)
+    _STATE = state_keys(first_hidden="_first_hidden")
 
     def __init__(
         self,
@@ -261,6 +263,3 @@ class TeamRolloutLearner(TeamLearner):
 
     def _scheduled(self, setting: float | Schedule | None) -> float | None:
         return None if setting is None else FloatSchedule(setting)(1 - self._progress())
-
-    def _running_state(self) -> list[str]:
-        return [*super()._running_state(), "_first_hidden"]

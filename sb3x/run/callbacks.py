@@ -15,6 +15,7 @@ from sb3x.run.agent import Agent
 from sb3x.run.evaluate import merit
 from sb3x.run.folder import RunFolder
 from sb3x.run.significance import Rewards
+from sb3x.state.named import Stateful, state_keys
 
 EvaluationHook = Callable[[int, dict[str, Any]], bool | None]
 """Gets the steps so far and an evaluation's result. True ends the training."""
@@ -24,8 +25,10 @@ class TrainingOver(Exception):
     """Ends training between updates, where a callback has no other way to."""
 
 
-class Periodic(BaseCallback):
+class Periodic(BaseCallback, Stateful):
     """Acts after the first update that completes each multiple of `every` steps."""
+
+    _STATE = state_keys(acted_at="_acted_at")
 
     def __init__(self, every: int, start: int) -> None:
         super().__init__()
@@ -34,9 +37,6 @@ class Periodic(BaseCallback):
 
     @abstractmethod
     def _act(self) -> None: ...
-
-    def _running_state(self) -> list[str]:
-        return ["_acted_at"]
 
     def _is_due(self) -> bool:
         return self.model.num_timesteps // self._every > self._acted_at // self._every
@@ -119,16 +119,15 @@ class KeepBest(Periodic):
             self._act(is_preferred=self._prefers_last)
 
 
-class StopAtReturn(BaseCallback):
+class StopAtReturn(BaseCallback, Stateful):
     """Ends training once the last ten training episodes average more than `threshold`."""
+
+    _STATE = state_keys(returns="_returns")
 
     def __init__(self, threshold: float) -> None:
         super().__init__()
         self._threshold = threshold
         self._returns: deque[float] = deque(maxlen=10)
-
-    def _running_state(self) -> list[str]:
-        return ["_returns"]
 
     def _on_step(self) -> bool:
         ended = [info["episode"]["r"] for info in self.locals.get("infos", ()) if "episode" in info]

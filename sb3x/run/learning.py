@@ -31,12 +31,13 @@ from sb3x.run.checkpoint.learner import random_state_kept
 from sb3x.run.checkpoint.origin import Origin
 from sb3x.run.checkpoint.start import Start
 from sb3x.run.checkpoint.store import write_checkpoint
-from sb3x.run.checkpoint.values import Part
 from sb3x.run.evaluate import merit, score
 from sb3x.run.extensions import UserCallbacks, log_writers
 from sb3x.run.folder import RunFolder
 from sb3x.run.logs import RunLogger
 from sb3x.run.signals import StopRequest
+from sb3x.state.attributes import ChangedAttributes
+from sb3x.state.named import Part, state_keys
 
 _DEFAULT_EVALUATIONS = 20
 _REPLAY_LOG_ROWS = 200
@@ -152,8 +153,8 @@ class Learning:
     def _running_objects(self) -> dict[str, Any]:
         assert self._model.env is not None
         envs = self._model.env.unwrapped, self._eval_env
-        audits = [Part(env, ["illegal_actions"]) for env in envs]
-        return {**self._callbacks, "logger": self._logger, "audits": audits}
+        audits = [Part(env, state_keys("illegal_actions")) for env in envs]
+        return {**self._callbacks, "logger": self._logger, "audits": audits, "own": self._own}
 
     def _save(self, is_over: bool = False) -> None:
         if not (keep := self._config.keep_checkpoints):
@@ -162,7 +163,7 @@ class Learning:
         facts = {
             "is_over": is_over,
             "seconds": time.perf_counter() - self._began_at,
-            "course": asdict(self._start.progress),
+            "progress": asdict(self._start.progress),
             "logs": self._logger.extent(),
         }
         agent = Agent.in_training(self._model)
@@ -170,6 +171,7 @@ class Learning:
 
     def _restore(self) -> None:
         assert self._model.env is not None
+        self._own = ChangedAttributes(self._model)
         self._origin = Origin(self._model.env, self._fresh_env)
         # A stored callback that this stretch lacks is read into a bare object, and dropped.
         self._start.restore(self._model, self._running_objects(), self._origin)

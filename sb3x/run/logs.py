@@ -17,6 +17,7 @@ from torch.utils.tensorboard import SummaryWriter
 
 from sb3x.files import written_aside
 from sb3x.run.folder import RunFolder
+from sb3x.state.named import Stateful, state_keys
 
 _STEPS, _ITERATIONS, _SECONDS = "time/total_timesteps", "time/iterations", "time/time_elapsed"
 _EVENTS = "events.out.tfevents.*"
@@ -24,8 +25,11 @@ _EVENTS = "events.out.tfevents.*"
 _Row = dict[str, str]
 
 
-class RunLogger(Logger):
+class RunLogger(Logger, Stateful):
     """Keeps what the logs held at `extent`, or if that is not known, up to `steps`."""
+
+    # An update's losses wait here for the next row.
+    _STATE = state_keys("name_to_value", "name_to_count", "name_to_excluded")
 
     def __init__(
         self, folder: RunFolder, steps: int, extent: dict[str, Any] | None, more: list[KVWriter]
@@ -53,10 +57,6 @@ class RunLogger(Logger):
         if _ITERATIONS in self.name_to_value:  # `learn` counts them from its own start.
             self.name_to_value[_ITERATIONS] += self._earlier_iterations
         super().dump(step)
-
-    def _running_state(self) -> list[str]:
-        """An update's losses wait here for the next row."""
-        return ["name_to_value", "name_to_count", "name_to_excluded"]
 
 
 class _Table(CSVOutputFormat):

@@ -222,7 +222,7 @@ def test_a_run_with_nothing_readable_is_left_as_it_is(run, resume):
     manifest, before = Path("run/checkpoints/32/checkpoint.json"), logs()
     manifest.write_text(manifest.read_text().replace('"timesteps": 32', '"timesteps": 12'))
     assert "all that it saved is damaged" in resume(status=2)
-    manifest.write_text('{"format_version": 2}')
+    manifest.write_text('{"format_version": 3}')
     assert "newer sb3x" in resume(status=2)
     assert logs().equals(before)
 

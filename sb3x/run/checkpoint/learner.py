@@ -13,12 +13,13 @@ from sb3_contrib import ARS
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.save_util import recursive_getattr
 
-from sb3x.algorithms.base import MaskedAlgorithm, common_running_state
+from sb3x.algorithms.base import COMMON_STATE, MaskedAlgorithm
 from sb3x.errors import notify
 from sb3x.run.agent import Agent
 from sb3x.run.checkpoint.envs import EnvsLostError, env_state, restore_envs
 from sb3x.run.checkpoint.origin import Origin
-from sb3x.run.checkpoint.values import Part, read_values, write_values
+from sb3x.state.archive import read_values, write_values
+from sb3x.state.named import Part, state_keys
 
 _STATISTICS = ("obs_rms", "ret_rms", "returns", "old_obs", "old_reward")
 
@@ -51,7 +52,7 @@ class Progress:
 def write_state(path: Path, model: BaseAlgorithm, others: dict[str, Any], origin: Origin) -> None:
     """All but the nets and optimizers, which are in the model's zip."""
     outside = {"random": _random_state(model), "envs": env_state(model, origin)}
-    write_values(path, _objects(model) | others | outside)
+    write_values(path, others | _objects(model) | outside)
 
 
 def restore_state(
@@ -63,7 +64,7 @@ def restore_state(
     """
     names = {name.removeprefix("hyperparams.") for name in changed}
     asked = {name: vars(model)[name] for name in names & vars(model).keys()}
-    state = read_values(path, _objects(model) | others, model.device)
+    state = read_values(path, others | _objects(model), model.device)
     vars(model).update(asked)
     if "n_steps" in names and hasattr(buffer := vars(model).get("replay_buffer"), "n_steps"):
         vars(buffer)["n_steps"] = asked["n_steps"]
@@ -83,7 +84,7 @@ def restore_state(
 def restore_from_model(saved: Agent, model: BaseAlgorithm) -> None:
     """In place of `restore_state`, with the little that a model's zip holds."""
     warm_up = getattr(model, "learning_starts", None)
-    for name in common_running_state(saved.model):
+    for name in COMMON_STATE.values():
         if isinstance(value := vars(saved.model).get(name), int | float):
             setattr(model, name, value)
     if warm_up is not None:  # The replay is empty, so it must fill again.
@@ -151,11 +152,14 @@ def _override(model: BaseAlgorithm, name: str, method: Callable[..., Any]) -> No
 
 
 def _objects(model: BaseAlgorithm) -> dict[str, Any]:
-    is_ours = isinstance(model, MaskedAlgorithm)
-    objects = {"learner": model if is_ours else Part(model, common_running_state(model))}
+    objects: dict[str, Any] = {"learner": model}
+    if not isinstance(model, MaskedAlgorithm):
+        objects["learner"] = Part(model, COMMON_STATE)
+        if hasattr(model, "state_dict"):  # A user's subclass of a stock class.
+            objects["subclass"] = model
     if (normalizer := model.get_vec_normalize_env()) is not None:
         names = [name for name in _STATISTICS if name in vars(normalizer)]
-        objects["normalization"] = Part(normalizer, names)
+        objects["normalization"] = Part(normalizer, state_keys(*names))
     return objects
 
 

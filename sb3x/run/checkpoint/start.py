@@ -112,7 +112,7 @@ def _from_checkpoint(
         changed = set(allowed_changes(before, config))
         saved = Agent.read(checkpoint.last_model, config.algorithm, "cpu")
         _take_weights(saved, model, checkpoint.last_model)
-        progress = Progress(**facts["course"]).extended(steps, config.n_timesteps)
+        progress = Progress(**facts["progress"]).extended(steps, config.n_timesteps)
         is_over = facts["is_over"] and not asks_for_more(before, config)
         return Start(progress, steps, facts, is_over, checkpoint.state, changed=changed)
     return None

@@ -13,7 +13,7 @@ from sb3x.run.checkpoint.learner import write_state
 from sb3x.run.checkpoint.origin import Origin
 from sb3x.run.folder import RunFolder
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class DamageError(Exception):
@@ -49,6 +49,8 @@ class Checkpoint(RunFolder):
             raise InputError(f"{self.path} was written by a newer sb3x, and needs one to resume.")
         if faulty:
             raise DamageError(f"{faulty[0]} is not as it was written")
+        if facts["format_version"] == 1:
+            facts["progress"] = facts.pop("course")
         return facts
 
     def write_manifest(self, facts: dict[str, Any]) -> None:

@@ -1,7 +1,7 @@
 """Running state as a zip of plain values: a JSON tree of names, and the bytes of each array.
 
-Objects are stored attribute by attribute, and read back into ones that were built afresh. So a
-class may move, or gain an attribute, and the file still fits.
+An object is stored as its `state_dict()`, or if it has none, attribute by attribute. Either is read
+back into an object that was built afresh.
 """
 
 import copy
@@ -10,7 +10,7 @@ import json
 import pkgutil
 import zipfile
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from enum import Enum
 from pathlib import Path
 from typing import Any
@@ -20,21 +20,17 @@ import torch as th
 from gymnasium import Space
 from stable_baselines3.common.vec_env import VecEnv
 
-from sb3x.errors import notify
+from sb3x.state.named import Part, Stateful, holder_of, load_state, report_unused
 
 _TREE = "values.json"
 _BLOCK = 2**20
 _COLLECTIONS = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
 # The config determines these, or the model's zip holds them.
 _BUILT = (Space, VecEnv, Enum, np.dtype, th.device, th.nn.Module, th.optim.Optimizer)
-
-
-@dataclasses.dataclass
-class Part:
-    """Only these attributes of an object. An object may instead name its own `_running_state()`."""
-
-    owner: Any
-    names: Sequence[str]
+# Format 1 named attributes, most of them as their key with an underscore before it.
+_KEYS_OF_FORMAT_1 = {"_terminated": "dones", "_current_progress_remaining": "progress_remaining"}
+# It stored a buffer whole, even these, which follow from the settings.
+_SETTINGS_IN_FORMAT_1 = {"_n_slots", "_n_rows", "_batch_shape", "_n_rollouts", "_device"}
 
 
 def write_values(path: Path, values: Any) -> None:
@@ -93,17 +89,13 @@ class _Writer:
     def _object(self, value: Any) -> dict[str, Any]:
         if hasattr(value, "state_dict"):
             return {"type": "state", "state": self.node(value.state_dict())}
-        if isinstance(value, Part):
-            value, names = value.owner, value.names
-        elif hasattr(value, "_running_state"):
-            names = value._running_state()
-        elif isinstance(value, type) or hasattr(value, "__qualname__"):  # A function.
+        if isinstance(value, type) or hasattr(value, "__qualname__"):  # A function.
             return {"type": "built"}
-        elif dataclasses.is_dataclass(value) and not hasattr(value, "__dict__"):
+        if dataclasses.is_dataclass(value) and not hasattr(value, "__dict__"):
             names = [field.name for field in dataclasses.fields(value)]
         else:
-            names = list(vars(value))
-        attributes = {name: self.node(getattr(*_holder(value, name))) for name in names}
+            names = value._running_state() if hasattr(value, "_running_state") else vars(value)
+        attributes = {name: self.node(getattr(*holder_of(value, name))) for name in names}
         return {"type": "object", "class": _path_of(value), "attributes": attributes}
 
     def _array(self, array: np.ndarray) -> dict[str, Any]:
@@ -162,9 +154,11 @@ class _Reader:
             case "record":
                 return _class_of(node, fresh)(*self._items(node, fresh))
             case "state":
-                return fresh and fresh.load_state_dict(self.value(node["state"]))
+                if fresh is None:
+                    return None
+                return load_state(fresh, self.value(node["state"], fresh.state_dict()))
             case "object":
-                return self._object(node, fresh.owner if isinstance(fresh, Part) else fresh)
+                return self._object(node, fresh)
         collection: Callable[[list[Any]], Any] = _COLLECTIONS[node["type"]]
         return collection(self._items(node, fresh))
 
@@ -182,12 +176,15 @@ class _Reader:
 
     def _object(self, node: dict[str, Any], fresh: Any) -> Any:
         target = object.__new__(_class_of(node, fresh)) if fresh is None else fresh
-        for path, item in node["attributes"].items():
-            holder, name = _holder(target, path)
+        attributes = node["attributes"]
+        if isinstance(fresh, Stateful):
+            attributes = _from_format_1(attributes, fresh)
+        for path, item in attributes.items():
+            holder, name = holder_of(target, path)
             before = getattr(holder, name, None)
             value = self.value(item, before)
             if not (fresh is None or value is None or hasattr(holder, name)):
-                notify(f"This version of {type(target).__name__} has no use for its saved {path}.")
+                report_unused(target, path)
             elif value is not before or not hasattr(holder, name):
                 object.__setattr__(holder, name, value)  # A frozen dataclass allows only this.
         return target
@@ -203,16 +200,21 @@ class _Reader:
         return array if axes == sorted(axes) else array.transpose(np.argsort(axes))
 
 
+def _from_format_1(attributes: dict[str, Any], fresh: Stateful) -> dict[str, Any]:
+    """The same values, by the attributes that hold them now."""
+    paths, prefix = fresh._state_paths(), "owner." if isinstance(fresh, Part) else ""
+    renamed = {}
+    for name, item in attributes.items():
+        key = _KEYS_OF_FORMAT_1.get(name, name.removeprefix("_"))
+        if name in paths.values():
+            renamed[name] = item
+        elif name not in _SETTINGS_IN_FORMAT_1:
+            renamed[paths.get(key, prefix + name)] = item
+    return renamed
+
+
 def _bytes_of(array: np.ndarray) -> np.ndarray:
     return array.reshape(-1).view(np.uint8)
-
-
-def _holder(root: Any, path: str) -> tuple[Any, str]:
-    """The object that has the last attribute of a dotted path, and that attribute's name."""
-    *steps, name = path.split(".")
-    for step in steps:
-        root = getattr(root, step)
-    return root, name
 
 
 def _path_of(value: Any) -> str:

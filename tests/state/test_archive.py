@@ -1,5 +1,6 @@
 from collections import defaultdict, deque
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,7 +13,8 @@ from hypothesis.extra import numpy as arrays
 import sb3x
 from sb3x.buffers.replay import ReplayBuffer
 from sb3x.errors import Notice
-from sb3x.run.checkpoint.values import Part, read_values, write_values
+from sb3x.state.archive import read_values, write_values
+from sb3x.state.named import Part, state_keys
 
 DTYPES = st.one_of(arrays.boolean_dtypes(), arrays.integer_dtypes(), arrays.floating_dtypes())
 LEAVES = st.one_of(
@@ -68,10 +70,26 @@ def test_objects_are_filled_in_or_made_and_what_was_built_stays(path):
     )
     assert (back["counts"]["a"].tolist(), back["counts"]["new"]) == ([1, 1], 0)
     fresh = Episode(deque(), {7})
-    round_trip(path, Part(episode, ["rewards"]), fresh)
-    assert fresh == Episode(episode.rewards, {7})
-    with pytest.warns(Notice, match="no use for its saved rewards"):
-        round_trip(path, Part(episode, ["rewards"]), layer)
+    round_trip(path, episode, fresh)
+    assert fresh == episode
+    with pytest.warns(Notice, match="no use for its saved (rewards|seen)"):
+        round_trip(path, episode, layer)
+
+
+def test_an_attribute_can_be_renamed_and_a_key_that_is_dropped_is_named(path):
+    saved = Part(SimpleNamespace(_old=1, other=2), state_keys(count="_old"))
+    fresh = SimpleNamespace(_new=0, other=0)
+    round_trip(path, saved, Part(fresh, state_keys(count="_new")))
+    assert vars(fresh) == {"_new": 1, "other": 0}
+    with pytest.warns(Notice, match="no use for its saved count"):
+        round_trip(path, saved, Part(fresh, state_keys("other")))
+
+
+def test_format_1_finds_an_attribute_that_has_been_renamed_since(path):
+    saved = SimpleNamespace(_count=1, _terminated=2, _n_slots=3)  # It was stored like this one.
+    fresh = SimpleNamespace(a=0, b=0)
+    round_trip(path, saved, Part(fresh, state_keys(count="a", dones="b")))
+    assert vars(fresh) == {"a": 1, "b": 2}
 
 
 def test_a_replay_of_frames_goes_on_alike_and_its_empty_part_takes_no_room(path):
