@@ -1,16 +1,14 @@
 """A2C, the synchronous form of A3C (Mnih et al. 2016, arXiv:1602.01783)."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import stable_baselines3
-from stable_baselines3.common.policies import BasePolicy
 
 from sb3x.algorithms.on_policy import MaskedOnPolicy
+from sb3x.algorithms.ppo import PPO
 from sb3x.buffers.rollout import shuffled
 from sb3x.errors import InputError
 from sb3x.losses.policy_gradient import AdvantageObjective
-from sb3x.networks.per_asset import PerAssetPolicy
-from sb3x.networks.tilt_policy import TiltPolicy
 
 
 class A2C(MaskedOnPolicy, stable_baselines3.A2C):
@@ -20,11 +18,7 @@ class A2C(MaskedOnPolicy, stable_baselines3.A2C):
     :param batch_size: steps in each gradient step; by default the whole rollout.
     """
 
-    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
-        **stable_baselines3.A2C.policy_aliases,
-        "PerAssetPolicy": PerAssetPolicy,
-        "TiltPolicy": TiltPolicy,
-    }
+    policy_aliases = PPO.policy_aliases.copy()
 
     def __init__(
         self,

@@ -5,7 +5,7 @@ import io
 import os
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property, wraps
+from functools import cached_property, partialmethod, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -56,6 +56,11 @@ def stock_arguments(stock: Callable[..., Any], given: dict[str, Any]) -> dict[st
     """Those of a method's `locals()` that the stock class, or its method, takes."""
     names = inspect.signature(stock).parameters
     return {name: given[name] for name in names if name in given}
+
+
+def with_defaults(base: Any, **defaults: Any) -> Any:
+    """The constructor of a subclass that only changes some defaults."""
+    return partialmethod(base.__init__, **defaults)
 
 
 class _ClassOnly(classmethod):

@@ -23,15 +23,14 @@ _ACTION_METHODS = (
 
 def torch_actor_critic_for(policy: Any) -> ActorCritic:
     layout = MaskLayout.of(policy.action_space)
-    if layout is not None and _chooses_like_stock(policy):
+    is_known = not isinstance(policy, RecurrentActorCriticPolicy) and _acts_like_stock(policy)
+    if layout is not None and is_known:
         return ChoiceActorCritic(policy, layout)
-    if hasattr(policy, "n_parts"):
-        if not (
-            _chooses_like_stock(policy) and type(policy.action_dist) is DiagGaussianDistribution
-        ):
-            raise no_parts(policy)
-        return NormalPartsActorCritic(policy)
-    return ActorCritic(policy)
+    if not hasattr(policy, "n_parts"):
+        return ActorCritic(policy)
+    if not (is_known and type(policy.action_dist) is DiagGaussianDistribution):
+        raise no_parts(policy)
+    return NormalPartsActorCritic(policy)
 
 
 def no_parts(policy: Any) -> InputError:
@@ -43,20 +42,12 @@ def no_parts(policy: Any) -> InputError:
 
 def recurs_like_stock(policy: Any) -> bool:
     """Whether `RecurrentActorCritic` gives this recurrent policy's own results."""
-    methods = (*_ACTION_METHODS, "_process_sequence", "predict_values")
-    return overridden(policy).isdisjoint(methods) and _has_stock_distribution(policy)
+    return _acts_like_stock(policy, "_process_sequence", "predict_values")
 
 
-def _chooses_like_stock(policy: Any) -> bool:
-    is_plain = not isinstance(policy, RecurrentActorCriticPolicy)
-    return (
-        is_plain
-        and overridden(policy).isdisjoint(_ACTION_METHODS)
-        and _has_stock_distribution(policy)
-    )
-
-
-def _has_stock_distribution(policy: Any) -> bool:
+def _acts_like_stock(policy: Any, *more_methods: str) -> bool:
+    if overridden(policy) & {*_ACTION_METHODS, *more_methods}:
+        return False
     distribution = getattr(policy, "action_dist", None)
     is_known = type(distribution).__module__.startswith(("stable_baselines3.", "sb3_contrib."))
     return is_known and is_stock(distribution)

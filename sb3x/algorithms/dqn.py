@@ -1,6 +1,5 @@
 """The DQN family as one learner, whose options compose (Hessel et al. 2018, arXiv:1710.02298)."""
 
-from functools import partialmethod
 from operator import attrgetter
 from typing import Any, ClassVar, Literal
 
@@ -12,7 +11,7 @@ from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv, PyTorchObs, Schedule
 
-from sb3x.algorithms.base import stock_arguments
+from sb3x.algorithms.base import stock_arguments, with_defaults
 from sb3x.algorithms.off_policy import ReplayLearner, random_legal
 from sb3x.buffers.replay import Transitions
 from sb3x.errors import InputError
@@ -206,44 +205,42 @@ def _index(actions: th.Tensor, size: int) -> th.Tensor:
     return actions.long().unsqueeze(2).expand(-1, 1, size)
 
 
-def _with_defaults(**defaults: Any) -> Any:
-    return partialmethod(DQN.__init__, **defaults)
-
-
 class DoubleDQN(DQN):
     """Van Hasselt et al. 2016, arXiv:1509.06461."""
 
-    __init__ = _with_defaults(double=True)
+    __init__ = with_defaults(DQN, double=True)
 
 
 class DuelingDQN(DQN):
     """Wang et al. 2016, arXiv:1511.06581, which builds on Double DQN."""
 
-    __init__ = _with_defaults(double=True, dueling=True)
+    __init__ = with_defaults(DQN, double=True, dueling=True)
 
 
 class NoisyDQN(DQN):
     """Fortunato et al. 2018, arXiv:1706.10295. The noise takes the place of epsilon."""
 
-    __init__ = _with_defaults(noisy=True, exploration_initial_eps=0.0, exploration_final_eps=0.0)
+    __init__ = with_defaults(
+        DQN, noisy=True, exploration_initial_eps=0.0, exploration_final_eps=0.0
+    )
 
 
 class PrioritizedDQN(DQN):
     """Schaul et al. 2016, arXiv:1511.05952, which builds on Double DQN."""
 
-    __init__ = _with_defaults(double=True, prioritized=True)
+    __init__ = with_defaults(DQN, double=True, prioritized=True)
 
 
 class C51(DQN):
     """Bellemare et al. 2017, arXiv:1707.06887."""
 
-    __init__ = _with_defaults(head="categorical")
+    __init__ = with_defaults(DQN, head="categorical")
 
 
 class QRDQN(DQN):
     """Dabney et al. 2018, arXiv:1710.10044."""
 
-    __init__ = _with_defaults(head="quantile", max_grad_norm=None)
+    __init__ = with_defaults(DQN, head="quantile", max_grad_norm=None)
 
     quantile_net = property(attrgetter("policy.quantile_net"))
     quantile_net_target = property(attrgetter("policy.quantile_net_target"))
@@ -252,7 +249,8 @@ class QRDQN(DQN):
 class Rainbow(DQN):
     """Hessel et al. 2018, arXiv:1710.02298."""
 
-    __init__ = _with_defaults(
+    __init__ = with_defaults(
+        DQN,
         double=True,
         dueling=True,
         noisy=True,

@@ -14,7 +14,7 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv, PolicyPredictor
 from stable_baselines3.common.vec_env import VecEnv
 
-from sb3x.algorithms.base import MaskedAlgorithm
+from sb3x.algorithms.base import MaskedAlgorithm, stock_arguments
 from sb3x.errors import notify
 from sb3x.signatures import spell_out
 from sb3x.vec.adaptation import action_layout_of
@@ -56,17 +56,8 @@ def evaluate_policy(
     """
     # A hand-written policy has no spaces of its own, so it is taken to speak the env's.
     venv = _as_vec_env(env, flatten=hasattr(model, "action_space"))
-    return evaluation.evaluate_policy(
-        _MaskedPredictor(model, venv, use_masking),
-        venv,
-        n_eval_episodes,
-        deterministic,
-        render,
-        callback,
-        reward_threshold,
-        return_episode_rewards,
-        warn,
-    )
+    given = locals() | {"model": _MaskedPredictor(model, venv, use_masking), "env": venv}
+    return evaluation.evaluate_policy(**stock_arguments(evaluation.evaluate_policy, given))
 
 
 @spell_out

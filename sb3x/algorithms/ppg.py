@@ -16,10 +16,9 @@ from sb3x.algorithms.ppo import PPO
 from sb3x.buffers.phase import PhaseBuffer
 from sb3x.buffers.steps import Steps
 from sb3x.errors import InputError
-from sb3x.fast.adam import FusedStep
 from sb3x.losses.ppg import AuxiliaryTerms, auxiliary_loss, choices_kl, normals_kl
 from sb3x.networks.actor_critic import ChoiceHead, latent_and_values, unchecked_distributions
-from sb3x.networks.optimization import clip_norm
+from sb3x.networks.optimization import Descent
 from sb3x.state.named import state_keys
 
 
@@ -90,8 +89,9 @@ class PPG(PPO):
         self._choice_head()  # Refuses an unfit policy now, and not a whole phase later.
         # The head stands beside the policy, which stays a stock one and so keeps PPO's fast paths.
         self.aux_value_net = nn.Linear(policy.mlp_extractor.latent_dim_pi, 1).to(self.device)
+        parameters = [*policy.parameters(), *self.aux_value_net.parameters()]
         self.aux_optimizer = policy.optimizer_class(
-            self._aux_parameters(), lr=self.lr_schedule(1), **policy.optimizer_kwargs
+            parameters, lr=self.lr_schedule(1), **policy.optimizer_kwargs
         )
         self._phase_buffer = PhaseBuffer(self.n_policy_iterations, self.device)
 
@@ -114,7 +114,7 @@ class PPG(PPO):
             old = th.cat([self._outputs(batch, head)[0] for _, batch in in_order], dim=1)
 
         self._update_learning_rate(self.aux_optimizer)
-        parameters, step = self._aux_parameters(), FusedStep(self.aux_optimizer)
+        descend = Descent()  # Never as a graph.
         divergence = normals_kl if head is None else choices_kl
         settings = self.beta_clone, buffer.return_moments()
         for _ in range(self.n_aux_epochs):
@@ -123,10 +123,7 @@ class PPG(PPO):
                 new, actor_values, values = self._outputs(batch, head)
                 kl = divergence(old[:, rows], new)
                 terms = auxiliary_loss(actor_values, values, batch.returns, kl, *settings)
-                self.aux_optimizer.zero_grad()
-                terms.loss.backward()
-                clip_norm([p.grad for p in parameters if p.grad is not None], self.max_grad_norm)
-                step()
+                descend(self.aux_optimizer, terms.loss, self.max_grad_norm)
                 epoch.append(th.stack(terms).detach())
         means = AuxiliaryTerms(*th.stack(epoch).mean(dim=0))
         self._record(**{f"aux_{name}": value for name, value in means._asdict().items()})
@@ -166,9 +163,6 @@ class PPG(PPO):
                 "hold it still in the auxiliary phase. Use PPO."
             )
         return head
-
-    def _aux_parameters(self) -> list[nn.Parameter]:
-        return [*self.policy.parameters(), *self.aux_value_net.parameters()]
 
     def learn(
         self,

@@ -16,7 +16,7 @@ from sb3x.algorithms.base import MaskedAlgorithm
 from sb3x.envs.team.spaces import Roster, is_team, slots_of
 from sb3x.errors import InputError, MaskError
 from sb3x.multiagent.outcome import Outcome
-from sb3x.networks.team.policy import ActingPolicy
+from sb3x.networks.team.policy import ActingPolicy, TeamPolicy
 from sb3x.types import Masks
 from sb3x.vec.factory import make_vec_env
 
@@ -36,6 +36,9 @@ def roster_of(venv: VecEnv) -> Roster | None:
 class TeamAlgorithm(MaskedAlgorithm):
     """It reads masks from the observation, so SB3's own evaluation takes no illegal action."""
 
+    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = dict.fromkeys(
+        ("MlpPolicy", "MultiInputPolicy"), TeamPolicy
+    )
     takes_boxes: ClassVar[bool] = False
 
     policy: ActingPolicy

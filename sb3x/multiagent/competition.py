@@ -1,7 +1,7 @@
 """Groups that play against each other, each with a learner of its own."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import torch as th
@@ -31,9 +31,6 @@ class Competition(TeamAlgorithm):
         as in `functools.partial(MAPPO, gamma=0.95)`.
     """
 
-    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = dict.fromkeys(
-        ("MlpPolicy", "MultiInputPolicy"), TeamPolicy
-    )
     takes_boxes = True
     learners: dict[str, TeamLearner]
     _UNSAVED = ("learners",)

@@ -41,9 +41,6 @@ class TeamLearner(TeamAlgorithm):
     :param gamma: the discount factor
     """
 
-    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = dict.fromkeys(
-        ("MlpPolicy", "MultiInputPolicy"), TeamPolicy
-    )
     policy: TeamPolicy
     team_reward = True
     critic_learning_rate: float | Schedule | None = None

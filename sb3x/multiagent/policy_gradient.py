@@ -3,8 +3,8 @@
 from typing import Any, Literal
 
 import torch as th
-from stable_baselines3.common.type_aliases import Schedule
 
+from sb3x.algorithms.base import with_defaults
 from sb3x.errors import unknown
 from sb3x.multiagent.rollout import TeamRolloutLearner
 from sb3x.networks.team.critics import CentralView, Critic
@@ -24,14 +24,7 @@ class IAC(TeamRolloutLearner):
 class IPPO(IAC):
     """PPO for each agent (de Witt et al. 2020, arXiv:2011.09533)."""
 
-    def __init__(
-        self,
-        *args: Any,
-        n_epochs: int = 5,
-        clip_range: float | Schedule | None = 0.2,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(*args, n_epochs=n_epochs, clip_range=clip_range, **kwargs)
+    __init__ = with_defaults(IAC, n_epochs=5, clip_range=0.2)
 
 
 class MAPPO(IPPO):

@@ -166,9 +166,12 @@ class ChoiceActorCritic(ActorCritic):
         if self.policy.training:
             self.policy.set_training_mode(False)
         obs, is_batch = self.policy.obs_to_tensor(observation)
-        with th.no_grad():
-            actions = self.head.choose(latent_and_values(self.policy, obs)[0], masks, deterministic)
+        actions = self._choose(obs, masks, deterministic)
         return actions if is_batch else actions.squeeze(0), state
+
+    @th.no_grad()
+    def _choose(self, obs: PyTorchObs, masks: Masks | None, deterministic: bool) -> np.ndarray:
+        return self.head.choose(latent_and_values(self.policy, obs)[0], masks, deterministic)
 
 
 class NormalPartsActorCritic(ActorCritic):

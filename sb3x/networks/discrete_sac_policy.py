@@ -11,6 +11,7 @@ from torch import nn
 
 from sb3x.fast import direct
 from sb3x.networks.distributions import ILLEGAL_LOGIT
+from sb3x.networks.parameterised_policy import MODEL_ARGUMENTS
 from sb3x.networks.q_layers import mlp
 
 
@@ -18,12 +19,7 @@ class _PerAction(BasePolicy):
     """MLPs on one features extractor, each with an output for every action."""
 
     def __init__(self, arguments: dict[str, Any], n_nets: int) -> None:
-        super().__init__(
-            arguments["observation_space"],
-            arguments["action_space"],
-            features_extractor=arguments["features_extractor"],
-            normalize_images=arguments["normalize_images"],
-        )
+        super().__init__(**{name: arguments[name] for name in MODEL_ARGUMENTS})
         n_actions = int(arguments["action_space"].n)
         widths = [arguments["features_dim"], *arguments["net_arch"], n_actions]
         self.nets = nn.ModuleList(

@@ -23,12 +23,12 @@ from sb3x.networks.q_layers import mlp
 from sb3x.wrappers.action_layout import BoxLayout
 from sb3x.wrappers.parameterised import ParameterisedActions
 
-_MODEL_ARGUMENTS = ("observation_space", "action_space", "features_extractor", "normalize_images")
+MODEL_ARGUMENTS = ("observation_space", "action_space", "features_extractor", "normalize_images")
 
 
 class Actor(BaseModel):
     def __init__(self, arguments: dict[str, Any], n_parameters: int) -> None:
-        super().__init__(**{name: arguments[name] for name in _MODEL_ARGUMENTS})
+        super().__init__(**{name: arguments[name] for name in MODEL_ARGUMENTS})
         widths = [arguments["features_dim"], *arguments["net_arch"], n_parameters]
         self.net = mlp(widths, nn.Linear, arguments["activation_fn"])
 
@@ -40,7 +40,7 @@ class Critic(BaseModel):
     """Gives a tensor for each of its Q-networks."""
 
     def __init__(self, arguments: dict[str, Any], sizes: list[int], q_network: Any) -> None:
-        super().__init__(**{name: arguments[name] for name in _MODEL_ARGUMENTS})
+        super().__init__(**{name: arguments[name] for name in MODEL_ARGUMENTS})
         self.share_features_extractor = arguments["share_features_extractor"]
         shape = arguments["features_dim"], sizes, arguments["net_arch"], arguments["activation_fn"]
         self.q_networks: Any = nn.ModuleList(

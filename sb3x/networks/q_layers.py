@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch as th
 from torch import nn
@@ -55,7 +56,7 @@ class Dueling(nn.Module):
         return advantages + (value - advantages.mean(1, keepdim=True))
 
 
-def mlp(widths: Sequence[int], linear: LinearMaker, activation: type[nn.Module]) -> nn.Sequential:
+def mlp(widths: Sequence[int], linear: LinearMaker, activation: Callable[[], Any]) -> nn.Sequential:
     """Linear layers from each width to the next, with an activation between them."""
     layers = [part for pair in pairwise(widths) for part in (linear(*pair), activation())]
     return nn.Sequential(*layers[:-1])

@@ -41,7 +41,7 @@ class NumpyActorCritic(ActorCritic):
 
     def __init__(self, towers: Towers, in_torch: ActorCritic) -> None:
         """`in_torch` does what has no twin here."""
-        super().__init__(policy := in_torch.policy)
+        ActorCritic.__init__(self, policy := in_torch.policy)
         self._towers, self._in_torch = towers, in_torch
         self._action_shape = (-1, *policy.action_space.shape)
         self._has_plain_observations = is_vector(policy.observation_space)
@@ -54,14 +54,7 @@ class NumpyActorCritic(ActorCritic):
         return FlatGradients(self.policy.parameters())
 
     @abstractmethod
-    def _draw(self, distribution: Any) -> np.ndarray: ...
-
-    @abstractmethod
     def _distribution(self, outputs: np.ndarray, masks: Masks | None) -> Any: ...
-
-    @abstractmethod
-    def _distribution_backward(self, distribution: Any, *gradients: Any) -> np.ndarray:
-        """The gradient at the actor's outputs."""
 
     def threads(self) -> AbstractContextManager[Any]:
         return one_blas_thread()
@@ -69,7 +62,7 @@ class NumpyActorCritic(ActorCritic):
     def act(self, obs: Any, masks: Masks | None) -> tuple[np.ndarray, th.Tensor, th.Tensor]:
         outputs, values = self._towers.forward(self._features(obs))
         distribution = self._distribution(outputs, masks)
-        actions = self._draw(distribution)
+        actions = distribution.sample(self._rng)
         if self._n_parts is None:
             log_probs = distribution.log_prob(actions)
         else:
@@ -89,7 +82,9 @@ class NumpyActorCritic(ActorCritic):
         terms, (by_value, by_log_prob, by_entropy) = loss_and_gradients(
             objective, values, distribution.log_prob(actions), distribution.entropy(), batch
         )
-        by_output = self._distribution_backward(distribution, actions, by_log_prob, by_entropy)
+        by_output = distribution.backward(actions, by_log_prob, by_entropy)
+        if isinstance(distribution, NumpyGaussian):
+            by_output, self._gradients.arrays[self.policy.log_std][:] = by_output
         self._towers.backward(by_output, by_value, self._gradients.arrays)
         self._gradients.publish(max_norm)
         return terms
@@ -102,47 +97,26 @@ class NumpyActorCritic(ActorCritic):
         return (features[0] if isinstance(features, tuple) else features).numpy().T
 
 
-class NumpyChoiceActorCritic(NumpyActorCritic):
-    draws_choices = True
-
+class NumpyChoiceActorCritic(NumpyActorCritic, ChoiceActorCritic):
     def __init__(self, towers: Towers, in_torch: ChoiceActorCritic) -> None:
         super().__init__(towers, in_torch)
-        self._grid = NumpyChoiceGrid(in_torch.head.sizes)
+        self.head, self._grid = in_torch.head, NumpyChoiceGrid(in_torch.head.sizes)
 
     @cached_property
     def _spare_towers(self) -> Any:
         """Towers remember their inputs, and another thread may predict during an update."""
         return towers_of(self.policy)
 
-    def predict(
-        self, observation: Any, state: Any, start: Any, deterministic: bool, masks: Any
-    ) -> tuple[np.ndarray, Any]:
+    def _choose(self, obs: Any, masks: Masks | None, deterministic: bool) -> np.ndarray:
         if not deterministic:  # Then each draw must follow torch's latest seed.
-            return self._in_torch.predict(observation, state, start, deterministic, masks)
-        if self.policy.training:
-            self.policy.set_training_mode(False)
-        obs, is_batch = self.policy.obs_to_tensor(observation)
+            return super()._choose(obs, masks, deterministic)
         choices = self._distribution(self._spare_towers.outputs(self._features(obs)), masks)
-        actions = np.ascontiguousarray(choices.mode().T).reshape(self._action_shape)
-        return actions if is_batch else actions.squeeze(0), state
-
-    def _draw(self, distribution: NumpyChoices) -> np.ndarray:
-        return distribution.sample(self._rng)
+        return np.ascontiguousarray(choices.mode().T).reshape(self._action_shape)
 
     def _distribution(self, outputs: np.ndarray, masks: Masks | None) -> NumpyChoices:
         return NumpyChoices(self._grid, outputs, masks)
 
-    def _distribution_backward(self, distribution: NumpyChoices, *gradients: Any) -> np.ndarray:
-        return distribution.backward(*gradients)
-
 
 class NumpyGaussianActorCritic(NumpyActorCritic):
-    def _draw(self, distribution: NumpyGaussian) -> np.ndarray:
-        return distribution.sample()
-
     def _distribution(self, outputs: np.ndarray, masks: Masks | None) -> NumpyGaussian:
         return NumpyGaussian(outputs, self.policy.log_std.detach().numpy())
-
-    def _distribution_backward(self, distribution: NumpyGaussian, *gradients: Any) -> np.ndarray:
-        by_mean, self._gradients.arrays[self.policy.log_std][:] = distribution.backward(*gradients)
-        return by_mean

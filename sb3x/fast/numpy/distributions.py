@@ -95,7 +95,8 @@ class NumpyGaussian:
         self._std = np.exp(log_std)[:, None]
         self._log_normalizer = log_std.sum() + len(log_std) * 0.5 * math.log(2 * math.pi)
 
-    def sample(self) -> np.ndarray:
+    def sample(self, _rng: object = None) -> np.ndarray:
+        """By torch's generator, as SB3 draws."""
         return self._mean + self._std * th.randn(self._mean.shape[::-1]).numpy().T
 
     def log_prob(self, actions: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import Any
 import torch as th
 from torch import nn
 
+from sb3x.losses.soft import LOG_ROOT_TWO_PI
 from sb3x.networks.team.frames import Blueprint, Frames, mean_of_others, one_hot, picked
 
 Memory = tuple[th.Tensor, ...]
@@ -13,7 +14,6 @@ Memory = tuple[th.Tensor, ...]
 
 ILLEGAL = -1e9  # Finite, so that a probability of 0 times its logarithm is 0.
 LEAST_DRAW = 1e-20  # Of a uniform draw whose logarithm is taken.
-_LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 _LOG_STD_RANGE = (-10.0, 2.0)
 
 
@@ -194,7 +194,7 @@ class GaussianActor(Actor):
     def evaluate_actions(
         self, outputs: th.Tensor, frames: Frames, actions: th.Tensor, level: float | None
     ) -> tuple[th.Tensor, th.Tensor]:
-        log_scale = (self.log_std + _LOG_ROOT_TWO_PI) * frames.action_mask
+        log_scale = (self.log_std + LOG_ROOT_TWO_PI) * frames.action_mask
         squares = ((actions - outputs) / self.log_std.exp()).square() * frames.action_mask
         return (-0.5 * squares - log_scale).sum(-1), (0.5 * frames.action_mask + log_scale).sum(-1)
 
@@ -230,5 +230,5 @@ class SquashedActor(Actor):
         log_std, noise = log_std.clamp(*_LOG_STD_RANGE), th.randn_like(mean)
         actions = th.addcmul(mean, log_std.exp(), noise).tanh()
         log_slope = (1.0 + 1e-6 - actions.square()).log()
-        surprise = 0.5 * noise.square() + _LOG_ROOT_TWO_PI + log_std + log_slope
+        surprise = 0.5 * noise.square() + LOG_ROOT_TWO_PI + log_std + log_slope
         return actions, (surprise * frames.action_mask).sum(-1)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch as th
@@ -11,6 +12,7 @@ from torch.nn import functional
 
 from sb3x.fast.gate import call_as, is_plain
 from sb3x.fast.unrolling import unroll
+from sb3x.networks.q_layers import mlp
 
 
 @dataclass(frozen=True)
@@ -228,11 +230,7 @@ class TeamMlp(nn.Sequential):
     """A ReLU network for the team as a whole. The last width is its output's."""
 
     def __init__(self, n_in: int, *widths: int) -> None:
-        layers: list[nn.Module] = []
-        for width in widths:
-            layers += [nn.Linear(n_in, width), nn.ReLU(inplace=True)]
-            n_in = width
-        super().__init__(*layers[:-1])
+        super().__init__(*mlp([n_in, *widths], nn.Linear, partial(nn.ReLU, inplace=True)))
 
     def forward(self, inputs: th.Tensor) -> th.Tensor:
         # With more axes, a layer gives a view, whose change in place costs autograd two copies.
