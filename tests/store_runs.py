@@ -34,5 +34,6 @@ def store(algo: str) -> None:
 
 
 if __name__ == "__main__":
+    del sys.modules["tests.resumes"]  # Or an edit to it would count as a change to the envs' code.
     for algo in sys.argv[1:] or _ALGOS:
         store(algo)

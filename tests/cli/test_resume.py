@@ -110,6 +110,15 @@ def test_a_stored_run_opens_repeats_its_score_and_resumes(cli, resume, archive):
     assert logs()[before.columns][: len(before)].equals(before)
 
 
+@pytest.mark.parametrize("algo", ["pdqn", "tqc"])  # Both formats hold the same training of these.
+def test_format_1_resumes_exactly_as_format_2_does(run, algo):
+    for version in ("format1", "format2"):
+        with tarfile.open(STORE / f"{version}-{algo}.tar.xz") as files:
+            files.extractall(version, filter="data")
+        run("train", "--resume", f"{version}/run", "-n", 128)
+    assert_same_training("format1/run", "format2/run")
+
+
 def test_a_model_alone_brings_back_its_counters_and_scaling_and_warms_up_again(run, resume):
     run(*command("rainbow", "--keep-checkpoints", 0, steps=64))
     assert "goes on from run/model.zip" in resume("-n", 88, "--keep-checkpoints", 1)
