@@ -1,22 +1,13 @@
-"""Picks the quickest way to run a policy that still gives the policy's own results."""
+"""Picks the way to run a policy with masks that still gives the policy's own results."""
 
 from typing import Any
 
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
-from stable_baselines3.common.distributions import BernoulliDistribution, DiagGaussianDistribution
+from stable_baselines3.common.distributions import DiagGaussianDistribution
 
-from sb3x.algorithms.actor_critic import (
-    ActorCritic,
-    ChoiceActorCritic,
-    NormalPartsActorCritic,
-)
-from sb3x.algorithms.numpy_actor_critic import (
-    NumpyChoiceActorCritic,
-    NumpyGaussianActorCritic,
-    numpy_towers_for,
-)
 from sb3x.errors import InputError
 from sb3x.fast.gate import is_stock, overridden
+from sb3x.networks.actor_critic import ActorCritic, ChoiceActorCritic, NormalPartsActorCritic
 from sb3x.wrappers.mask_layout import MaskLayout
 
 # A policy that overrides one of these may choose its actions in a way of its own.
@@ -30,28 +21,16 @@ _ACTION_METHODS = (
 )
 
 
-def actor_critic_for(policy: Any) -> ActorCritic:
-    """For a policy that has passed the gate."""
-    if _chooses_like_stock(policy) and (towers := numpy_towers_for(policy)):
-        layout = MaskLayout.of(policy.action_space)
-        if type(policy.action_dist) is DiagGaussianDistribution:
-            return NumpyGaussianActorCritic(policy, towers, torch_actor_critic_for(policy))
-        if layout is not None and not isinstance(policy.action_dist, BernoulliDistribution):
-            return NumpyChoiceActorCritic(policy, towers, layout)
-    return torch_actor_critic_for(policy)
-
-
 def torch_actor_critic_for(policy: Any) -> ActorCritic:
     layout = MaskLayout.of(policy.action_space)
-    if layout is not None and _chooses_like_stock(policy):
+    is_known = not isinstance(policy, RecurrentActorCriticPolicy) and _acts_like_stock(policy)
+    if layout is not None and is_known:
         return ChoiceActorCritic(policy, layout)
-    if hasattr(policy, "n_parts"):
-        if not (
-            _chooses_like_stock(policy) and type(policy.action_dist) is DiagGaussianDistribution
-        ):
-            raise no_parts(policy)
-        return NormalPartsActorCritic(policy)
-    return ActorCritic(policy)
+    if not hasattr(policy, "n_parts"):
+        return ActorCritic(policy)
+    if not (is_known and type(policy.action_dist) is DiagGaussianDistribution):
+        raise no_parts(policy)
+    return NormalPartsActorCritic(policy)
 
 
 def no_parts(policy: Any) -> InputError:
@@ -63,20 +42,12 @@ def no_parts(policy: Any) -> InputError:
 
 def recurs_like_stock(policy: Any) -> bool:
     """Whether `RecurrentActorCritic` gives this recurrent policy's own results."""
-    methods = (*_ACTION_METHODS, "_process_sequence", "predict_values")
-    return overridden(policy).isdisjoint(methods) and _has_stock_distribution(policy)
+    return _acts_like_stock(policy, "_process_sequence", "predict_values")
 
 
-def _chooses_like_stock(policy: Any) -> bool:
-    is_plain = not isinstance(policy, RecurrentActorCriticPolicy)
-    return (
-        is_plain
-        and overridden(policy).isdisjoint(_ACTION_METHODS)
-        and _has_stock_distribution(policy)
-    )
-
-
-def _has_stock_distribution(policy: Any) -> bool:
+def _acts_like_stock(policy: Any, *more_methods: str) -> bool:
+    if overridden(policy) & {*_ACTION_METHODS, *more_methods}:
+        return False
     distribution = getattr(policy, "action_dist", None)
     is_known = type(distribution).__module__.startswith(("stable_baselines3.", "sb3_contrib."))
     return is_known and is_stock(distribution)

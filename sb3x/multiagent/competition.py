@@ -1,22 +1,25 @@
 """Groups that play against each other, each with a learner of its own."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import torch as th
 from gymnasium import spaces
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.utils import safe_mean
 
+from sb3x.algorithms.base import stock_arguments
 from sb3x.algorithms.random_agent import RandomAgent
 from sb3x.envs.team.spaces import Roster
 from sb3x.errors import InputError, unknown
-from sb3x.multiagent.base import TeamAlgorithm, roster_of
+from sb3x.multiagent.base import TeamAlgorithm, TeamEnvLike, roster_of
 from sb3x.multiagent.learner import TeamLearner
 from sb3x.multiagent.outcome import Outcome
 from sb3x.networks.team.groups import GroupsPolicy, UniformActor, rows_of
 from sb3x.networks.team.policy import AGENT_KEYS, TeamPolicy
+from sb3x.state.named import state_keys
 
 
 class Competition(TeamAlgorithm):
@@ -28,16 +31,15 @@ class Competition(TeamAlgorithm):
         as in `functools.partial(MAPPO, gamma=0.95)`.
     """
 
-    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = dict.fromkeys(
-        ("MlpPolicy", "MultiInputPolicy"), TeamPolicy
-    )
     takes_boxes = True
     learners: dict[str, TeamLearner]
+    _UNSAVED = ("learners",)
+    _STATE = state_keys("learners", updates_by_group="_updates_by_group")
 
     def __init__(
         self,
         policy: str | type[BasePolicy],
-        env: Any,
+        env: TeamEnvLike,
         groups: Mapping[str, Callable[..., Any]] | None = None,
         stats_window_size: int = 100,
         tensorboard_log: str | None = None,
@@ -46,16 +48,7 @@ class Competition(TeamAlgorithm):
         device: th.device | str = "auto",
         _init_setup_model: bool = True,
     ) -> None:
-        super().__init__(
-            policy,
-            env,
-            learning_rate=0.0,
-            stats_window_size=stats_window_size,
-            tensorboard_log=tensorboard_log,
-            verbose=verbose,
-            seed=seed,
-            device=device,
-        )
+        super().__init__(**stock_arguments(BaseAlgorithm, locals()), learning_rate=0.0)
         self.groups = dict(groups or {})
         self._updates_by_group: dict[str, int] = {}
         if _init_setup_model:
@@ -158,12 +151,6 @@ class Competition(TeamAlgorithm):
             for name in learner._get_torch_save_params()[0][1:]
         ]
         return ["policy", *optimizers], []
-
-    def _running_state(self) -> list[str]:
-        return [*super()._running_state(), "learners", "_updates_by_group"]
-
-    def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "learners"]
 
 
 class _RandomGroup(TeamLearner):

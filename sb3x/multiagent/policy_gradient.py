@@ -3,8 +3,8 @@
 from typing import Any, Literal
 
 import torch as th
-from stable_baselines3.common.type_aliases import Schedule
 
+from sb3x.algorithms.base import with_defaults
 from sb3x.errors import unknown
 from sb3x.multiagent.rollout import TeamRolloutLearner
 from sb3x.networks.team.critics import CentralView, Critic
@@ -14,10 +14,7 @@ from sb3x.networks.team.policy import TeamPolicy
 
 
 class IAC(TeamRolloutLearner):
-    """An advantage actor-critic for each agent (IAC-V in Foerster et al. 2018).
-
-    :param team_reward: whether each agent learns from the team's reward, in place of its own
-    """
+    """An advantage actor-critic for each agent (IAC-V in Foerster et al. 2018)."""
 
     def __init__(self, *args: Any, team_reward: bool = False, **kwargs: Any) -> None:
         self.team_reward = team_reward
@@ -27,14 +24,7 @@ class IAC(TeamRolloutLearner):
 class IPPO(IAC):
     """PPO for each agent (de Witt et al. 2020, arXiv:2011.09533)."""
 
-    def __init__(
-        self,
-        *args: Any,
-        n_epochs: int = 5,
-        clip_range: float | Schedule | None = 0.2,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(*args, n_epochs=n_epochs, clip_range=clip_range, **kwargs)
+    __init__ = with_defaults(IAC, n_epochs=5, clip_range=0.2)
 
 
 class MAPPO(IPPO):
@@ -53,6 +43,8 @@ class VDAC(TeamRolloutLearner):
     """Value-decomposition actor-critic (Su, Adams and Beling 2021, arXiv:2007.12306).
 
     :param mixer: how the agents' values make the team's: their `sum`, or as in `qmix`
+    :param mixer_size: the width of QMIX's mixing network
+    :param hypernet_size: the width of the networks that give its weights
     """
 
     def __init__(
