@@ -1,5 +1,6 @@
 """What every sb3x algorithm shares: it finds the env's masks, and `predict` takes them."""
 
+import copy
 import inspect
 import io
 import os
@@ -26,6 +27,7 @@ from sb3x.fast.gate import Gate
 from sb3x.fast.numpy import numpy_runner
 from sb3x.files import written_aside
 from sb3x.networks.optimization import Descent
+from sb3x.networks.sets.base import SetBase
 from sb3x.signatures import spell_out
 from sb3x.state.named import Stateful, state_keys
 from sb3x.types import Masks, Observation, State
@@ -33,9 +35,12 @@ from sb3x.vec.factory import vectorize
 from sb3x.vec.foreign import make_seedable
 from sb3x.vec.mask_reader import MaskReader
 from sb3x.vec.monitor import monitored
+from sb3x.vec.row_moments import share_over_rows
 from sb3x.wrappers.mask_layout import MaskLayout
 from sb3x.wrappers.mask_source import MASK_KEY, observes_masks
 from sb3x.wrappers.zero_based import action_start
+
+_OWN_TO_A_COPY = ("_gate", "_runner", "_view")
 
 COMMON_STATE = state_keys(
     *("num_timesteps", "exploration_rate", "learning_starts", "trained_with_masks"),
@@ -107,7 +112,7 @@ class MaskedAlgorithm(BaseAlgorithm, Stateful):
     _runner: Any = None
     _require_finite = require_finite_step
     _STATE = COMMON_STATE
-    _UNSAVED: Any = ("_masks", "_masks_in_force", "_gate", "_runner", "_descend", "cuda_graph")
+    _UNSAVED: Any = (*_OWN_TO_A_COPY, "_masks", "_masks_in_force", "_descend", "cuda_graph")
     """What a zip must not hold. A subclass lists only its own."""
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -140,6 +145,11 @@ class MaskedAlgorithm(BaseAlgorithm, Stateful):
                 "predict() got (observation, info), which comes of mixing Gym API and VecEnv API. "
                 "Pass the observation alone."
             )
+        if isinstance(policy := self.policy, SetBase):
+            space = policy.layout.space_for(self.observation_space, observation)
+            if space is not self.observation_space:
+                arguments = observation, state, episode_start, deterministic, action_masks
+                return MaskedAlgorithm.predict(self.for_space(space), *arguments)
         if action_masks is None:
             action_masks = self._masks_in_force
         if action_masks is None:
@@ -158,6 +168,36 @@ class MaskedAlgorithm(BaseAlgorithm, Stateful):
         )
         start = action_start(self.action_space)
         return actions if start is None else actions + start, state
+
+    def for_space(self, observation_space: gym.Space[Any]) -> Self:
+        """A view of a model with a `SetPolicy`, with the same weights, that acts on other rows.
+
+        :param observation_space: like the model's own, but for its numbers of rows.
+        """
+        policy = self.policy
+        if not (
+            isinstance(policy, SetBase)
+            and policy.layout.fits(self.observation_space, observation_space)
+        ):
+            raise InputError(
+                f"The model reads {self.observation_space}, and cannot read {observation_space}."
+            )
+        # Choosing a view's paths takes longer than a step, so the last one is kept.
+        key = policy, self.num_timesteps, observation_space
+        if (kept := vars(self).get("_view")) is None or kept[0] != key:
+            view = copy.copy(self)
+            view.policy, view._descend = policy.for_space(observation_space), Descent()
+            view.observation_space, view.action_space = observation_space, view.policy.action_space
+            kept = self._view = key, view
+        return kept[1]
+
+    def set_env(self, env: GymEnv, force_reset: bool = True) -> None:
+        super().set_env(env, force_reset)
+        self._fit_normalizer()
+
+    def _fit_normalizer(self) -> None:
+        if isinstance(self.policy, SetBase) and self._vec_normalize_env is not None:
+            share_over_rows(self._vec_normalize_env, self.policy.layout)
 
     def save(
         self,
@@ -192,7 +232,7 @@ class MaskedAlgorithm(BaseAlgorithm, Stateful):
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy chooses its own paths, since these read the original's memory."""
-        return {k: v for k, v in vars(self).items() if k not in ("_gate", "_runner")}
+        return {k: v for k, v in vars(self).items() if k not in _OWN_TO_A_COPY}
 
     @cached_property
     def _descend(self) -> Descent:

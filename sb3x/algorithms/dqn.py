@@ -20,6 +20,7 @@ from sb3x.networks.optimization import Polyak
 from sb3x.networks.q_heads import make_head
 from sb3x.networks.q_policy import STAND_INS, QPolicy
 from sb3x.networks.q_runner import QRunner, masked_outputs, q_networks
+from sb3x.networks.sets.q_policy import SetQPolicy
 from sb3x.types import Masks
 
 _UPDATES_BETWEEN_CHECKS = 1000
@@ -44,7 +45,8 @@ class DQN(stable_baselines3.DQN, ReplayLearner):
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
-        name: STAND_INS[policy] for name, policy in stable_baselines3.DQN.policy_aliases.items()
+        **{name: STAND_INS[each] for name, each in stable_baselines3.DQN.policy_aliases.items()},
+        "SetPolicy": SetQPolicy,
     }
 
     predict = ReplayLearner.predict
@@ -184,7 +186,15 @@ class DQN(stable_baselines3.DQN, ReplayLearner):
         runner.finish_step(self._descend, by_output, self.max_grad_norm)
         return weighted_mean(losses, batch.weights), priorities, next_taken
 
+    def _explore(self, obs: PyTorchObs, masks: Masks | None, is_warming_up: bool) -> np.ndarray:
+        return super()._explore(obs, self._among_present(obs, masks), is_warming_up)
+
+    def _among_present(self, obs: PyTorchObs, masks: Masks | None) -> Masks | None:
+        is_on_sets = isinstance(self.policy, SetQPolicy)
+        return self.policy.among_present(obs, masks) if is_on_sets else masks  # type: ignore[operator]
+
     def _act(self, obs: PyTorchObs, masks: Masks | None, deterministic: bool) -> np.ndarray:
+        masks = masks if deterministic else self._among_present(obs, masks)
         outputs = self._runner.online(obs, is_noisy=not deterministic)
         q_values = self._on_host(self._head.q_values(outputs))
         actions = (q_values if masks is None else np.where(masks, q_values, -np.inf)).argmax(1)

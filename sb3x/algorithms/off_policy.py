@@ -179,6 +179,7 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
         if self.replay_buffer is None:
             self.replay_buffer = self._make_replay_buffer()
         self.policy = self._make_policy().to(self.device)
+        self._fit_normalizer()
         self._convert_train_freq()
         self._action_start = action_start(self.action_space)
         self._descend = make_descent(self.device, self.cuda_graph)

@@ -45,6 +45,7 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
         if self.env is not None and hasattr(self.policy_class, "read_env"):
             self.policy_kwargs = self.policy_class.read_env(self.env) | self.policy_kwargs
         super()._setup_model()
+        self._fit_normalizer()
         self._descend = make_descent(self.device, self.cuda_graph)
         self._gate.reset()
         self._gamma_at_setup = self.gamma

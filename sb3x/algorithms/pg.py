@@ -15,6 +15,7 @@ from sb3x.buffers.returns import ReturnBacklog
 from sb3x.errors import InputError, notify
 from sb3x.losses.policy_gradient import ReinforceObjective
 from sb3x.networks.actor_only import ActorCnnPolicy, ActorPolicy, MultiInputActorPolicy
+from sb3x.networks.sets.policy import ActorSetPolicy
 from sb3x.state.named import state_keys
 
 _SPACES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
@@ -34,6 +35,7 @@ class PG(MaskedOnPolicy):
         "MlpPolicy": ActorPolicy,
         "CnnPolicy": ActorCnnPolicy,
         "MultiInputPolicy": MultiInputActorPolicy,
+        "SetPolicy": ActorSetPolicy,
     }
     _UNSAVED = ("_backlog", "_backlog_ends_at")
     _STATE = state_keys(backlog="_backlog", backlog_ends_at="_backlog_ends_at")

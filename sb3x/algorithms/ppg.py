@@ -19,6 +19,7 @@ from sb3x.errors import InputError
 from sb3x.losses.ppg import AuxiliaryTerms, auxiliary_loss, choices_kl, normals_kl
 from sb3x.networks.actor_critic import ChoiceHead, latent_and_values, unchecked_distributions
 from sb3x.networks.optimization import Descent
+from sb3x.networks.sets.encoder import summary_of
 from sb3x.state.named import state_keys
 
 
@@ -139,7 +140,7 @@ class PPG(PPO):
         else:
             distribution = head(latent, batch.action_masks).log_probs
         # PerAssetPolicy has a row of features for each asset.
-        actor_values = self.aux_value_net(latent).view(len(latent), -1).mean(dim=1)
+        actor_values = self.aux_value_net(summary_of(latent)).view(len(latent), -1).mean(dim=1)
         return distribution, actor_values, values.flatten()
 
     def _normal(self, latent: th.Tensor) -> th.distributions.Normal:

@@ -14,6 +14,7 @@ from sb3x.losses.policy_gradient import Terms
 from sb3x.losses.ppo import ClippedObjective, approximate_kl, clip_fraction
 from sb3x.networks.actor_critic import ActorCritic
 from sb3x.networks.per_asset import MaskablePerAssetPolicy, PerAssetPolicy
+from sb3x.networks.sets.policy import MaskableSetPolicy, SetPolicy
 from sb3x.networks.tilt_policy import MaskableTiltPolicy, TiltPolicy
 
 
@@ -105,6 +106,7 @@ class PPO(ClippedUpdate, stable_baselines3.PPO):
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
         **stable_baselines3.PPO.policy_aliases,
         "PerAssetPolicy": PerAssetPolicy,
+        "SetPolicy": SetPolicy,
         "TiltPolicy": TiltPolicy,
     }
 
@@ -121,6 +123,7 @@ class MaskablePPO(ClippedUpdate, sb3_contrib.MaskablePPO):
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
         **sb3_contrib.MaskablePPO.policy_aliases,
         "PerAssetPolicy": MaskablePerAssetPolicy,
+        "SetPolicy": MaskableSetPolicy,
         "TiltPolicy": MaskableTiltPolicy,
     }
 

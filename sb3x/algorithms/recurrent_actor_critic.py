@@ -19,6 +19,7 @@ from sb3x.fast import direct
 from sb3x.fast.gate import call_as
 from sb3x.networks.actor_critic import ActorCritic, ChoiceHead
 from sb3x.networks.recurrent import State
+from sb3x.networks.sets.encoder import summary_of, with_summary
 from sb3x.types import Masks
 from sb3x.wrappers.mask_layout import MaskLayout
 
@@ -104,14 +105,15 @@ class SequenceActorCritic(RecurrentActorCritic):
         obs, is_batch = policy.obs_to_tensor(observation)
         features = policy.extract_features(obs)
         features = features if policy.share_features_extractor else features[0]
+        inputs = summary_of(features)
         if state is None:
             n_layers, _, width = policy.lstm_hidden_state_shape
-            state = np.zeros((2, n_layers, len(features), width))
-        state = tuple(features.new_tensor(part) for part in state)
+            state = np.zeros((2, n_layers, len(inputs), width))
+        state = tuple(inputs.new_tensor(part) for part in state)
         if start is not None:
-            state = _restarted(state, features.new_tensor(start))
-        memory, state = direct.recurrent_step(policy.lstm_actor, features, state)
-        latent = policy.mlp_extractor.forward_actor(memory)
+            state = _restarted(state, inputs.new_tensor(start))
+        memory, state = direct.recurrent_step(policy.lstm_actor, inputs, state)
+        latent = policy.mlp_extractor.forward_actor(with_summary(features, memory))
         actions = self._head.choose(latent, masks, deterministic)
         return actions if is_batch else actions.squeeze(0), tuple(s.cpu().numpy() for s in state)
 
@@ -122,12 +124,16 @@ class SequenceActorCritic(RecurrentActorCritic):
         policy: Any = self.policy
         features = policy.extract_features(obs)
         for_actor, for_critic = (features,) * 2 if policy.share_features_extractor else features
-        memory_pi, state_pi = unroll(policy.lstm_actor, for_actor, states.pi)
+        memory_pi, state_pi = unroll(policy.lstm_actor, summary_of(for_actor), states.pi)
         if policy.lstm_critic is not None:
-            memory_vf, state_vf = unroll(policy.lstm_critic, for_critic, states.vf)
+            memory_vf, state_vf = unroll(policy.lstm_critic, summary_of(for_critic), states.vf)
         else:
             memory_vf = memory_pi.detach() if policy.shared_lstm else policy.critic(for_critic)
             state_vf = state_pi
+        memory_pi, memory_vf = (
+            with_summary(for_actor, memory_pi),
+            with_summary(for_critic, memory_vf),
+        )
         values = policy.value_net(policy.mlp_extractor.forward_critic(memory_vf))
         return policy.mlp_extractor.forward_actor(memory_pi), values, RNNStates(state_pi, state_vf)
 

@@ -16,6 +16,7 @@ from sb3x.algorithms.recurrent_actor_critic import RecurrentActorCritic, Sequenc
 from sb3x.buffers.recurrent import DictSequenceBuffer, SequenceBuffer
 from sb3x.buffers.rollout import Epoch
 from sb3x.networks.recurrent import MultiInputRecurrentPolicy, RecurrentCnnPolicy, RecurrentPolicy
+from sb3x.networks.sets.recurrent import RecurrentSetPolicy
 from sb3x.state.named import state_keys
 from sb3x.types import Masks
 
@@ -33,6 +34,7 @@ class RecurrentPPO(ClippedUpdate, sb3_contrib.RecurrentPPO):
         "MlpPolicy": RecurrentPolicy,
         "CnnPolicy": RecurrentCnnPolicy,
         "MultiInputPolicy": MultiInputRecurrentPolicy,
+        "SetPolicy": RecurrentSetPolicy,
     }
 
     policy: Any

@@ -11,7 +11,9 @@ maskable_ppo:
   policy: {net_arch: list dict None, activation_fn: class, ortho_init: bool,
     features_extractor_class: class, features_extractor_kwargs: dict None,
     share_features_extractor: bool, normalize_images: bool, optimizer_class: class,
-    optimizer_kwargs: dict None, sparsity: float, lot_size: float None, n_decisions: int}
+    optimizer_kwargs: dict None, encoder: =pooled =attention, n_heads: int, sets: object str None,
+    present: object str int None, edges: object str bool None, points_at: object str bool None,
+    per_row: int None, sparsity: float, lot_size: float None, n_decisions: int}
 ppo:
   like: maskable_ppo
   own: {batch_size: [int, 64], use_sde: [bool, false], sde_sample_freq: [int, -1]}
@@ -29,7 +31,9 @@ recurrent_ppo:
     features_extractor_kwargs: dict None, share_features_extractor: bool, normalize_images: bool,
     optimizer_class: class, optimizer_kwargs: dict None, lstm_hidden_size: int, n_lstm_layers: int,
     shared_lstm: bool, enable_critic_lstm: bool, lstm_kwargs: dict None, rnn_type: =lstm =gru,
-    memory_span: int None}
+    memory_span: int None, encoder: =pooled =attention, n_heads: int, sets: object str None,
+    present: object str int None, edges: object str bool None, points_at: object str bool None,
+    per_row: int None}
 ppg:
   like: ppo
   own: {learning_rate: [float function, 0.0005], n_steps: [int, 256], n_epochs: [int, 1],
@@ -46,7 +50,9 @@ a2c:
   policy: {net_arch: list dict None, activation_fn: class, ortho_init: bool, log_std_init: float,
     full_std: bool, use_expln: bool, squash_output: bool, features_extractor_class: class,
     features_extractor_kwargs: dict None, share_features_extractor: bool, normalize_images: bool,
-    optimizer_class: class, optimizer_kwargs: dict None, sparsity: float, lot_size: float None,
+    optimizer_class: class, optimizer_kwargs: dict None, encoder: =pooled =attention, n_heads: int,
+    sets: object str None, present: object str int None, edges: object str bool None,
+    points_at: object str bool None, per_row: int None, sparsity: float, lot_size: float None,
     n_decisions: int}
 pg:
   own: {learning_rate: [float function, 0.003], n_steps: [int, 256], gamma: [float, 0.99],
@@ -56,7 +62,9 @@ pg:
   policy: {net_arch: list dict None, activation_fn: class, ortho_init: bool, log_std_init: float,
     full_std: bool, use_expln: bool, squash_output: bool, features_extractor_class: class,
     features_extractor_kwargs: dict None, share_features_extractor: bool, normalize_images: bool,
-    optimizer_class: class, optimizer_kwargs: dict None}
+    optimizer_class: class, optimizer_kwargs: dict None, encoder: =pooled =attention, n_heads: int,
+    sets: object str None, present: object str int None, edges: object str bool None,
+    points_at: object str bool None, per_row: int None}
 dqn:
   own: {learning_rate: [float function, 0.0001], buffer_size: [int, 1000000],
     learning_starts: [int, 100], batch_size: [int, 32], tau: [float, 1.0], gamma: [float, 0.99],
@@ -72,7 +80,9 @@ dqn:
     v_max: [float, 10.0], n_quantiles: [int, 200], cuda_graph: [bool, false]}
   policy: {net_arch: list None, activation_fn: class, features_extractor_class: class,
     features_extractor_kwargs: dict None, normalize_images: bool, optimizer_class: class,
-    optimizer_kwargs: dict None}
+    optimizer_kwargs: dict None, encoder: =pooled =attention, n_heads: int, sets: object str None,
+    present: object str int None, edges: object str bool None, points_at: object str bool None,
+    per_row: int None}
 double_dqn:
   like: dqn
   own: {double: [bool, true]}

@@ -78,6 +78,8 @@ def _known_type(name: str, argument: Argument, towers: Sequence[set[str]]) -> An
     kinds = argument.kinds.split()
     if name in ("net_arch", "head_arch"):
         types = [_widths(towers) if towers else list[Count]]
+    elif name in ("sets", "present", "edges", "points_at"):  # `SetPolicy` holds them to the env.
+        return Any
     elif "function" in kinds:
         types = [NonNegative | Schedule if name == "noise_std" else Schedule]
     elif name in _OWN_TYPES and len(kinds) > 1:

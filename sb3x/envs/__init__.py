@@ -13,6 +13,7 @@ from sb3x.envs.task import Task
 
 if TYPE_CHECKING:
     from sb3x.envs.doom.env import DoomEnv
+    from sb3x.envs.jobshop import JobShopEnv
     from sb3x.envs.platform import PlatformEnv
     from sb3x.envs.portfolio.env import (
         PortfolioContinuousEnv,
@@ -21,10 +22,12 @@ if TYPE_CHECKING:
     )
     from sb3x.envs.sampling import SamplingEnv
     from sb3x.envs.starcraft.adapter import StarCraftEnv
+    from sb3x.envs.tsp import TSPEnv
 
 __all__ = [
     "BatchedEnv",
     "DoomEnv",
+    "JobShopEnv",
     "PlatformEnv",
     "PortfolioContinuousEnv",
     "PortfolioDiscreteEnv",
@@ -32,6 +35,7 @@ __all__ = [
     "SamplingEnv",
     "Simulator",
     "StarCraftEnv",
+    "TSPEnv",
     "Task",
 ]
 
@@ -41,6 +45,8 @@ ENTRY_POINTS = {
     "PortfolioContinuous-v0": "sb3x.envs.portfolio.env:PortfolioContinuousEnv",
     "Platform-v0": "sb3x.envs.platform:PlatformEnv",
     "Sampling-v0": "sb3x.envs.sampling:SamplingEnv",
+    "TSP-v0": "sb3x.envs.tsp:TSPEnv",
+    "JobShop-v0": "sb3x.envs.jobshop:JobShopEnv",
     "MPESpread-v0": "sb3x.envs.mpe.env:SpreadEnv",
     "MPEPush-v0": "sb3x.envs.mpe.env:PushEnv",
     "MPEAdversary-v0": "sb3x.envs.mpe.env:AdversaryEnv",

@@ -41,23 +41,28 @@ class QNetwork(BasePolicy):
         self.head, self.features_dim = head, features_dim
         self.net_arch, self.activation_fn = net_arch, activation_fn
         self.dueling, self.noisy_std = dueling, noisy_std
-        n_actions, widths = int(action_space.n), [features_dim, *net_arch]
-        linear: LinearMaker = nn.Linear
-        if noisy_std is not None:
-            linear = partial(NoisyLinear, initial_std=noisy_std)
-        if dueling:
-            self.q_net = dueling_mlp(widths, n_actions, head.size, linear, activation_fn)
-        else:
-            self.q_net = mlp([*widths, n_actions * head.size], linear, activation_fn)
-        self._shape = (-1, n_actions, head.size)
+        self._shape = (-1, int(action_space.n), head.size)
+        self.q_net = self._make_layers()
         self._noisy_layers = [m for m in self.q_net.modules() if isinstance(m, NoisyLinear)]
+
+    def _make_layers(self) -> nn.Module:
+        (_, n_actions, size), widths = self._shape, [self.features_dim, *self.net_arch]
+        linear: LinearMaker = nn.Linear
+        if self.noisy_std is not None:
+            linear = partial(NoisyLinear, initial_std=self.noisy_std)
+        if self.dueling:
+            return dueling_mlp(widths, n_actions, size, linear, self.activation_fn)
+        return mlp([*widths, n_actions * size], linear, self.activation_fn)
+
+    def _by_action(self, outputs: th.Tensor) -> th.Tensor:
+        return outputs.view(self._shape)
 
     def outputs(self, obs: PyTorchObs, is_noisy: bool) -> th.Tensor:
         """What the head reads: `[batch, actions, size]`."""
         for layer in self._noisy_layers:
             if layer.is_noisy != is_noisy:
                 layer.is_noisy = is_noisy
-        return direct.run(self.q_net, direct.features(self, obs)).view(self._shape)
+        return self._by_action(direct.run(self.q_net, direct.features(self, obs)))
 
     def watched_outputs(self, obs: PyTorchObs, is_noisy: bool) -> th.Tensor:
         """`outputs`, by way of the hooks. Those see Q-values, or else `[batch, size, actions]`."""

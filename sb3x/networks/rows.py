@@ -21,10 +21,22 @@ def array_module(values: Any) -> Any:
     return np if isinstance(values, np.ndarray) else th
 
 
+def row_mean(rows: Any, shares: Any) -> Any:
+    """`[feature, batch]`. `shares` is `[row, batch]`, and sums to 1."""
+    return (rows * shares).sum(axis=1)
+
+
 def split_off_mean(rows: Any, shares: Any) -> tuple[Any, Any]:
-    """The rows less their mean, and that mean. `shares` is `[row, batch]`, and sums to 1."""
-    mean = (rows * shares).sum(axis=1)
+    """The rows less their mean, and that mean."""
+    mean = row_mean(rows, shares)
     return rows - mean[:, None], mean
+
+
+def row_units(weight: Any, rows: Any, context: Any) -> Any:
+    """The same weights on every row, plus a `[unit, batch]` term that all rows share."""
+    n_features, n_rows, size = rows.shape
+    units = weight @ rows.reshape(n_features, n_rows * size)
+    return units.reshape(weight.shape[0], n_rows, size) + context[:, None]
 
 
 class RowLayer(nn.Module):
@@ -66,9 +78,8 @@ class RowNet(nn.Module):
         """`[row, batch]`, from what `split_off_mean` gives."""
         n_features, n_rows, size = differences.shape
         flat = differences.reshape(n_features, n_rows * size)
-        width = len(self.own)
-        units = (self.own @ flat).reshape(width, n_rows, size) + self.context(mean)[:, None]
-        hidden = self.hidden(units.reshape(width, n_rows * size))
+        units = row_units(self.own, differences, self.context(mean))
+        hidden = self.hidden(units.reshape(len(units), n_rows * size))
         return (self.linear[None] @ flat + self.gain * self.signs[None] @ hidden).reshape(-1, size)
 
     def input_weights(self) -> list[tuple[nn.Parameter, float]]:

@@ -23,6 +23,7 @@ from sb3x.config.run_config import Call
 from sb3x.errors import InputError, MaskError, notify
 from sb3x.files import written_aside
 from sb3x.multiagent.competition import Competition
+from sb3x.networks.sets.base import SetBase
 from sb3x.run.env_source import task_of, wrap
 from sb3x.run.normalization import ObservationScaler
 from sb3x.vec.adaptation import Adaptation
@@ -157,6 +158,11 @@ class Agent:
         if self.is_resizable and (shape := venv.observation_space.shape):
             return self._resize(shape[-1], venv)
         ours, theirs = self.adaptation, Adaptation.of(venv)
+        model: Any = self.model
+        if isinstance(model.policy, SetBase) and venv.observation_space != model.observation_space:
+            view, start = model.for_space(venv.observation_space), ours.action_start
+            start = None if start is None else theirs.action_start
+            return replace(self, model=view, adaptation=Adaptation(action_start=start))
         for name in ("actions", "observations"):
             trained, given = getattr(ours, name), getattr(theirs, name)
             if trained and given and not same_structure(trained.space, given.space):

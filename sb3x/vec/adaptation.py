@@ -43,9 +43,10 @@ class Adaptation:
         """Format 1 has only `action_start`."""
         actions, observations = stored.get("actions"), stored.get("observations")
         layout_class = BoxLayout if stored.get("actions_as_box") else ChoiceLayout
+        limits = stored.get("padding") or {}
         return cls(
             actions and layout_class(space_from_json(actions)),
-            observations and ObservationLayout(space_from_json(observations)),
+            observations and ObservationLayout(space_from_json(observations), **limits),
             None if stored.get("action_start") is None else np.array(stored["action_start"]),
         )
 
@@ -55,6 +56,7 @@ class Adaptation:
             "actions": self.actions and space_to_json(self.actions.space),
             "actions_as_box": isinstance(self.actions, BoxLayout),
             "observations": self.observations and space_to_json(self.observations.space),
+            "padding": self.observations and self.observations.limits,
         }
 
     def encode(self, action: Any) -> Any:
@@ -79,7 +81,8 @@ class Adaptation:
             space, dropped = self.observations.flat_space, self.observations.dropped
             form = str(space)
             if isinstance(space, gym.spaces.Dict):
-                form = f"a Dict of {list(space)}, for MultiInputPolicy"
+                policy = "SetPolicy" if self.observations.paddings else "MultiInputPolicy"
+                form = f"a Dict of {list(space)}, for {policy}"
             sentences.append(f"The env's observations are flattened to {form}.")
             if dropped:
                 sentences.append(f"Text is dropped, so no policy sees {', '.join(dropped)}.")

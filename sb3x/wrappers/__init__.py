@@ -4,6 +4,7 @@ from sb3x.wrappers.action_masker import ActionMasker
 from sb3x.wrappers.atari import AtariFrames
 from sb3x.wrappers.flatten_action import FlattenAction
 from sb3x.wrappers.frames import FrameSkip, FrameStack, PreprocessFrame
+from sb3x.wrappers.observation_layout import PadObservation
 
 __all__ = [
     "ActionMasker",
@@ -11,5 +12,6 @@ __all__ = [
     "FlattenAction",
     "FrameSkip",
     "FrameStack",
+    "PadObservation",
     "PreprocessFrame",
 ]

@@ -18,6 +18,12 @@ def space_to_json(space: Any) -> dict[str, Any]:
             return {"type": "Dict", "parts": [[key, space_to_json(p)] for key, p in space.items()]}
         case spaces.Tuple():
             return {"type": "Tuple", "parts": [space_to_json(part) for part in space]}
+        case spaces.Sequence():
+            items = space_to_json(space.feature_space)
+            return {"type": "Sequence", "items": items, "stack": space.stack}
+        case spaces.Graph():
+            edges = None if space.edge_space is None else space_to_json(space.edge_space)
+            return {"type": "Graph", "nodes": space_to_json(space.node_space), "edges": edges}
         case spaces.Box():
             kind, arrays = "Box", {"low": space.low, "high": space.high}
         case spaces.Discrete():
@@ -39,6 +45,11 @@ def space_from_json(stored: dict[str, Any]) -> Space[Any]:
             return spaces.Dict([(key, space_from_json(part)) for key, part in stored["parts"]])
         case "Tuple":
             return spaces.Tuple(map(space_from_json, stored["parts"]))
+        case "Sequence":
+            return spaces.Sequence(space_from_json(stored["items"]), stack=stored["stack"])
+        case "Graph":
+            parts: Any = [stored[k] and space_from_json(stored[k]) for k in ("nodes", "edges")]
+            return spaces.Graph(*parts)
         case "Box":
             low, high = np.array(stored["low"], dtype), np.array(stored["high"], dtype)
             return spaces.Box(low, high, dtype=dtype)

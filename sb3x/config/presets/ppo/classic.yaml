@@ -8,6 +8,21 @@ default:
     n_steps: 256
     batch_size: 128
     n_epochs: 10
+  policies:
+    SetPolicy:
+      n_envs: 64
+      n_timesteps: 400_000
+      # Instances differ more than models do, so few episodes would pick a model by luck.
+      eval_episodes: 128
+      eval_every: 50_000
+      model_choice: late
+      hyperparams:
+        learning_rate: lin_5e-3
+        n_steps: 32
+        batch_size: 256
+        n_epochs: 2
+        gae_lambda: 0.85
+        ent_coef: 0.01
   algos:
     ppg:
       hyperparams: &phases
