@@ -23,7 +23,7 @@ class Knapsack(gym.Env):
         self.capacity = max(n_items / 4, 1.0)
         self.action_space = spaces.Discrete(n_items)  # As many options as rows: it picks a row.
         self.observation_space = spaces.Dict(
-            items=spaces.Box(0.0, 1.0, (n_items, 2), np.float32),  # A row each: weight and value.
+            goods=spaces.Box(0.0, 1.0, (n_items, 2), np.float32),  # A row each: weight and value.
             present=spaces.MultiBinary(n_items),  # The policy ignores the rows that have a 0 here.
             room=spaces.Box(0.0, np.inf, (1,), np.float32),  # Every row gets to see a flat part.
         )
@@ -52,7 +52,7 @@ class Knapsack(gym.Env):
 
     def _observe(self) -> Observation:
         return {
-            "items": self.items.copy(),
+            "goods": self.items.copy(),
             "present": self.fits.astype(np.int8),
             "room": np.array([max(self.room, 0.0)], np.float32),
         }
@@ -60,10 +60,10 @@ class Knapsack(gym.Env):
 
 def best_ratio(observation: Observation, mask: np.ndarray) -> int:
     """The rule to beat: of the items that fit, the one with the most value for its weight."""
-    weights, values = observation["items"].T
+    weights, values = observation["goods"].T
     return int(np.where(mask, values / (weights + 1e-9), -1.0).argmax())
 
 
 def most_valuable(observation: Observation, mask: np.ndarray) -> int:
     """A poorer rule, for --imitate to start from."""
-    return int(np.where(mask, observation["items"][:, 1], -1.0).argmax())
+    return int(np.where(mask, observation["goods"][:, 1], -1.0).argmax())

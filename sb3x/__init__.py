@@ -24,6 +24,7 @@ if TYPE_CHECKING:
         Rainbow,
     )
     from sb3x.algorithms.evaluation import EvalCallback, evaluate_policy
+    from sb3x.algorithms.imitation import imitate
     from sb3x.algorithms.pdqn import MPDQN, PDQN, SPDQN
     from sb3x.algorithms.pg import PG
     from sb3x.algorithms.ppg import PPG
@@ -106,6 +107,7 @@ __all__ = [
     "compare",
     "envs",
     "evaluate_policy",
+    "imitate",
     "load",
     "load_prices",
     "make_vec_env",
@@ -122,6 +124,7 @@ _HOMES = {
     "Competition": "sb3x.multiagent.competition",
     "HerReplayBuffer": "stable_baselines3",
     "TeamEnv": "sb3x.envs.team.env",
+    "imitate": "sb3x.algorithms.imitation",
     "load": "sb3x.run.stored",
     "load_prices": "sb3x.prices",
     "make_vec_env": "sb3x.vec.factory",

@@ -32,6 +32,7 @@ Options = Mapping[str, Any]
 _SETTINGS = (
     *("n_timesteps", "n_envs", "device", "env_kwargs", "hyperparams", "groups", "config"),
     *("callback", "log_writer", "init_from", "checkpoint_every", "keep_checkpoints"),
+    *("imitate", "rule"),
 )
 """The keywords of `train` that `sweep` and `tune` take too."""
 _SCORES = ("mean_return", "std_return", "timesteps", "train_seconds")
@@ -52,6 +53,8 @@ def train(
     callback: Any = None,
     log_writer: Any = None,
     init_from: PathLike | None = None,
+    imitate: Any = None,
+    rule: str | Callable[..., Any] | None = None,
     checkpoint_every: int | None = None,
     keep_checkpoints: int | None = None,
     run_dir: PathLike | None = None,
@@ -79,6 +82,9 @@ def train(
     :param callback: one or more SB3 callbacks, or classes or functions that make them.
     :param log_writer: one or more further logs: `stdout`, `json`, or a `KVWriter` or its class.
     :param init_from: a run whose best model gives the first weights and normalisation.
+    :param imitate: a rule or recorded steps, as `sb3x.imitate` takes them, to copy first.
+    :param rule: a function of an observation and its mask, or `file.py:name`, to score beside the
+        agent; by default the one that it imitates.
     :param checkpoint_every: the steps between checkpoints; by default there is one each minute.
     :param keep_checkpoints: how many of the newest to keep: 3 by default, and 0 writes none.
     :param run_dir: the run folder, which must be new or empty; by default a new one under `runs/`.
@@ -151,6 +157,8 @@ class Run:
         seed: int | None = None,
         env_kwargs: Options | None = None,
         video: PathLike | None = None,
+        rule: str | Callable[..., Any] | None = None,
+        best_of: int | None = None,
         env: Env | None = None,
         algo: Algo | None = None,
     ) -> dict[str, Any]:
@@ -161,13 +169,20 @@ class Run:
         :param seed: that of the episodes; by default the run's.
         :param env_kwargs: the env's arguments, over those of the run.
         :param video: an .mp4 or a .gif file in which to record the episodes.
+        :param rule: a function of an observation and its mask, or `file.py:name`, to score on the
+            same episodes; by default the run's.
+        :param best_of: play each instance this many times, first greedily and then by sampling,
+            and keep the best. The result then has each one's `returns` and `actions`.
         :param env: an env in place of the run's. A plain zip needs one.
         :param algo: the class that loads the model; by default the one that saved it.
         """
         from sb3x.run.evaluate import evaluate_run
 
-        names = layer_of(env=env, algo=algo)
-        return evaluate_run(self.path, model, episodes, seed, _exact(env_kwargs), video, **names)
+        if best_of is not None and video is not None:
+            raise InputError("--video films one try of each episode, so it takes no --best-of.")
+        tries = None if best_of is None else _count("best_of", best_of)
+        names, kwargs = layer_of(env=env, algo=algo, rule=rule), _exact(env_kwargs)
+        return evaluate_run(self.path, model, episodes, seed, kwargs, video, tries, **names)
 
     def backtest(
         self,

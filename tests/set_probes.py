@@ -15,7 +15,7 @@ class Largest(gym.Env):
         self.n_rows, self.length = n_rows, length
         self.action_space = spaces.Discrete(n_rows + 1)
         self.observation_space = spaces.Dict(
-            items=spaces.Box(-np.inf, np.inf, (n_rows, 2), np.float32),
+            cards=spaces.Box(-np.inf, np.inf, (n_rows, 2), np.float32),
             present=spaces.MultiBinary(n_rows),
             bar=spaces.Box(0, 1, (1,), np.float32),
         )
@@ -29,7 +29,7 @@ class Largest(gym.Env):
         present = self.np_random.random(self.n_rows) < 0.7
         present[self.np_random.integers(self.n_rows)] = True
         self.shown = {
-            "items": self.np_random.random((self.n_rows, 2), np.float32),
+            "cards": self.np_random.random((self.n_rows, 2), np.float32),
             "present": present.astype(np.int8),
             "bar": self.np_random.random(1, np.float32),
         }
@@ -45,7 +45,7 @@ class Largest(gym.Env):
 
 
 def largest(observation, mask):
-    return np.where(mask, np.append(observation["items"][:, 0], observation["bar"]), -1).argmax()
+    return np.where(mask, np.append(observation["cards"][:, 0], observation["bar"]), -1).argmax()
 
 
 def first_legal(observation, mask):

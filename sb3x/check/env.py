@@ -25,7 +25,7 @@ from sb3x.envs.team.spaces import Roster, is_team
 from sb3x.errors import InputError
 from sb3x.objects import plain_name
 from sb3x.page import plain_table
-from sb3x.run.build import fitting_policy
+from sb3x.run.build import fitting_policy, set_advice
 from sb3x.run.env_source import EnvSource
 from sb3x.user_code import blamed_on, describe_error
 from sb3x.vec.adaptation import Adaptation, action_layout_of
@@ -132,6 +132,8 @@ def _describe_training(env: gym.Env, report: Report) -> None:
     policy = fitting_policy(venv.observation_space)
     algorithms = [a for a in algorithms if policy in find_algorithm(a).load_class().policy_aliases]
     report.facts["Algorithms"] = ", ".join(algorithms) or "none"
+    if advice := set_advice(venv):
+        report.facts["Policy"] = advice
     if not algorithms:
         raise Fault(f"No algorithm takes actions in {venv.action_space}.")
     if isinstance(space := venv.action_space, gym.spaces.Box) and not space.is_bounded():

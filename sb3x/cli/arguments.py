@@ -54,6 +54,8 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
     add_list(parser, "--callback", "CODE", "SB3 callbacks, as file.py:Class or module:Class")
     add_list(parser, "--log-writer", "NAME", "further logs: stdout, json, or a KVWriter's class")
     add("--init-from", type=Path, metavar="RUN", help="start from its weights and normalisation")
+    add("--imitate", metavar="CODE", help="first copy a rule, as file.py:rule, or an .npz of steps")
+    add("--rule", metavar="CODE", help="score file.py:rule beside the agent")
     add("--checkpoint-every", type=whole_number, metavar="STEPS", help="by default each minute")
     add("--keep-checkpoints", type=whole_number, metavar="N", help="3 by default; 0 writes none")
 

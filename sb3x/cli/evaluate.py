@@ -14,6 +14,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--seed", type=whole_number, help="by default the run's")
     add_pairs(parser, "--env-kwargs", "the env's arguments, over those of the run")
     add("--video", metavar="FILE", help="record the episodes as an .mp4 or a .gif")
+    add("--rule", metavar="CODE", help="score file.py:rule on the same episodes")
+    tries = "keep the best of N tries of each instance; --json gives its actions"
+    add("--best-of", type=whole_number, metavar="N", help=tries)
     add_json(parser)
 
 

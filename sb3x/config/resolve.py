@@ -27,6 +27,7 @@ from sb3x.user_code import reference_to
 _RUN_SETTINGS = (
     *("preset", "policy", "n_envs", "n_timesteps", "wrappers", "normalize", "model_choice"),
     *("stop_at_return", "stop_at_eval_return", "eval_every", "eval_episodes", "eval_max_steps"),
+    *("imitate_steps", "imitate_updates"),
 )
 _TEXT = (str, int, float, bool, type(None), datetime.date)
 _MOST_CHARACTERS = 100_000
@@ -57,6 +58,8 @@ def as_text(value: Any, key: Any, is_exact: bool = False) -> Any:
         value = os.fspath(value)
     if type(value) in _TEXT:
         return value
+    if name in ("imitate", "rule") and not is_exact:
+        return reference_to(value)
     is_short = not is_exact or len(repr(value)) < _MOST_CHARACTERS
     if type(value) is dict and is_short and all(type(each) in _TEXT for each in value):
         return {each: as_text(item, each, is_exact) for each, item in value.items()}

@@ -14,6 +14,7 @@ _FREE = {
     *_ENDS,
     *("format_version", "device", "checkpoint_every", "keep_checkpoints"),
     *("eval_every", "eval_episodes", "eval_max_steps", "model_choice", "callbacks", "log_writers"),
+    "rule",
     "hyperparams.cuda_graph",  # It goes with the device.
     *("env_kwargs.prices", "env_kwargs.features"),  # They may move: their contents are checked.
 }
@@ -21,6 +22,7 @@ _FREE = {
 _BUILT_IN = {
     *NET_SHAPING,
     *("algo", "env", "seed", "policy", "groups", "n_envs", "init_from"),
+    *("imitate", "imitate_steps", "imitate_updates"),
     *("normalize.norm_obs", "normalize.norm_reward"),
     *("buffer_size", "prioritized", "priority_alpha", "n_policy_iterations", "noise_type"),
     *("use_rms_prop", "rms_prop_eps", "stats_window_size"),
@@ -79,5 +81,7 @@ def _moved(value: Any) -> Any:
         return {_moved(key): _moved(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_moved(item) for item in value]
-    is_file = isinstance(value, str) and (".py:" in value or value.lower().endswith(".cfg"))
+    is_file = isinstance(value, str) and (
+        ".py:" in value or value.lower().endswith((".cfg", ".npz"))
+    )
     return Path(value).name if is_file else value

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, SerializerFunctionWrapHandler, mode
 from sb3x import objects
 from sb3x.config import yaml_text
 from sb3x.config.algorithm import Algorithm, find_class
-from sb3x.config.fields import Count, Integer, Number, Positive, Settings, validate
+from sb3x.config.fields import Count, Integer, Number, Positive, Reference, Settings, validate
 from sb3x.config.registry import find_algorithm
 from sb3x.errors import InputError
 from sb3x.files import written_aside
@@ -25,6 +25,7 @@ NET_SHAPING = {
 }
 """The hyperparameters that saved weights depend on."""
 _NEWER_KEYS = {"model_choice", "callbacks", "log_writers", "init_from"}
+_NEWER_KEYS |= {"imitate", "imitate_steps", "imitate_updates", "rule"}
 
 Call = str | dict[str, Any]
 """`module:Class` or `file.py:Class`, alone or as the one key of a mapping to its arguments."""
@@ -127,6 +128,13 @@ class RunConfig(Settings):
     """Beside `progress.csv` and TensorBoard: SB3's by name, or `KVWriter`s."""
     init_from: str | None = None
     """A run whose best model gives the first weights and normalisation."""
+    imitate: str | None = None
+    """A rule, or an .npz file of recorded steps, that the policy first learns to copy."""
+    imitate_steps: Count | None = None
+    imitate_updates: Count | None = None
+    """These two are `sb3x.imitate`'s `n_timesteps` and `n_updates`."""
+    rule: Reference | None = None
+    """One that is scored beside the agent; by default the one that it imitates."""
 
     @classmethod
     def read(cls, run: Path) -> "RunConfig":
@@ -167,7 +175,9 @@ class RunConfig(Settings):
             # A scenario may be a name, which a folder here may share by chance.
             if isinstance(path, str) and (name != "scenario" or path.lower().endswith(".cfg")):
                 values["env_kwargs"][name] = _absolute(path)
-        values |= {"init_from": _absolute(self.init_from)} if self.init_from else {}
+        values |= {
+            key: _absolute(values[key]) for key in ("init_from", "imitate") if values.get(key)
+        }
         return check_config(values, is_resolved=True)
 
     @model_serializer(mode="wrap")

@@ -1,5 +1,6 @@
 """The last stage of the graph: from the model's actions to the env's own, part by part."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,9 @@ from sb3x.wrappers.nesting import leaves
 
 
 class OwnActions:
-    def __init__(self, agent: Agent, is_masked: bool, rows: list[int] | None) -> None:
+    def __init__(
+        self, agent: Agent, is_masked: bool, rows: list[int] | None, free_axes: dict[int, str]
+    ) -> None:
         layout = agent.adaptation.actions
         self._box = layout if isinstance(layout, BoxLayout) else None
         self.specs: list[TensorSpec] = []
@@ -30,11 +33,14 @@ class OwnActions:
                 n_options += choices.width
             if layout is None and isinstance(space, spaces.Box) and space.low.dtype.kind != "f":
                 space = spaces.Box(space.low.astype("f"), space.high.astype("f"))  # As in SB3.
-            self.specs.append(TensorSpec.of_part("action", path, space, **details))
+            spec = TensorSpec.of_part("action", path, space, **details)
+            self.specs.append(replace(spec, free_axes=free_axes))
 
     def decode(self, actions: th.Tensor, masks: th.Tensor | None) -> list[th.Tensor]:
         """A tensor for each of `specs`."""
-        if self._box is None:
+        if self.specs[0].free_axes:
+            parts = [actions]
+        elif self._box is None:
             sizes = [int(np.prod(spec.shape)) for spec in self.specs]
             parts = list(actions.reshape(-1, sum(sizes)).split(sizes, 1))
         else:
@@ -75,4 +81,5 @@ def _finished(values: th.Tensor, spec: TensorSpec) -> th.Tensor:
     if start.any():
         values = values + th.tensor(start, dtype=th.int64)
     dtype = getattr(th, spec.dtype.name)
-    return values.reshape(values.shape[0], *spec.shape).to(dtype)
+    shape = (-1 if axis in spec.free_axes else size for axis, size in enumerate(spec.shape))
+    return values.reshape(values.shape[0], *shape).to(dtype)

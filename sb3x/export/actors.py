@@ -20,8 +20,11 @@ from sb3x.algorithms.pdqn import PDQN
 from sb3x.algorithms.random_agent import RandomAgent
 from sb3x.algorithms.recurrent_ppo import RecurrentPPO
 from sb3x.errors import InputError
+from sb3x.export.rows import best_choices
 from sb3x.losses.q_learning import greedy
 from sb3x.networks.actor_critic import ChoiceActorCritic, ChoiceHead
+from sb3x.networks.sets.base import SetBase
+from sb3x.networks.sets.encoder import summary_of, with_summary
 from sb3x.networks.team.groups import GroupsPolicy, UniformActor
 from sb3x.networks.team.policy import AGENT_KEYS, ActingPolicy
 from sb3x.wrappers.mask_layout import MaskLayout
@@ -67,7 +70,11 @@ class Actor(nn.Module):
         if not isinstance(space, spaces.Box):
             return actions
         dtype = th.float64 if space.dtype == np.float64 else th.float32
-        low, high = (th.tensor(bound.ravel(), dtype=dtype) for bound in (space.low, space.high))
+        # One number where all are equal, which then suits any number of rows.
+        bounds = (
+            each.ravel()[: 1 if np.ptp(each) == 0 else None] for each in (space.low, space.high)
+        )
+        low, high = (th.tensor(bound, dtype=dtype) for bound in bounds)
         if self.policy.squash_output:
             actions = low + 0.5 * (actions + 1.0) * (high - low)
         return actions.to(dtype).maximum(low).minimum(high)
@@ -91,10 +98,12 @@ class _OnPolicyActor(Actor):
         features = self.policy.extract_features(obs)
         return features if self.policy.share_features_extractor else features[0]
 
-    def _from_features(self, features: th.Tensor, masks: Any) -> th.Tensor:
+    def _from_features(self, features: Any, masks: Any) -> th.Tensor:
         latent = self.policy.mlp_extractor.forward_actor(features)
         if self.mask_layout is None:
             return self._in_bounds(self.policy._get_action_dist_from_latent(latent).mode())
+        if isinstance(self.policy, SetBase) and self.policy.actions.points:
+            return best_choices(self.policy, latent, masks)
         return ChoiceHead(self.policy, self.mask_layout)(latent, masks).mode()
 
 
@@ -114,7 +123,8 @@ class _RecurrentActor(_OnPolicyActor):
         return [part.swapaxes(0, 1) for part in state[: self._n_tensors]]
 
     def forward(self, obs: Any, masks: th.Tensor | None, memory: Memory) -> tuple[Any, Memory]:
-        features, layers = self._features(obs), []
+        encoded = self._features(obs)
+        features, layers = summary_of(encoded), []
         for layer, weights in enumerate(self.policy.lstm_actor.all_weights):
             before = [part[:, layer] for part in memory]
             if self._is_lstm:
@@ -123,7 +133,7 @@ class _RecurrentActor(_OnPolicyActor):
                 layers.append([th.gru_cell(features, before[0], *weights)])
             features = layers[-1][0]
         after = [th.stack(part, 1) for part in zip(*layers, strict=True)]
-        return self._from_features(features, masks), after
+        return self._from_features(with_summary(encoded, features), masks), after
 
 
 class _QActor(Actor):

@@ -13,7 +13,7 @@ import torch as th
 from sb3x.export import ExportError
 from sb3x.export.check import Runtime
 from sb3x.export.graph import Arrays, PolicyGraph
-from sb3x.export.signature import BATCH
+from sb3x.export.signature import BATCH, TensorSpec
 from sb3x.extras import install_advice
 
 OPSET = 18  # The oldest that torch's exporter writes.
@@ -31,7 +31,7 @@ def import_onnx() -> None:
 def to_onnx(graph: PolicyGraph) -> bytes:
     # torch would take a batch of 1 for a fixed size.
     examples = [th.from_numpy(spec.zeros(2)) for spec in graph.inputs]
-    dynamic = [{0: th.export.Dim.DYNAMIC} for _ in examples]
+    dynamic = [dict.fromkeys(_free_axes(spec), th.export.Dim.DYNAMIC) for spec in graph.inputs]
     try:
         with _tracing():
             program = th.export.export(graph, (examples,), dynamic_shapes=(dynamic,), strict=False)
@@ -50,7 +50,7 @@ def to_onnx(graph: PolicyGraph) -> bytes:
         ) from error
     assert converted is not None
     model = converted.model_proto
-    _tidy(model.graph)
+    _tidy(model.graph, [*graph.inputs, *graph.outputs])
     return model.SerializeToString()
 
 
@@ -95,10 +95,15 @@ def _tracing() -> Iterator[None]:
         distribution.set_default_validate_args(validates)
 
 
-def _tidy(graph: Any) -> None:
-    """Name the batch axis, and drop torch's notes, which hold the paths of this machine's code."""
+def _free_axes(spec: TensorSpec) -> dict[int, str]:
+    return {0: BATCH} | {axis + 1: name for axis, name in spec.free_axes.items()}
+
+
+def _tidy(graph: Any, specs: list[TensorSpec]) -> None:
+    """Name the free axes, and drop torch's notes, which hold the paths of this machine's code."""
     graph.ClearField("value_info")
-    for value in (*graph.input, *graph.output):
-        value.type.tensor_type.shape.dim[0].dim_param = BATCH
+    for value, spec in zip((*graph.input, *graph.output), specs, strict=True):
+        for axis, name in _free_axes(spec).items():
+            value.type.tensor_type.shape.dim[axis].dim_param = name
     for item in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
         item.ClearField("metadata_props")

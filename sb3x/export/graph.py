@@ -10,6 +10,7 @@ from torch import nn
 from sb3x.export.actions import OwnActions
 from sb3x.export.actors import actor_for
 from sb3x.export.observations import RawObservations
+from sb3x.export.rows import free_axes
 from sb3x.export.samples import Sample, Sampler
 from sb3x.export.signature import TensorSpec
 from sb3x.run.agent import Agent
@@ -27,19 +28,20 @@ class PolicyGraph(nn.Module):
         super().__init__()
         self.actor = actor_for(agent.model)
         self.observations = RawObservations(agent, sampler.observation_space)
+        free, specs = free_axes(agent), self.observations.specs
         self._observed = {
-            key: self.observations.specs[key] for key in self.actor.reads or self.observations.specs
+            key: replace(specs[key], free_axes=free.observations.get(key, {}))
+            for key in self.actor.reads or specs
         }
         self.inputs = list(self._observed.values())
 
         layout = sampler.mask_layout
         if layout is not None:
             details = {"sizes": layout.sizes.tolist()}
-            self.inputs.append(
-                TensorSpec(_MASK, _MASK, np.dtype(bool), (layout.width,), details=details)
-            )
+            spec = TensorSpec(_MASK, _MASK, np.dtype(bool), (layout.width,), details=details)
+            self.inputs.append(replace(spec, free_axes=free.mask))
 
-        self._actions = OwnActions(agent, layout is not None, self.actor.rows)
+        self._actions = OwnActions(agent, layout is not None, self.actor.rows, free.action)
         self.outputs = list(self._actions.specs)
 
         self.next_memory: dict[str, str] = {}

@@ -12,11 +12,7 @@ from sb3x.run.agent import Agent
 from sb3x.run.normalization import ObservationScaler
 from sb3x.wrappers.nesting import assemble, leaves
 from sb3x.wrappers.observation_layout import is_text
-
-
-def by_key(whole: Any) -> dict[str, Any]:
-    """The parts of a flat space or observation, under the keys that `ObservationScaler` uses."""
-    return dict(whole.items()) if isinstance(whole, dict | spaces.Dict) else {"": whole}
+from sb3x.wrappers.set_layout import by_key
 
 
 @dataclass(frozen=True)
@@ -32,6 +28,7 @@ class RawObservations:
 
     def __init__(self, agent: Agent, flat_space: spaces.Space[Any]) -> None:
         layout = agent.adaptation.observations
+        layout = None if layout and layout.paddings else layout  # A graph takes tensors alone.
         self._space = layout.space if layout else flat_space
         self._scaler = agent.scaler
         self._policy_spaces = by_key(agent.model.observation_space)

@@ -15,7 +15,6 @@ from sb3x.config.run_config import RunConfig
 from sb3x.envs.team.spaces import Roster
 from sb3x.errors import InputError, notify
 from sb3x.export.actors import actor_for
-from sb3x.export.observations import by_key
 from sb3x.multiagent.base import roster_of
 from sb3x.run.agent import Agent
 from sb3x.run.env_source import EnvSource
@@ -24,6 +23,7 @@ from sb3x.vec.mask_reader import MaskReader
 from sb3x.vec.observations import parts_of
 from sb3x.wrappers.action_layout import BoxLayout
 from sb3x.wrappers.mask_layout import MaskLayout
+from sb3x.wrappers.set_layout import by_key
 
 # A deterministic policy can stay in one state for ever, so this share of the steps is random.
 _RANDOM_SHARE = 0.2
@@ -38,6 +38,8 @@ class Sample(NamedTuple):
 
 class Sampler(ABC):
     source: str
+    agent: Agent
+    """The one that fits these observations."""
     observation_space: spaces.Space[Any]
     mask_layout: MaskLayout | None
     """None unless the graph is to take masks."""
@@ -56,6 +58,7 @@ class _EnvSampler(Sampler):
     source = "env"
 
     def __init__(self, agent: Agent, venv: VecEnv, seed: int) -> None:
+        self.agent = agent = agent.on_rows_of(venv)
         self._venv, self._adaptation = venv, Adaptation.of(venv)
         self._observation, self._is_start = venv.reset(), True
         reads_box = agent.masks_its_box or isinstance(agent.adaptation.actions, BoxLayout)
@@ -87,7 +90,7 @@ class _SpaceSampler(Sampler):
     source = "random"
 
     def __init__(self, agent: Agent, seed: int) -> None:
-        layout = agent.adaptation.observations
+        self.agent, layout = agent, agent.adaptation.observations
         self.observation_space = layout.flat_space if layout else agent.model.observation_space
         self.observation_space.seed(seed)
         self.mask_layout = _mask_layout(agent, env_has_masks=False)

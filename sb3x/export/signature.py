@@ -23,6 +23,8 @@ class TensorSpec:
     path: Keys = ()
     details: dict[str, Any] = field(default_factory=dict)
     """More keys for the JSON. `rows` says that the spec holds only those rows of its part."""
+    free_axes: dict[int, str] = field(default_factory=dict)
+    """The axes of `shape` that may have any length, with their names."""
 
     @classmethod
     def of_part(cls, role: str, path: Keys, space: Any, **details: Any) -> Self:
@@ -45,7 +47,7 @@ class TensorSpec:
             "name": self.name,
             "role": self.role,
             "dtype": self.dtype.name,
-            "shape": [BATCH, *map(int, self.shape)],
+            "shape": [BATCH, *(self.free_axes.get(i, int(n)) for i, n in enumerate(self.shape))],
             **part,
             **self.details,
         }

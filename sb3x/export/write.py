@@ -42,6 +42,7 @@ def export_run(
     convert.import_onnx()
     with ExitStack() as closer:
         sampler = open_sampler(agent, config, env_kwargs, closer)
+        agent = sampler.agent
         graph = PolicyGraph(agent, sampler)
         converted = convert.to_onnx(graph)
         check = Check(agent, graph, convert.runtime_of(converted)).run(sampler, n_observations)

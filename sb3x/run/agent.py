@@ -157,12 +157,8 @@ class Agent:
         """The agent without the flattening that `venv` does by itself, and on its items."""
         if self.is_resizable and (shape := venv.observation_space.shape):
             return self._resize(shape[-1], venv)
-        ours, theirs = self.adaptation, Adaptation.of(venv)
-        model: Any = self.model
-        if isinstance(model.policy, SetBase) and venv.observation_space != model.observation_space:
-            view, start = model.for_space(venv.observation_space), ours.action_start
-            start = None if start is None else theirs.action_start
-            return replace(self, model=view, adaptation=Adaptation(action_start=start))
+        agent = self.on_rows_of(venv)
+        ours, theirs = agent.adaptation, Adaptation.of(venv)
         for name in ("actions", "observations"):
             trained, given = getattr(ours, name), getattr(theirs, name)
             if trained and given and not same_structure(trained.space, given.space):
@@ -176,7 +172,18 @@ class Agent:
             actions=None if is_flat else ours.actions,
             observations=None if theirs.observations else ours.observations,
         )
-        return replace(self, adaptation=left)
+        return replace(agent, adaptation=left)
+
+    def on_rows_of(self, venv: VecEnv) -> Self:
+        """With a `SetPolicy`, the agent for as many rows as that env has."""
+        model: Any = self.model
+        if (
+            not isinstance(model.policy, SetBase)
+            or venv.observation_space == model.observation_space
+        ):
+            return self
+        view = model.for_space(venv.observation_space)
+        return replace(self, model=view, adaptation=Adaptation.of(venv))
 
     def _resize(self, size: int, venv: VecEnv | None = None) -> Self:
         """The agent for observations of that size."""

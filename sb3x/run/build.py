@@ -32,6 +32,7 @@ from sb3x.vec.adaptation import action_layout_of
 from sb3x.vec.cores import usable_cores
 from sb3x.vec.mask_reader import MaskReader
 from sb3x.vec.observations import is_vector, parts_of
+from sb3x.wrappers.set_actions import describe_as_sets
 from sb3x.wrappers.stack import has_flag
 
 # Where to look for a class that `policy_kwargs` gives by name alone.
@@ -59,6 +60,12 @@ def build_model(config: RunConfig, venv: VecEnv) -> BaseAlgorithm:
         _refuse_masks(config, venv)
     policy = _policy(config.policy or fitting_policy(venv.observation_space), algorithm_class)
     policy_class = algorithm_class.policy_aliases.get(policy, policy)
+    if (
+        not config.policy
+        and "SetPolicy" in algorithm_class.policy_aliases
+        and (advice := set_advice(venv))
+    ):
+        notify(advice)
     if _has_images(venv.observation_space) or hasattr(policy_class, "has_large_batches"):
         keep_freed_memory()
     arguments = _arguments(config)
@@ -70,8 +77,8 @@ def build_model(config: RunConfig, venv: VecEnv) -> BaseAlgorithm:
         model = algorithm_class(policy, venv, seed=config.seed, device=device, **arguments)
     except InputError:
         raise
-    # torch says that memory is short by a RuntimeError.
-    except (AssertionError, MemoryError, RuntimeError, TypeError, ValueError) as error:
+    # From torch, a RuntimeError may be a lack of memory, and a KeyError a part named "items".
+    except (AssertionError, KeyError, MemoryError, RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"{config.algo} cannot train on {config.env} as set: {error}") from error
     _require_loadable(algorithm_class)
     return model
@@ -155,6 +162,12 @@ def fitting_policy(space: spaces.Space[Any]) -> str:
     # SB3's CNN needs 36 pixels a side. Anything smaller is more likely a board than a picture.
     is_picture = is_image_space(space) and sorted(space.shape or ())[1] >= 36
     return "CnnPolicy" if is_picture else "MlpPolicy"
+
+
+def set_advice(venv: VecEnv) -> str | None:
+    space = venv.observation_space
+    found = not is_team(space) and describe_as_sets(space, venv.action_space)
+    return f"Try --hyperparams policy=SetPolicy, which would read {found}." if found else None
 
 
 def _policy(name: str, algorithm_class: Any) -> Any:

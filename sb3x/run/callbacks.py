@@ -64,6 +64,9 @@ class KeepBest(Periodic):
     With `prefers_last`, the last model replaces the best unless that one is clearly better.
     """
 
+    scores_first = False
+    """Whether the model is scored before its first update too."""
+
     def __init__(
         self,
         every: int,
@@ -112,6 +115,10 @@ class KeepBest(Periodic):
             self.logger.record(f"eval/return_{name}", mean_return)
         self.logger.record("time/total_timesteps", steps, exclude="tensorboard")
         self.logger.dump(steps)
+
+    def _on_training_start(self) -> None:
+        if self.scores_first:
+            self._act()
 
     def _on_training_end(self) -> None:
         if self.model.num_timesteps > self._acted_at or not self.best:

@@ -10,18 +10,19 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
+from sb3x.algorithms.best_of import best_of
 from sb3x.algorithms.evaluation import evaluate_policy
+from sb3x.algorithms.imitation import find_expert
+from sb3x.algorithms.rules import RandomPlay, RuleAgent
 from sb3x.config.run_config import RunConfig
-from sb3x.envs.task import Rule
 from sb3x.errors import InputError, listed, notify
+from sb3x.objects import plain_name
 from sb3x.run.agent import Agent
 from sb3x.run.build import threads_for
 from sb3x.run.env_source import EnvSource, task_of
 from sb3x.run.folder import ModelChoice
 from sb3x.run.groups import team_scores
 from sb3x.run.stored import open_model
-from sb3x.vec.adaptation import Adaptation
-from sb3x.vec.observations import row_of
 from sb3x.vec.video import RENDER_MODE, UNBATCHED, checked_video_path, filmed
 from sb3x.wrappers.stack import MASK_METHOD
 
@@ -34,20 +35,6 @@ StepHook = Callable[[dict[str, Any]], None]
 
 class _EndlessEpisode(Exception):
     """Carries the returns and lengths so far."""
-
-
-class RuleAgent:
-    """A plain rule with `predict`, for the envs of one VecEnv."""
-
-    model = None
-
-    def __init__(self, rule: Rule, venv: VecEnv) -> None:
-        self._rule, self._n_envs, self._adaptation = rule, venv.num_envs, Adaptation.of(venv)
-
-    def predict(self, observation: Any, action_masks: Any = None, **_: Any) -> tuple[Any, None]:
-        masks = [None] * self._n_envs if action_masks is None else action_masks
-        actions = (self._rule(row_of(observation, env), mask) for env, mask in enumerate(masks))
-        return np.array([self._adaptation.encode(action) for action in actions]), None
 
 
 def n_eval_envs(config: RunConfig) -> int:
@@ -127,11 +114,18 @@ def describe(config: RunConfig, venv: VecEnv, split: str | None) -> dict[str, An
 
 
 def score_baseline(venv: VecEnv, config: RunConfig) -> dict[str, Any]:
-    """The env's plain rule on the agent's episodes, as an entry for a result. Most have none."""
-    if (task := task_of(venv)).baseline is None:
-        return {}
-    scores = score(RuleAgent(task.baseline, venv), venv, config)
-    return {"baseline": {"name": task.baseline_name, **scores}}
+    """The env's rule, the user's, and with either random play, on the agent's episodes."""
+    task, players = task_of(venv), dict[str, tuple[str, Any]]()
+    if task.baseline is not None:
+        players["baseline"] = task.baseline_name, RuleAgent(task.baseline, venv)
+    try:
+        if callable(rule := find_expert(reference := config.rule or config.imitate)):
+            players["rule"] = plain_name(str(reference)).rpartition(":")[2], RuleAgent(rule, venv)
+    except InputError as error:  # A run still opens where its rule's file is not.
+        notify(f"The run's rule is not scored. {error}")
+    if players:
+        players["random"] = "random legal play", RandomPlay(venv, config.seed)
+    return {key: {"name": name, **score(who, venv, config)} for key, (name, who) in players.items()}
 
 
 def evaluate_run(
@@ -141,12 +135,14 @@ def evaluate_run(
     seed: int | None = None,
     env_kwargs: Mapping[str, Any] | None = None,
     video: str | os.PathLike[str] | None = None,
+    n_tries: int | None = None,
     **names: str,
 ) -> dict[str, Any]:
     """By default this repeats the evaluation in the run's `result.json`."""
     video_path = None if video is None else checked_video_path(video)
     config, agent, _ = open_model(run, model, **names)
     config = config.with_values(eval_episodes=episodes, seed=seed)
+    find_expert(names.get("rule"))
     source = EnvSource(config.env, [*config.wrappers, UNBATCHED] if video else config.wrappers)
     rendering = {"render_mode": RENDER_MODE} if video and source.accepts("render_mode") else {}
     kwargs = {**config.env_kwargs, **rendering, **(env_kwargs or {})}
@@ -160,7 +156,8 @@ def evaluate_run(
         _require_fit(agent, venv, config.env)
         n_episodes = config.eval_episodes
         with filmed(venv, n_episodes, video_path, config.env) if video_path else nullcontext():
-            scores = score(agent, venv, config)
+            play = partial(score, venv=venv, config=config)
+            scores = best_of(n_tries, agent, venv, play, config.seed) if n_tries else play(agent)
         return {
             **describe(config, venv, "validation" if is_validation else None),
             "timesteps": agent.model.num_timesteps,

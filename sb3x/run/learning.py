@@ -14,6 +14,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.algorithms.base import MaskedAlgorithm
 from sb3x.algorithms.finite import FiniteVecEnv, is_finite, require_finite_weights
+from sb3x.algorithms.imitation import imitate
 from sb3x.config.run_config import RunConfig
 from sb3x.errors import InputError, notify
 from sb3x.multiagent.base import TeamAlgorithm
@@ -58,18 +59,22 @@ class Learning:
         self._config, self._folder, self._start = config, folder, start
         self._model, self._eval_env = model, eval_env
         self._has_begun = False
+        self._origin: Any = None
 
     def run(self, on_evaluation: EvaluationHook | None, progress_bar: bool) -> dict[str, Any]:
         """Train and save. Returns the steps, the seconds and the best evaluation."""
         config, model, start = self._config, self._model, self._start
+        imitating = self._imitate()
         with ExitStack() as stack:
             stop = stack.enter_context(StopRequest())
             writers = log_writers(config, self._folder, start.steps)
             self._logger = RunLogger(self._folder, start.steps, start.facts.get("logs"), writers)
             model.set_logger(stack.enter_context(closing(self._logger)))
             self._earlier_seconds = start.facts.get("seconds", self._logger.earlier_seconds)
+            self._earlier_seconds += imitating
             self._began_at = time.perf_counter() - self._earlier_seconds
             keep_best = self._keep_best(on_evaluation)
+            keep_best.scores_first = imitating > 0
             self._callbacks = self._callbacks_around(keep_best)
             callbacks = [
                 Checkpoints(config.checkpoint_every, start.steps, self._save, self._restore, stop),
@@ -88,6 +93,16 @@ class Learning:
             seconds = round(time.perf_counter() - self._began_at, 2)
             attempt(partial(self._save, is_over=True))
         return {"timesteps": model.num_timesteps, "train_seconds": seconds, **keep_best.best}
+
+    def _imitate(self) -> float:
+        """Returns the seconds that it took. A run that resumes has done it already."""
+        config, began_at = self._config, time.perf_counter()
+        if not config.imitate or self._start.state or self._start.saved:
+            return 0.0
+        self._note_origin(reset=True)
+        sizes: Any = {"n_timesteps": config.imitate_steps, "n_updates": config.imitate_updates}
+        imitate(self._model, config.imitate, **{name: n for name, n in sizes.items() if n})
+        return time.perf_counter() - began_at
 
     def _learn(self, callbacks: list[BaseCallback]) -> None:
         model, start = self._model, self._start
@@ -169,10 +184,16 @@ class Learning:
         agent = Agent.in_training(self._model)
         write_checkpoint(self._folder, agent, self._running_objects(), self._origin, facts, keep)
 
-    def _restore(self) -> None:
+    def _note_origin(self, reset: bool) -> None:
+        """At the envs' first reset, which imitation makes before `learn` does."""
         assert self._model.env is not None
+        if reset:
+            self._model.env.reset()
+        self._origin = self._origin or Origin(self._model.env, self._fresh_env)
+
+    def _restore(self) -> None:
         self._own = ChangedAttributes(self._model)
-        self._origin = Origin(self._model.env, self._fresh_env)
+        self._note_origin(reset=False)
         # A stored callback that this stretch lacks is read into a bare object, and dropped.
         self._start.restore(self._model, self._running_objects(), self._origin)
         self._model.start_time -= int(self._earlier_seconds * 1e9)

@@ -49,8 +49,9 @@ def _learning_curve(progress: pd.DataFrame, result: Mapping[str, Any]) -> str:
         if not len(points):
             axes.text(0.5, 0.5, "No episode ended", ha="center", transform=axes.transAxes)
     evaluation.plot(result["best_timesteps"], result["mean_return"], "o", label="Best model")
-    if baseline := result.get("baseline"):
-        label = baseline["name"].capitalize().replace("$", r"\$")
-        evaluation.axhline(baseline["mean_return"], color="grey", linestyle="--", label=label)
+    for key, style in ("baseline", "--"), ("rule", ":"):
+        if rule := result.get(key):
+            label = rule["name"].capitalize().replace("$", r"\$")
+            evaluation.axhline(rule["mean_return"], color="grey", linestyle=style, label=label)
     evaluation.legend()
     return page.chart(figure)

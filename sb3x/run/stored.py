@@ -40,7 +40,7 @@ def load(run: str | os.PathLike[str], model: ModelChoice = "best", device: str =
 def open_model(
     run: str | os.PathLike[str], model: ModelChoice, device: str = "cpu", **names: str
 ) -> StoredModel:
-    """`names` are an `env` and an `algo`, in place of the run's own."""
+    """`names` are an `env`, an `algo` and a `rule`, in place of the run's own."""
     path = Path(run).expanduser()
     if path.is_file():
         return _open_zip(path, names)

@@ -25,7 +25,10 @@ def facts(result: Mapping[str, Any]) -> Table:
     name += f", {result['split']} split" if "split" in result else ""
     if baseline := result.get("baseline"):
         value += f" ({baseline['name']}: {baseline['mean_return']:.4g})"
-    rows.append([name, value])
+    rows.append([name + (f", best of {result['best_of']}" if "best_of" in result else ""), value])
+    for other in filter(None, map(result.get, ("greedy", "rule", "random"))):
+        illegal = f", with {n} illegal actions" if (n := other["illegal_actions"]) else ""
+        rows.append([f"Return of {other['name']}", f"{other['mean_return']:.4g}{illegal}"])
     for group, mean in result.get("group_returns", {}).items():
         rows.append([f"Return of {group}", f"{mean:.4g}"])
     if "win_rate" in result:

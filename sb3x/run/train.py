@@ -9,6 +9,8 @@ from typing import Any
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x import objects
+from sb3x.algorithms.imitation import require_teachable
+from sb3x.algorithms.rules import RuleAgent
 from sb3x.config.resume import allowed_changes, asks_for_more
 from sb3x.config.run_config import RunConfig
 from sb3x.envs.task import HeldOut
@@ -21,7 +23,7 @@ from sb3x.run.callbacks import EvaluationHook
 from sb3x.run.checkpoint.learner import Progress, random_state_kept
 from sb3x.run.checkpoint.start import Start, find_start, take_from_another_run
 from sb3x.run.env_source import EnvSource, task_of
-from sb3x.run.evaluate import RuleAgent, describe, n_eval_envs, score, score_baseline
+from sb3x.run.evaluate import describe, n_eval_envs, score, score_baseline
 from sb3x.run.extensions import require_found
 from sb3x.run.folder import RunFolder
 from sb3x.run.learning import Learning
@@ -66,6 +68,7 @@ class TrainingRun:
             if config.init_from and not (self.start.steps or self.is_finished):
                 take_from_another_run(config.init_from, self.model)
             if not resume:
+                require_teachable(self.model, self._eval_env, config.imitate, config.rule)
                 self.folder = RunFolder.create(run_dir, stored, digest)
                 self._held.enter_context(sole_writer(self.folder.path))
             self._held = self._held.pop_all()

@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from sb3x.errors import InputError, unknown
+from sb3x.wrappers.set_layout import SetLayout
 
 
 @dataclass(frozen=True)
@@ -150,3 +151,18 @@ def _stretched(bound: np.ndarray, target: Target, sizes: Mapping[str, int]) -> n
     flat = bound.ravel()
     rows = np.tile(flat[: target.per_row], sizes[str(target.rows)])
     return np.concatenate([rows, flat[len(flat) - target.extra :]]).reshape(-1, *bound.shape[1:])
+
+
+def describe_as_sets(observations: spaces.Space[Any], actions: spaces.Space[Any]) -> str | None:
+    """How `SetPolicy` would read these spaces, if the actions do seem to point at rows."""
+    try:
+        layout = SetLayout.of(observations)
+        sizes = layout.sizes(observations)
+        found = ActionTargets.of(actions, sizes)
+    except InputError:
+        return None
+    # A stack of a few frames, or a board, may fit by chance.
+    likely = (each for each in found.targets if each.rows is not None and each.extra <= 2)
+    if not any(sizes[str(each.rows)] > 4 for each in likely):
+        return None
+    return f"{layout.describe(observations)}; {found.describe(actions)}"

@@ -118,7 +118,7 @@ class SetLayout:
         """For each key, the axes whose length may change, each with what it counts."""
         axes: dict[str, dict[int, str]] = {_UNREAD: {0: "options"}}
         for each in self.sets:
-            rows, edges = (f"{each.name} {what}".strip() for what in ("rows", "edges"))
+            rows, edges = (f"{each.name}_{what}".lstrip("_") for what in ("rows", "edges"))
             marker = [each.present] if isinstance(each.present, str) else []
             axes |= {key: {0: rows} for key in (*each.columns, *marker)}
             if each.edges:

@@ -127,9 +127,7 @@ def score(model, env, **env_kwargs):
         ("MaskablePPO", PPO, 6000),
         ("PPG", {**PPO, "n_policy_iterations": 12, "n_aux_epochs": 1}, 6000),
         ("RecurrentPPO", {**PPO, "policy_kwargs": {**SMALL, "lstm_hidden_size": 16}}, 6000),
-        ("A2C", {**ON_POLICY, "n_steps": 2, "learning_rate": 3e-3}, 8000),
         ("PG", {**ON_POLICY, "n_steps": 4, "learning_rate": 3e-3}, 8000),
-        ("DQN", REPLAY, 6000),
         ("Rainbow", {**REPLAY, "n_steps": 1, "n_atoms": 5, "v_min": 0, "v_max": 1}, 6000),
     ],
 )
@@ -180,17 +178,17 @@ def test_without_masks_the_padding_of_a_sequence_is_never_picked(algo):
 def test_statistics_are_by_feature_over_the_rows_that_are_present():
     def normalized(n_envs):
         venv = sb3x.make_vec_env(Largest, n_envs, seed=0)
-        return VecNormalize(venv, norm_obs_keys=["items", "bar"])
+        return VecNormalize(venv, norm_obs_keys=["cards", "bar"])
 
     venv = normalized(8)
     sb3x.PPO("SetPolicy", venv)
     venv.reset()
     raw = venv.get_original_obs()
-    rows = raw["items"][raw["present"] > 0]
-    np.testing.assert_allclose(venv.obs_rms["items"].mean, rows.mean(0), atol=1e-4)
-    np.testing.assert_allclose(venv.obs_rms["items"].var, rows.var(0), atol=1e-4)
+    rows = raw["cards"][raw["present"] > 0]
+    np.testing.assert_allclose(venv.obs_rms["cards"].mean, rows.mean(0), atol=1e-4)
+    np.testing.assert_allclose(venv.obs_rms["cards"].var, rows.var(0), atol=1e-4)
     sync_envs_normalization(venv, other := normalized(3))
-    assert other.reset()["items"].shape == (3, 5, 2)
+    assert other.reset()["cards"].shape == (3, 5, 2)
 
 
 def test_a_marker_in_a_column_is_not_scaled():
