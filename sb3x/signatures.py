@@ -11,6 +11,7 @@ from functools import wraps
 from inspect import Parameter
 from typing import Any, TypeVar
 
+Class = TypeVar("Class", bound=type)
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
@@ -22,14 +23,14 @@ def parameters_of(cls: type) -> dict[str, Parameter]:
     return _merged([inspect.unwrap(each) for each in constructors if each])
 
 
-def spell_out(cls: Any) -> Any:
+def spell_out(cls: Class) -> Class:
     """Make `help`, an editor's prompt and the manual show and explain every argument of `cls`."""
     parameters = parameters_of(cls)
 
     def inherited(self: Any, *args: Any, **kwargs: Any) -> None:
         super(cls, self).__init__(*args, **kwargs)
 
-    constructor: Any = cls.__init__ if "__init__" in vars(cls) else inherited
+    constructor: Any = cls.__init__ if "__init__" in vars(cls) else inherited  # type: ignore[misc]
 
     @wraps(constructor, assigned=("__doc__",))
     def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
@@ -40,7 +41,8 @@ def spell_out(cls: Any) -> Any:
     explained = ChainMap(*map(explanations, cls.__mro__))
     summary = _PARAM.sub("", inspect.cleandoc(cls.__doc__ or "")).rstrip()
     lines = [explained[name] for name in parameters if name in explained]
-    cls.__init__, cls.__doc__ = __init__, "\n".join([summary, "", *lines])
+    kind: Any = cls
+    kind.__init__, kind.__doc__ = __init__, "\n".join([summary, "", *lines])
     return cls
 
 

@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import threading
+from importlib import import_module
 from pathlib import Path
 
 import gymnasium as gym
@@ -13,6 +14,7 @@ import pandas as pd
 import pytest
 import stable_baselines3
 import torch as th
+from stable_baselines3.common.envs import BitFlippingEnv
 from stable_baselines3.common.vec_env import VecNormalize
 
 import sb3x
@@ -21,6 +23,7 @@ from sb3x.cli import _parse
 from sb3x.cli.arguments import keywords
 from sb3x.envs import Task
 from sb3x.errors import InputError, Notice
+from sb3x.moved import MOVED
 from sb3x.signatures import explanations
 from tests.fake_jobs import use_fake_cluster
 from tests.toys import FlatGates, random_prices
@@ -100,6 +103,20 @@ def test_a_cells_objects_outlive_their_process(monkeypatch):
     assert run.evaluate()["mean_length"] == 5
     assert type(run.agent.model).__name__ == "Mine"
     assert th.equal(weights(run.resume(n_timesteps=128)), weights(unbroken))
+
+
+def test_a_schedule_that_has_run_down_is_named_on_resuming():
+    run = train(hyperparams={"learning_rate": lambda left: 0.01 * left})
+    with pytest.warns(Notice, match="function has run down to 0"):
+        run.resume(n_timesteps=96)
+
+
+def test_a_run_takes_a_replay_buffers_class():
+    her = {"replay_buffer_class": sb3x.HerReplayBuffer, "learning_starts": 16, "buffer_size": 200}
+    her |= {"normalize": False, "n_steps": 1}
+    run = sb3x.train("dqn", lambda: BitFlippingEnv(3), n_timesteps=64, n_envs=1, hyperparams=her)
+    assert run.resume(n_timesteps=96).result["timesteps"] == 96
+    assert run.agent.model.replay_buffer_class is sb3x.HerReplayBuffer
 
 
 def test_a_table_of_prices_is_stored_as_it_was_given(monkeypatch):
@@ -255,3 +272,8 @@ def test_a_script_with_no_main_guard_sweeps_its_own_class():
     assert done.stdout.split() == ["begun", "3.0"]
     (folder,) = Path("runs/sweep").glob("a2c_short*")
     assert sb3x.Run(folder).evaluate()["mean_return"] == 3
+
+
+def test_the_modules_of_earlier_releases_still_import():
+    for old, new in MOVED.items():
+        assert import_module(f"sb3x.{old}") is import_module(f"sb3x.{new}")

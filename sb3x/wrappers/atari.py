@@ -28,7 +28,7 @@ class AtariFrames(gym.Wrapper):
     :param size: the frames' height and width.
     :param grayscale: one channel for each frame, or else three.
     :param frame_skip: frames for each action. By default 4, or 1 in a game that skips by itself,
-        as ALE/*-v5 do, so that it is not skipped twice.
+        as the `ALE/` ids do, so that it is not skipped twice.
     """
 
     def __init__(

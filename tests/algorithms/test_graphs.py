@@ -20,7 +20,6 @@ ENVS = {
 }
 SMALL = {"buffer_size": 100, "learning_starts": 8, "batch_size": 8, "train_freq": 1, "seed": 0}
 pytestmark = pytest.mark.filterwarnings("ignore:The env's actions are flattened")
-needs_a_gpu = pytest.mark.skipif(not th.cuda.is_available(), reason="needs a GPU")
 
 
 @pytest.fixture(autouse=True)
@@ -112,14 +111,14 @@ def test_asking_in_vain_is_not_silent():
         small("SAC", cuda_graph=True, use_sde=True)
 
 
-@needs_a_gpu
+@pytest.mark.gpu
 @pytest.mark.parametrize("name", ENVS)
 def test_cuda_graphs_train_as_plain_updates_do(name):
     plain = small(name, "cuda").learn(24)
     assert_same_training(small(name, "cuda", cuda_graph=True).learn(24), plain)
 
 
-@needs_a_gpu
+@pytest.mark.gpu
 @pytest.mark.parametrize("name", ["DQN", "SAC", "TD3", "PDQN"])
 def test_an_update_does_not_make_a_gpu_wait(name):
     model = small(name, "cuda").learn(12)

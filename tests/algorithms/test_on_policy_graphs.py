@@ -6,7 +6,7 @@ import torch as th
 import sb3x
 from sb3x.errors import InputError, Notice
 from sb3x.fast.graphs import WARM_UP_RUNS
-from tests.algorithms.test_graphs import assert_same_training, needs_a_gpu
+from tests.algorithms.test_graphs import assert_same_training
 from tests.graphs import use_graphs
 from tests.toys import DictGates, FlatGates
 
@@ -57,14 +57,14 @@ def test_asking_in_vain_is_not_silent():
         small("masked", cuda_graph=True, target_kl=0.1)
 
 
-@needs_a_gpu
+@pytest.mark.gpu
 @pytest.mark.parametrize("case", CASES)
 def test_cuda_graphs_train_as_plain_steps_do(case):
     plain = small(case, "cuda").learn(64)
     assert_same_training(small(case, "cuda", cuda_graph=True).learn(64), plain)
 
 
-@needs_a_gpu
+@pytest.mark.gpu
 @pytest.mark.parametrize("case", ["masked", "continuous"])
 def test_an_epoch_does_not_make_a_gpu_wait(case):
     model = small(case, "cuda").learn(16)

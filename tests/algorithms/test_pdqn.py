@@ -227,7 +227,7 @@ def test_an_env_that_the_user_flattened_gets_flat_actions():
     assert model.predict(env.reset()[0])[0] in env.action_space
 
 
-@pytest.mark.parametrize("device", ["cpu", "cuda"] if th.cuda.is_available() else ["cpu"])
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 @pytest.mark.parametrize(
     ("cls", "policy", "space", "options"),
     [

@@ -218,7 +218,7 @@ def test_parts_that_cannot_take_masks_are_refused():
         sb3x.PPO("MlpPolicy", FlatGates(), rollout_buffer_class=OwnBuffer, **QUICK).learn(32)
 
 
-@pytest.mark.skipif(not th.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.gpu
 def test_masks_hold_on_a_gpu():
     venv = sb3x.make_vec_env(FlatGates, 2)
     model = sb3x.MaskablePPO("MlpPolicy", venv, device="cuda", **QUICK).learn(128)

@@ -16,7 +16,6 @@ from tests.graphs import use_graphs
 from tests.multiagent.test_learners import each_case, skirmishes
 
 aten = th.ops.aten
-needs_a_gpu = pytest.mark.skipif(not th.cuda.is_available(), reason="needs a GPU")
 NETS = {"net_arch": [4], "gru_size": 4}
 
 
@@ -120,7 +119,7 @@ def test_no_tensor_of_a_competition_is_left_on_the_host(learner, meta):
     assert_it_acts(contest(learner, True, meta).learn(4))
 
 
-@needs_a_gpu
+@pytest.mark.gpu
 @each_case
 @pytest.mark.parametrize("recurrent", [False, True])
 def test_it_trains_on_a_gpu_and_loads_on_either_device(algorithm, continuous, recurrent, tmp_path):
@@ -133,7 +132,7 @@ def test_it_trains_on_a_gpu_and_loads_on_either_device(algorithm, continuous, re
         assert_it_acts(loaded.learn(12))
 
 
-@needs_a_gpu
+@pytest.mark.gpu
 @each_case
 def test_cuda_graphs_train_as_plain_updates_do(algorithm, continuous):
     plain = small(algorithm, skirmishes(continuous), "cuda").learn(48)
@@ -141,7 +140,7 @@ def test_cuda_graphs_train_as_plain_updates_do(algorithm, continuous):
     assert_same_training(graphed, plain)
 
 
-@needs_a_gpu
+@pytest.mark.gpu
 @pytest.mark.parametrize("continuous", [False, True])
 def test_a_competition_trains_on_a_gpu(continuous):
     learner = functools.partial(sb3x.MAPPO, n_steps=2, cuda_graph=True)

@@ -16,6 +16,7 @@ from sb3x.envs.portfolio.spaces import observation_box
 from sb3x.envs.portfolio.splits import Date, SplitDates
 from sb3x.envs.portfolio.task import PortfolioTask
 from sb3x.errors import unknown
+from sb3x.signatures import spell_out
 
 
 class BasePortfolioEnv(BatchedEnv[Engine]):
@@ -30,9 +31,11 @@ class BasePortfolioEnv(BatchedEnv[Engine]):
     :param lot_size: the share of wealth in one order; by default 5%, or 1 / assets if less.
     :param max_weight: the share of wealth past which a position cannot be bought; by default
         25%, or 2 / assets if more.
+    :param render_mode: `rgb_array` draws the wealth so far, and the holdings.
     :param price_options: keyword arguments for `load_prices`.
     :param features: more to observe, by date. A column `ASSET:name` is one asset's, and any
-        other is the whole market's. `feature_options` are to it as `price_options` to `prices`.
+        other is the whole market's.
+    :param feature_options: as `price_options`, for `features`.
     :param start_date: the first day of `train` and `all`. Earlier rows serve as history.
     :param validation_start: the first day of `validation`; by default 70% into the rows.
     :param test_start: the first day of `test`; by default 85% into the rows.
@@ -153,19 +156,22 @@ class _MaskedPortfolioEnv(BasePortfolioEnv):
         return env.simulator.action_masks()[env.lane]
 
 
+@spell_out
 class PortfolioEnv(_MaskedPortfolioEnv):
-    """For each asset: 0 sells a lot, 1 holds, 2 buys a lot. See `BasePortfolioEnv`."""
+    """For each asset: 0 sells a lot, 1 holds, 2 buys a lot."""
 
     engine_class = LotOrders
 
 
+@spell_out
 class PortfolioDiscreteEnv(_MaskedPortfolioEnv):
-    """Hold, or trade one lot of one asset. See `BasePortfolioEnv`."""
+    """Hold, or trade one lot of one asset."""
 
     engine_class = SingleLotOrder
 
 
+@spell_out
 class PortfolioContinuousEnv(BasePortfolioEnv):
-    """Trade to target weights, cash included. See `BasePortfolioEnv`."""
+    """Trade to target weights, cash included."""
 
     engine_class = TargetWeights

@@ -72,7 +72,7 @@ def find_start(run: RunFolder, config: RunConfig, model: BaseAlgorithm) -> Start
             f"{run.path} has done {start.steps} steps, so -n must be larger than that. It counts "
             "from the start of the run."
         )
-    _report_spent_rates(config, start)
+    _report_spent_rates(config, start, model)
     for path in damaged:
         if path.is_dir():  # So that it does not count among those kept, and is there to look at.
             path.replace(numbered(run.checkpoints, f"damaged-{path.name}-"))
@@ -159,9 +159,18 @@ def _take_weights(saved: Agent, model: BaseAlgorithm, path: Path) -> None:
         raise InputError(f"{path} does not fit the run's env as it is now. {error}") from error
 
 
-def _report_spent_rates(config: RunConfig, start: Start) -> None:
+def _report_spent_rates(config: RunConfig, start: Start, model: BaseAlgorithm) -> None:
     if start.progress.remaining_at_start > 0 or start.steps >= config.n_timesteps:
         return
+    if (
+        callable(rate := model.learning_rate)
+        and not rate(0.0)
+        and not linear_ends(config.hyperparams.get("learning_rate"))
+    ):
+        notify(
+            "The learning_rate's function has run down to 0, and stays there, so more steps teach "
+            "nothing. To go on learning, resume with another learning_rate."
+        )
     for name, value in config.hyperparams.items():
         if (ends := linear_ends(value)) and not ends[1] and name.endswith(("rate", "clip_range")):
             notify(
