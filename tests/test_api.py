@@ -113,7 +113,7 @@ def test_a_schedule_that_has_run_down_is_named_on_resuming():
 
 def test_a_run_takes_a_replay_buffers_class():
     her = {"replay_buffer_class": sb3x.HerReplayBuffer, "learning_starts": 16, "buffer_size": 200}
-    her |= {"normalize": False, "n_steps": 1}
+    her |= {"normalize": False, "n_steps": 1, "learning_rate": 1e-3}
     run = sb3x.train("dqn", lambda: BitFlippingEnv(3), n_timesteps=64, n_envs=1, hyperparams=her)
     assert run.resume(n_timesteps=96).result["timesteps"] == 96
     assert run.agent.model.replay_buffer_class is sb3x.HerReplayBuffer
