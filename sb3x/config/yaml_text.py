@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -23,55 +24,17 @@ _MOST_VALUES = 50_000
 _MOST_DEPTH = 32
 
 
-class _TooLargeError(yaml.MarkedYAMLError):
-    pass
-
-
 class _Loader(yaml.SafeLoader):
-    """Counts what an alias stands for, so that a small file cannot unfold into a huge one."""
-
-    def __init__(self, stream: str | bytes) -> None:
-        super().__init__(stream)
-        self._n_values = self._depth = 0
-        self._extents: dict[yaml.Node, tuple[int, int]] = {}
-        """The number of values in each finished node, and its number of levels."""
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        event, values_before = self.peek_event(), self._n_values
-        self._depth += 1
-        self._require_room(1, event.start_mark)
-        node: Any = super().compose_node(parent, index)
-        if isinstance(event, yaml.AliasEvent):
-            # An unfinished node is one that holds itself.
-            n_values, levels = self._extents.get(node, (1, _MOST_DEPTH + 1))
-            self._n_values += n_values
-            self._require_room(levels, event.start_mark)
-        else:
-            self._n_values += 1
-            levels = 1 + max((self._extents[child][1] for child in _children(node)), default=0)
-            self._extents[node] = self._n_values - values_before, levels
-        self._depth -= 1
-        return node
-
-    def _require_room(self, levels: int, mark: Any) -> None:
-        if self._depth - 1 + levels > _MOST_DEPTH:
-            problem = f"it is nested more than {_MOST_DEPTH} levels deep"
-        elif self._n_values > _MOST_VALUES:
-            problem = f"it holds more than {_MOST_VALUES:,} values"
-        else:
-            return
-        raise _TooLargeError(problem=problem, problem_mark=mark)
-
-    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-        node, seen = super().compose_mapping_node(anchor), set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    raise yaml.MarkedYAMLError(
-                        problem=f"the key {key.value!r} is given twice", problem_mark=key.start_mark
-                    )
-                seen.add(key.value)
-        return node
+    def construct_document(self, node: yaml.Node) -> Any:
+        """Walks the levels first, with aliases unfolded, since a small file can hold a huge one."""
+        level, room = [node], _MOST_VALUES
+        for _ in range(_MOST_DEPTH):
+            level = list(islice(chain.from_iterable(map(_children, level)), room + 1))
+            if (room := room - len(level)) < 0:
+                break
+            if not level:
+                return super().construct_document(node)
+        raise RecursionError
 
     def construct_decimal_int(self, node: yaml.ScalarNode) -> int:
         is_padded = _ZERO_PADDED.fullmatch(node.value)
@@ -83,9 +46,14 @@ class _QuickLoader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: igno
 
 
 def _children(node: yaml.Node) -> list[yaml.Node]:
-    if isinstance(node, yaml.MappingNode):
-        return [child for pair in node.value for child in pair]
-    return node.value if isinstance(node, yaml.SequenceNode) else []
+    if not isinstance(node, yaml.MappingNode):
+        return node.value if isinstance(node, yaml.SequenceNode) else []
+    first: dict[str, yaml.Node] = {}
+    for key, _ in node.value:  # PyYAML would let the last of two win.
+        if isinstance(key, yaml.ScalarNode) and first.setdefault(key.value, key) is not key:
+            problem = f"the key {key.value!r} is given twice"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+    return list(chain.from_iterable(node.value))
 
 
 class _Dumper(yaml.SafeDumper):
@@ -106,9 +74,13 @@ def parse(text: str | bytes, source: str) -> Any:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        fault = "too large for a config" if isinstance(error, _TooLargeError) else "not valid YAML"
         hint = " Use spaces, not tabs." if "'\\t'" in str(error.problem) else ""
-        raise InputError(f"{source}{line}: {fault}: {error.problem}.{hint}") from error
+        raise InputError(f"{source}{line}: not valid YAML: {error.problem}.{hint}") from error
+    except RecursionError:
+        raise InputError(
+            f"{source}: too large for a config: with its aliases unfolded, it has over "
+            f"{_MOST_VALUES:,} values or {_MOST_DEPTH} levels."
+        ) from None
     # PyYAML lets these through from a value that does not fit its tag, such as `!!bool 3`.
     except (yaml.YAMLError, ValueError, LookupError, AttributeError, TypeError) as error:
         raise InputError(f"{source}: not valid YAML: {error}") from error

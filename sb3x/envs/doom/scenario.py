@@ -1,6 +1,5 @@
 """Reads a ViZDoom .cfg into a headless game, and refuses what the engine would get wrong."""
 
-import codecs
 import os
 import re
 import struct
@@ -18,16 +17,10 @@ _BUNDLED = Path(vizdoom.scenarios_path)
 _DEFAULT_GAME = "freedoom2.wad"
 _OTHER_BUFFERS = ("audio", "automap", "depth", "labels", "notifications")
 # A line that is no comment, with the rest of its list if it opens one.
-_SETTING = re.compile(rb"^[ \t]*[^#\s][^\n{]*(?:\s*\{[^}]*\}?)?", re.MULTILINE)
+_SETTING = re.compile(r"^[ \t]*[^#\s][^\n{]*(?:\s*\{[^}]*\}?)?", re.MULTILINE)
 _PATH_SETTING = re.compile(
-    rb"^[ \t]*(doom_?(?:scenario|game|config)|vizdoom)_?path[ \t]*=(.*\S)", re.MULTILINE | re.I
+    r"^[ \t]*(?:doom_?(scenario|game|config)|vizdoom)_?path[ \t]*=(.*\S)", re.MULTILINE | re.I
 )
-_PATH_SETTERS = {
-    "doomscenario": "set_doom_scenario_path",
-    "doomgame": "set_doom_game_path",
-    "doomconfig": "set_doom_config_path",
-    "vizdoom": "set_vizdoom_path",
-}
 _WAD_HEADER = struct.Struct("<4sII")  # Its kind, the number of lumps, and where they are listed.
 _WAD_ENTRY = struct.Struct("<8x8s")
 
@@ -110,35 +103,33 @@ def _resolution(given: Any) -> Any:
 
 def _load_config(game: Any, path: Path) -> None:
     try:
-        text = path.read_bytes()
+        text = path.read_text("utf-8-sig", "surrogateescape")
     except OSError as error:
         raise unreadable(path, error) from error
-    if b"\0" in text:
+    if "\0" in text:
         raise InputError(f"{path} is not UTF-8 text. Give a .cfg file, which names the .wad.")
-    has_mark = text.startswith(codecs.BOM_UTF8)  # ViZDoom reads it as part of the first line.
-    text = text.removeprefix(codecs.BOM_UTF8)
-    if not (_load_text(game, text) if has_mark else game.load_config(str(path))):
+    if not _load_text(game, text):
         raise _bad_setting(path, text)
-    # ViZDoom puts the file's folder before each path, even before an absolute one.
-    for key, value in _PATH_SETTING.findall(text):
-        name = key.decode().lower().replace("_", "")
-        set_path = getattr(game, _PATH_SETTERS[name])
-        set_path(str(path.parent / Path(os.fsdecode(value.strip())).expanduser()))
+    # ViZDoom puts the copy's folder before each path, even before an absolute one.
+    for kind, value in _PATH_SETTING.findall(text):
+        set_path = getattr(game, f"set_doom_{kind.lower()}_path" if kind else "set_vizdoom_path")
+        set_path(str(path.parent / Path(value.strip()).expanduser()))
 
 
-def _load_text(game: Any, text: bytes) -> bool:
+def _load_text(game: Any, text: str) -> bool:
+    """From a copy, since ViZDoom reads only files, and takes a byte-order mark for a letter."""
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "scenario.cfg")
-        copy.write_bytes(text)
+        copy.write_text(text, "utf-8", "surrogateescape")
         return bool(game.load_config(str(copy)))
 
 
-def _bad_setting(path: Path, text: bytes) -> InputError:
+def _bad_setting(path: Path, text: str) -> InputError:
     """ViZDoom says only that there is one, so it is given the settings one by one."""
     for setting in _SETTING.finditer(text):
         if not _load_text(vizdoom.DoomGame(), setting[0]):
-            line = text.count(b"\n", 0, setting.start()) + 1
-            words = " ".join(setting[0].decode(errors="replace").split())
+            line = text.count("\n", 0, setting.start()) + 1
+            words = " ".join(setting[0].encode(errors="replace").decode().split())
             return InputError(f"ViZDoom cannot read line {line} of {path}: {words}")
     return InputError(f"ViZDoom cannot read {path}.")
 
