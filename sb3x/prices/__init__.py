@@ -1,41 +1,69 @@
 """Reads and checks tables of prices and of features. docs/prices.md states the rules."""
 
 import importlib.util
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
-from sb3x.errors import InputError, notify
+from sb3x.errors import InputError
 from sb3x.prices.load import Source, read_table
-from sb3x.prices.options import Options, Reading
+from sb3x.prices.options import Reading, Values, checks_options
 
-__all__ = ["check_prices", "default_prices", "load_features", "load_prices"]
+__all__ = ["default_prices", "load_features", "load_prices"]
 
 
-def load_prices(path: Source, **options: Any) -> pd.DataFrame:
+@checks_options
+def load_prices(
+    path: Source,
+    *,
+    values: Values = "prices",
+    where: Mapping[str, object] | None = None,
+    columns: Sequence[str] = (),
+    date_column: str | None = None,
+    ticker_column: str | None = None,
+    price_column: str | None = None,
+    dayfirst: bool | None = None,
+    date_format: str | None = None,
+    timezone: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    na_values: Sequence[str | float] = (),
+    sep: str | None = None,
+    encoding: str | None = None,
+    sheet_name: str | None = None,
+) -> pd.DataFrame:
     """Closes as floats, ascending naive dates by assets, with NaN where there is no price.
 
-    :param path: a CSV, TSV, Excel or Parquet file, which may be compressed; a folder with a file
-        for each ticker; or a DataFrame. The layout may be wide, long or yfinance's.
-    :param options: needed only where a message asks for one: `sep`, `encoding`, `sheet_name`,
-        `decimal`, `dayfirst`, `date_format`, `timezone`, `na_values`, `date_column`,
-        `ticker_column`, `price_column` and `columns`.
+    Most files need no option. Where one does, an `InputError` names it.
+
+    :param path: a CSV, Excel or Parquet file, which may be compressed; a folder or a zip of them;
+        or a DataFrame. The layout may be wide, long, yfinance's or one asset's.
+    :param values: what the numbers are. Returns are compounded into prices that start at 1.
+    :param where: the rows to keep, by a column's value or list of values: `{"SERIES": "EQ"}`.
+    :param columns: the assets to keep, in this order.
+    :param date_column: the name of the column of dates.
+    :param ticker_column: the name of the column that says which asset a row is of.
+    :param price_column: the name of the field to take, in place of the adjusted close or close.
+    :param dayfirst: whether `01/02/2021` is 1 February.
+    :param date_format: the dates' `strptime` format.
+    :param timezone: the zone to give times in, if they have an offset from UTC.
+    :param decimal: the decimal mark.
+    :param na_values: more spellings of no price.
+    :param sep: the character between a text file's cells.
+    :param encoding: a text file's encoding.
+    :param sheet_name: the sheet of a workbook to read.
     """
-    return _load(path, Reading(Options.check(options), "price"))
+    options = {name: value for name, value in locals().items() if name != "path"}
+    return read_table(path, Reading.start("price", options))
 
 
 def load_features(source: Source, **options: Any) -> pd.DataFrame:
-    """Like `load_prices`, but every column is read, and values may have any sign.
+    """Like `load_prices`, with its options, but every column is read, and may have any sign.
 
     A long table, or a header of features above assets, gives columns named `ASSET:feature`.
     """
-    return _load(source, Reading(Options.check(options), "feature"))
-
-
-def check_prices(prices: pd.DataFrame) -> pd.DataFrame:
-    """A checked copy of a user's DataFrame, with the dates in its index or in a column."""
-    return load_prices(prices)
+    return read_table(source, Reading.start("feature", options))
 
 
 def default_prices() -> pd.DataFrame:
@@ -46,10 +74,3 @@ def default_prices() -> pd.DataFrame:
         raise InputError("The default prices come from skfolio. Install it, or pass prices=.")
     path = Path(package.origin).parent / "datasets" / "data" / "sp500_dataset.csv.gz"
     return load_prices(pd.read_csv(path, index_col=0, parse_dates=True))
-
-
-def _load(source: Source, reading: Reading) -> pd.DataFrame:
-    table = read_table(source, reading)
-    for notice in dict.fromkeys(reading.notices):
-        notify(notice)
-    return table

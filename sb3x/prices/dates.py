@@ -1,6 +1,10 @@
 """Reads a column of dates without guessing."""
 
 import contextlib
+import datetime as dt
+import functools
+import re
+import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -11,13 +15,13 @@ import pyarrow.compute as pc
 
 from sb3x.errors import InputError
 from sb3x.prices.options import Reading
-from sb3x.prices.sheet import Place
-from sb3x.prices.spellings import DAY, NONE, Readings, by_format, readings
+from sb3x.prices.sheet import Place, distinct
+from sb3x.prices.spellings import readings
 
-_MEMORY = 100_000
-
-_Quote = Callable[[int], tuple[str, str]]
-"""Gives a distinct date's first place, and its text."""
+NONE = -(2**63)  # NaT, as an integer.
+DAY = 86_400_000_000
+_DAY_OF_1970 = dt.date(1970, 1, 1).toordinal()
+_TICK = dt.timedelta(microseconds=1)
 
 
 @dataclass(frozen=True)
@@ -31,133 +35,95 @@ class Dates:
     of_row: np.ndarray
 
 
-def read_dates(cells: pa.Array, place: Place, reading: Reading) -> Dates:
-    if cells.null_count:
-        raise InputError(f"{place(pc.index(cells.is_null(), True).as_py())}: the date is missing.")
-    if pa.types.is_floating(cells.type):
+def read_dates(cells: pa.ChunkedArray, place: Place, reading: Reading) -> Dates:
+    found, of_row = distinct(cells)
+    if pa.types.is_timestamp(found.type) and not found.null_count:
+        stamps = pd.DatetimeIndex(found.to_pandas()).as_unit("us")
+        local = stamps.tz_localize(None).to_numpy().view(np.int64)
+        utc = stamps.to_numpy("M8[us]").view(np.int64)
+        return Dates(local, local - utc if stamps.tz else np.full(len(local), NONE), of_row)
+    if pa.types.is_floating(found.type):
         with contextlib.suppress(pa.ArrowInvalid):
-            cells = cells.cast(pa.int64())
-    encoded = cells.dictionary_encode()
-    distinct, of_row = encoded.dictionary, encoded.indices.to_numpy()
-    if pa.types.is_timestamp(distinct.type):
-        return Dates(*_from_stamps(pd.DatetimeIndex(distinct.to_pandas())), of_row)
-    texts = distinct.cast(pa.string())
+            found = found.cast(pa.int64())
+    texts, date_format = found.cast(pa.string()).fill_null(""), reading.options.date_format
+    if not date_format and (iso := _iso(texts)):
+        return Dates(*iso, of_row)
 
-    def quote(position: int) -> tuple[str, str]:
-        return place(int(np.argmax(of_row == position))), texts[position].as_py()
+    def first(is_marked: np.ndarray) -> tuple[str, str]:
+        row = int(is_marked[of_row].argmax())
+        return place(row), texts[of_row[row]].as_py()
 
-    table = _all_readings(texts, reading)
-    return Dates(_choose(table[:3], quote, reading), table[3], of_row)
-
-
-def _from_stamps(stamps: pd.DatetimeIndex) -> tuple[np.ndarray, np.ndarray]:
-    stamps = stamps.as_unit("us")
-    local = stamps.tz_localize(None).to_numpy().view(np.int64)
-    if stamps.tz is None:
-        return local, np.full(len(local), NONE)
-    return local, local - stamps.tz_convert(None).to_numpy().view(np.int64)
+    packed = b"".join([_packed(text, date_format) for text in texts.to_pylist()])
+    table = np.frombuffer(packed, np.int64).reshape(-1, 4).T
+    return Dates(_choose(table[:3], first, reading), table[3], of_row)
 
 
-def _all_readings(texts: pa.Array, reading: Reading) -> np.ndarray:
-    """`[reading, date]`, in the order of `Readings`."""
-    date_format, known = reading.options.date_format, reading.known_dates
-    if not date_format and (table := _iso_readings(texts)) is not None:
-        return table
-    if len(known) > _MEMORY:
-        known.clear()
-    strings = texts.to_pylist()
-    for text in set(strings).difference(known):
-        found = by_format(text, date_format) if date_format else readings(text)
-        known[text] = np.array(found, np.int64).tobytes()
-    packed = b"".join(map(known.__getitem__, strings))
-    return np.frombuffer(packed, np.int64).reshape(-1, len(Readings._fields)).T
+@functools.lru_cache(maxsize=2**15)
+def _packed(text: str, date_format: str | None) -> bytes:
+    """The three readings and the offset. The files of a folder share most of their dates."""
+    days, time = readings(text, date_format)
+    clock = ((time.hour * 60 + time.minute) * 60 + time.second) * 1_000_000 + time.microsecond
+    start, offset = clock - _DAY_OF_1970 * DAY, time.utcoffset()
+    ticks = [start + day.toordinal() * DAY if day and day.year > 999 else NONE for day in days]
+    return struct.pack("4q", *ticks, NONE if offset is None else offset // _TICK)
 
 
-def _iso_readings(texts: pa.Array) -> np.ndarray | None:
+def _iso(texts: pa.Array) -> tuple[np.ndarray, np.ndarray] | None:
     """The quick way, for a million intraday stamps."""
-
-    def cast(cells: pa.Array, zone: str | None) -> np.ndarray:
-        cells[:1].cast(pa.timestamp("us", zone))  # A cast that fails is slow, so one goes first.
-        return cells.cast(pa.timestamp("us", zone)).cast(pa.int64()).to_numpy()
-
-    with contextlib.suppress(pa.ArrowInvalid):
-        local = cast(texts, None)
-        return np.array([local, local, local, np.full(len(local), NONE)])
-    with contextlib.suppress(pa.ArrowInvalid):
-        utc = cast(texts, "UTC")
-        local = cast(pc.replace_substring_regex(texts, r"(Z|[+-]\d\d(:?\d\d)?)$", ""), None)
-        return np.array([local, local, local, local - utc])
+    for zone in (None, "UTC"):
+        with contextlib.suppress(pa.ArrowInvalid):
+            texts[:1].cast(pa.timestamp("us", zone))  # A cast that fails is slow: one goes first.
+            stamps = texts.cast(pa.timestamp("us", zone)).cast(pa.int64()).to_numpy()
+            if zone is None:
+                return stamps, np.full(len(stamps), NONE)
+            bare = pc.replace_substring_regex(texts, r"(Z|[+-]\d\d(:?\d\d)?)$", "")
+            local = bare.cast(pa.timestamp("us")).cast(pa.int64()).to_numpy()
+            return local, local - stamps
     return None
 
 
-def _choose(table: np.ndarray, quote: _Quote, reading: Reading) -> np.ndarray:
+def _choose(
+    table: np.ndarray, first: Callable[[np.ndarray], tuple[str, str]], reading: Reading
+) -> np.ndarray:
     """The one order of day, month and year that fits every row."""
-    month_first, day_first, year_first = table
-    given = reading.options.dayfirst
-    orders = {False: month_first, True: day_first}
-    if given is not None:
-        orders = {given: orders[given]}
-    fitting = [order for order, dates in orders.items() if (dates != NONE).all()]
-    if not fitting:
-        raise _unreadable(table, list(orders.values()), quote, reading)
-    dates = orders[fitting[0]]
-    if given is not None or (table == dates).all():
+    given, fits = reading.options.dayfirst, table != NONE
+    dayfirst = bool(fits[1].sum() > fits[0].sum()) if given is None else given
+    dates, is_read = table[int(dayfirst)], fits[int(dayfirst)]
+    if not is_read.all():
+        where, text = first(~is_read)
+        cause = f"cannot read {text!r} as a date" if text else "the date is missing"
+        if any(readings(text)[0][:2]) and not reading.options.date_format:
+            cause += f" in the order of the {'other rows' if given is None else 'option dayfirst'}"
+        advice = "Mend or remove that row" if is_read.any() else "Give their format as date_format"
+        if not (fits[2].all() and given is None):
+            raise InputError(f"{where}: {cause}. {advice}.")
+    elif given is not None or (table == dates).all():
         return dates
 
-    if (year_first != NONE).all() and _length(year_first) < 5 * _length(dates) + DAY:
-        where, text = quote(int(np.argmax(year_first != dates)))
-        raise InputError(
-            f"{where}: cannot read {text!r} as a date, since it is ambiguous which part is the "
-            f"year. To say, {reading.hint(date_format='%y/%m/%d')} with the dates' format."
-        )
-    if len(fitting) == 1:
-        _check_not_half_converted(table, quote, reading)
-        return orders[reading.show("dayfirst", fitting[0])]
-    if (month_first == day_first).all():
+    # Taking the day for the year makes the time from row to row far longer.
+    lengths = np.abs(np.diff(table[[2, int(dayfirst)]].astype(float))).sum(axis=1)
+    if fits[2].all() and (not is_read.all() or lengths[0] < 5 * lengths[1] + DAY):
+        where, text = first(table[2] != dates)
+        parts = iter(["%y", "%m", "%d", "%H", "%M", "%S", "%f"])
+        pattern = re.sub(r"\d+", lambda number: next(parts, number[0]), text)
+        cause = f"{where}: cannot read {text!r}, since it is ambiguous which part is the year"
+        case = "If it is the last, set dayfirst. If the first"
+        raise reading.refusal(cause, case, date_format=pattern)
+    if not fits[:2].all():
+        # Excel in another locale swaps day and month where it can, and leaves the rest as text.
+        is_converted, is_left = (table == dates).all(axis=0), ~fits[:2].all(axis=0)
+        days = pd.DatetimeIndex(dates[is_converted].view("M8[us]")).day
+        if len(days) > 1 and days.max() <= 12 and (is_converted | is_left).all():
+            where, text = first(is_converted)
+            cause = f"{where}: a spreadsheet may have swapped the day and the month of {text!r}"
+            case = "Import the dates again. If they are right"
+            raise reading.refusal(cause, case, dayfirst=dayfirst)
+        return table[int(reading.show("dayfirst", dayfirst))]
+    if (table[0] == table[1]).all():
         return dates
-    where, text = quote(int(np.argmax(month_first != day_first)))
-    doubt = (
-        f"{where}: the date {text!r} is ambiguous, and no other row shows whether the day or the "
-        f"month comes first. If the day does, {reading.hint(dayfirst=True)}; if not, "
-        "dayfirst=False."
+    where, text = first(table[0] != table[1])
+    cause = (
+        f"{where}: the date {text!r} is ambiguous, and no row shows if the day or month is first"
     )
-    return orders[reading.settle("dayfirst", doubt)]
-
-
-def _length(dates: np.ndarray) -> float:
-    """The time from row to row, summed. Taking the day for the year makes it far longer."""
-    return float(np.abs(np.diff(dates.astype(float))).sum())
-
-
-def _unreadable(
-    table: np.ndarray, candidates: list[np.ndarray], quote: _Quote, reading: Reading
-) -> InputError:
-    closest = min(candidates, key=lambda dates: (dates == NONE).sum())
-    position = int(np.argmax(closest == NONE))
-    where, text = quote(position)
-    if not text:
-        return InputError(f"{where}: the date is missing.")
-    cause = ""
-    if (table[:2, position] != NONE).any():
-        source = "the other rows" if len(candidates) > 1 else "the option dayfirst"
-        cause = f", with the day and the month in the order of {source}"
-    return InputError(
-        f"{where}: cannot read {text!r} as a date{cause}. Mend it, or "
-        f"{reading.hint(date_format='%Y-%m-%d')} with the dates' format."
-    )
-
-
-def _check_not_half_converted(table: np.ndarray, quote: _Quote, reading: Reading) -> None:
-    """Excel in another locale swaps day and month where it can, and leaves the rest as text."""
-    is_converted = (table == table[0]).all(axis=0)
-    is_left = (table[:2] == NONE).any(axis=0)
-    if is_converted.sum() < 2 or not (is_converted | is_left).all():
-        return
-    if pd.DatetimeIndex(table[0, is_converted].view("M8[us]")).day.max() <= 12:
-        where, text = quote(int(np.argmax(is_converted)))
-        hint = reading.hint(dayfirst=bool((table[1] != NONE).all()))
-        raise InputError(
-            f"{where}: {text!r} may have its day and month swapped. Only days up to 12 are written "
-            "this way, which happens when a spreadsheet imports dates in the wrong order. Import "
-            f"them again, or if they are right, {hint}."
-        )
+    doubt = reading.advice(cause, "If the month, set dayfirst to false. If the day", dayfirst=True)
+    return table[int(reading.settle("dayfirst", doubt))]

@@ -7,52 +7,43 @@ import pyarrow.parquet
 
 from sb3x.errors import InputError
 from sb3x.prices import limits, names
-from sb3x.prices.files import File
 from sb3x.prices.options import Reading
-from sb3x.prices.sheet import NoRows, Rows, Sheet, is_text, named
+from sb3x.prices.sheet import NoRows, Rows, Sheet, is_text, named, table_of
 from sb3x.prices.spellings import looks_like_date
 
-PARQUET_MAGIC = b"PAR1"
 
-
-def read_parquet(file: File, reading: Reading) -> Sheet:
+def read_parquet(source: str, content: bytes) -> pd.DataFrame:
     try:
-        parquet = pa.parquet.ParquetFile(pa.BufferReader(file.content))
-        facts = parquet.metadata
-        limits.check_file_cells(file.path, facts.num_rows, facts.num_columns)
-        groups = map(facts.row_group, range(facts.num_row_groups))
-        limits.check_bytes(file.path, sum(group.total_byte_size for group in groups))
-        # No threads: envs are forked from this process.
-        frame = parquet.read(use_threads=False).to_pandas(use_threads=False)
+        parquet = pa.parquet.ParquetFile(pa.BufferReader(content))
+        limits.check_cells(source, parquet.metadata.num_rows, parquet.metadata.num_columns)
+        return parquet.read(use_threads=False).to_pandas(use_threads=False)  # Envs are forked.
     except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{file.path} cannot be read as Parquet: {error}") from error
-    return read_frame(frame, str(file.path), reading)
+        raise InputError(f"{source} cannot be read as Parquet: {error}") from error
 
 
-def read_frame(frame: pd.DataFrame, source: str, reading: Reading) -> Sheet:
+def read_frame(source: str, frame: pd.DataFrame, reading: Reading) -> Sheet:
     if len(frame) == 0:
         raise NoRows(f"{source} has no {reading.subject}s.")
-    limits.check_file_cells(source, *frame.shape)
-    index = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
-    index = [level for level in index if not _only_counts_rows(level)]
-    header = [
-        [
-            *("" if level.name is None else str(level.name) for level in index),
-            *map(str, frame.columns.get_level_values(depth)),
-        ]
-        for depth in range(frame.columns.nlevels)
+    index = [
+        level
+        for level in map(frame.index.get_level_values, range(frame.index.nlevels))
+        if level.dtype.kind not in "iuf" or names.find([str(level.name)], names.KEYS)
     ]
-    columns = [_as_arrow(level.to_series()) for level in index]
-    columns += [_as_arrow(cells) for _, cells in frame.items()]
-    date_column = _find_dates(header[0], columns, len(index), source, reading)
-    picks = np.arange(len(frame))
-    table = pa.table({str(position): cells for position, cells in enumerate(columns)})
-    return Sheet(Rows(source, table, picks, picks), header, 0, source, date_column, len(header) > 1)
+    labels = ["" if level.name is None else str(level.name) for level in index]
+    levels = map(frame.columns.get_level_values, range(frame.columns.nlevels))
+    header = [[*labels, *map(str, level)] for level in levels]
+    table = table_of(map(_as_arrow, [*map(pd.Series, index), *(c for _, c in frame.items())]))
 
-
-def _only_counts_rows(level: pd.Index) -> bool:
-    is_named = names.find([str(level.name)], (*names.DATES, *names.TICKERS))
-    return pd.api.types.is_numeric_dtype(level) and not is_named
+    dated = [position for position, cells in enumerate(table.columns) if _holds_dates(cells)]
+    by_name = names.find(header[0], names.DATES)
+    candidates = [p for p in dated if p < len(index)] + [p for p in by_name if p in dated]
+    candidates += dated + by_name + [0 for cells in table.columns[:1] if is_text(cells)]
+    if reading.options.date_column is not None:
+        candidates = [named(header[0], reading.options.date_column, source, "date_column")]
+    if not candidates:
+        raise InputError(f"{source} has no dates. Put them in the index, or in a Date column.")
+    body = Rows(source, table, np.arange(len(frame)))
+    return Sheet(body, header, header[0], source, candidates[0], len(header) > 1)
 
 
 def _as_arrow(column: pd.Series) -> pa.Array:
@@ -66,24 +57,5 @@ def _as_arrow(column: pd.Series) -> pa.Array:
     return pa.array(column.astype("string"), from_pandas=True).cast(pa.string())
 
 
-def _find_dates(
-    labels: list[str], columns: list[pa.Array], index_depth: int, source: str, reading: Reading
-) -> int:
-    if reading.options.date_column is not None:
-        return named(labels, reading.options.date_column, source, "date_column")
-    dated = [
-        position
-        for position, cells in enumerate(columns)
-        if pa.types.is_temporal(cells.type)
-        or (is_text(cells) and looks_like_date(cells[0].as_py() or ""))
-    ]
-    in_index = [position for position in dated if position < index_depth]
-    by_name = names.find(labels, names.DATES)
-    first = [0] if columns and is_text(columns[0]) else []
-    candidates = [*in_index, *(p for p in by_name if p in dated), *dated, *by_name, *first]
-    if not candidates:
-        raise InputError(
-            f"{source} has no dates. Put them in the index or in a Date column, or "
-            f"{reading.hint(date_column='When')} with their column's name."
-        )
-    return candidates[0]
+def _holds_dates(cells: pa.ChunkedArray) -> bool:
+    return looks_like_date(cells[0].as_py()) if is_text(cells) else pa.types.is_temporal(cells.type)

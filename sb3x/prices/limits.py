@@ -1,4 +1,4 @@
-"""The sizes past which a source is refused, each checked before the memory is taken."""
+"""The sizes past which a source is refused."""
 
 from sb3x.errors import InputError
 
@@ -6,27 +6,15 @@ MAX_BYTES = 2 * 2**30
 MAX_FILE_CELLS = 200_000_000
 MAX_TABLE_CELLS = 50_000_000
 
-_ADVICE = "Keep fewer assets, dates or fields."
+
+def check(source: object, what: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise InputError(f"{source} is too large: {what} pass the limit of {limit:,}. Keep less.")
 
 
 def check_bytes(source: object, size: int) -> None:
-    if size > MAX_BYTES:
-        raise InputError(
-            f"{source} is too large: the limit is {MAX_BYTES / 2**30:g} GiB, unpacked. {_ADVICE}"
-        )
+    check(source, "its bytes, unpacked,", size, MAX_BYTES)
 
 
-def check_file_cells(source: object, rows: int, columns: int) -> None:
-    if rows * columns > MAX_FILE_CELLS:
-        raise InputError(
-            f"{source} is too large: {rows:,} rows by {columns:,} columns pass the limit of "
-            f"{MAX_FILE_CELLS:,} cells in a file. {_ADVICE}"
-        )
-
-
-def check_table_cells(source: object, dates: int, assets: int) -> None:
-    if dates * assets > MAX_TABLE_CELLS:
-        raise InputError(
-            f"{source} is too large: {dates:,} dates by {assets:,} assets pass the limit of "
-            f"{MAX_TABLE_CELLS:,} prices, gaps included. {_ADVICE}"
-        )
+def check_cells(source: object, rows: int, columns: int) -> None:
+    check(source, f"{rows:,} rows by {columns:,} columns", rows * columns, MAX_FILE_CELLS)

@@ -2,115 +2,126 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
-from pathlib import Path
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePath
+from unicodedata import normalize
 
 import pandas as pd
 
-from sb3x.errors import InputError
+from sb3x.errors import InputError, notify
 from sb3x.prices.assemble import assemble
-from sb3x.prices.blocks import side_by_side
-from sb3x.prices.files import File, read_files, unpack
-from sb3x.prices.frames import PARQUET_MAGIC, read_frame, read_parquet
-from sb3x.prices.header import find_table, has_dated_numbers
+from sb3x.prices.blocks import rows_where, side_by_side
+from sb3x.prices.files import SUFFIXES, read_files, unpack
+from sb3x.prices.frames import read_frame, read_parquet
+from sb3x.prices.header import HEAD_ROWS, find_table
 from sb3x.prices.layouts import find_layout
+from sb3x.prices.notices import listed, price_notices
 from sb3x.prices.options import Reading, Undecided
 from sb3x.prices.records import read_records
-from sb3x.prices.sheet import NoRows, Sheet
-from sb3x.prices.splits import split_notices
+from sb3x.prices.returns import compounded
+from sb3x.prices.sheet import NoRows, Rows, Sheet
+from sb3x.prices.spellings import looks_like_date
 from sb3x.prices.text import read_text
+from sb3x.prices.values import looks_like_number
 from sb3x.prices.workbook import WORKBOOK_MAGIC, read_worksheets
 
 Source = pd.DataFrame | str | os.PathLike[str]
+_Named = tuple[Sheet, str, bool]
+"""A sheet, the ticker that it is named for, and whether it is one of several."""
 
+# What Investing.com, Stooq and Binance put after the ticker in a file's name.
+_VENDOR_ENDING = re.compile(r"(.)( Historical Data|_[a-z]{2}_[dwm]|-\d+[a-z]+-\d{4}(-\d\d)+)$")
 # A run opens its file for each split. By subject: the last file's key, table and notices.
 _last_read: dict[str, tuple[object, pd.DataFrame, list[str]]] = {}
 
 
 def read_table(source: Source, reading: Reading) -> pd.DataFrame:
-    """Leaves its notices in `reading`."""
-    name = f"{reading.subject}s"
+    subject, name, notices = reading.subject, f"{reading.subject}s", reading.notices
     if isinstance(source, pd.DataFrame):
-        sheets = iter([(read_frame(source, name, reading), reading.subject, False)])
-        return _combine(sheets, name, reading)
-    if not isinstance(source, str | os.PathLike):
+        sheet = rows_where(read_frame(name, source, reading), reading)
+        table = _combine([(sheet, subject, False)], name, reading, keeps_empty=True)
+    elif isinstance(source, str | os.PathLike):
+        files = read_files(path := Path(source).expanduser())
+        # By content, since an edit can keep both a file's size and its time stamp.
+        key = reading.options, {file: hashlib.sha256(files[file]).digest() for file in files}
+        if subject not in _last_read or _last_read[subject][0] != key:
+            table = _combine(_sheets(path, files, reading), str(path), reading)
+            _last_read[subject] = key, table, notices
+        table, notices = _last_read[subject][1].copy(), _last_read[subject][2]
+    else:
         raise InputError(f"{name} must be a path or a DataFrame, not {type(source).__name__}.")
-
-    path = Path(source).expanduser()
-    files = read_files(path)
-    # By content, since an edit can keep both a file's size and its time stamp.
-    key = reading.options, [(file.path, hashlib.sha256(file.content).digest()) for file in files]
-    last = _last_read.get(reading.subject)
-    if last is None or last[0] != key:
-        table = _combine(_sheets(path, files, reading), str(path), reading)
-        last = _last_read[reading.subject] = key, table, reading.notices
-    reading.notices = last[2]
-    return last[1].copy()
+    for notice in dict.fromkeys(notices):
+        notify(notice)
+    return table
 
 
-def _sheets(path: Path, files: list[File], reading: Reading) -> Iterator[tuple[Sheet, str, bool]]:
-    """Each with the ticker that it is named for, and whether it is one of several."""
-    for file in unpack(path, files):
-        in_folder = file.path != path
+def _sheets(source: Path, files: dict[PurePath, bytes], reading: Reading) -> Iterator[_Named]:
+    for path, content in unpack(source, files):
+        stem = SUFFIXES.sub("", path.name) if SUFFIXES.search(path.name) else path.stem
+        ticker = _VENDOR_ENDING.sub(r"\1", normalize("NFC", stem))  # macOS stores accents apart.
         try:
-            if file.content.startswith(PARQUET_MAGIC):
-                yield read_parquet(file, reading), file.ticker, in_folder
-            elif not file.content.startswith(WORKBOOK_MAGIC):
-                yield find_table(read_text(file, reading), reading), file.ticker, in_folder
+            if content.startswith(b"PAR1"):
+                sheets = {"": read_frame(str(path), read_parquet(str(path), content), reading)}
+            elif content.startswith(WORKBOOK_MAGIC):
+                sheets = _dated_worksheets(str(path), content, reading)
             else:
-                sheets = _dated_worksheets(file, reading)
-                for name, sheet in sheets.items():
-                    yield (
-                        (sheet, name, True) if len(sheets) > 1 else (sheet, file.ticker, in_folder)
-                    )
+                sheets = {"": find_table(read_text(str(path), content, reading), reading)}
+            for name in list(sheets):
+                naming = (name, True) if len(sheets) > 1 else (ticker, path != source)
+                yield rows_where(sheets[name], reading), *naming
         except NoRows:
-            if not in_folder:
+            if path == source:
                 raise
-            reading.notices.append(f"{file.path} has no rows, and is left out.")
+            reading.notices.append(f"{path} has no rows, and is left out.")
 
 
-def _dated_worksheets(file: File, reading: Reading) -> dict[str, Sheet]:
-    worksheets = read_worksheets(file, reading)
-    # Notes and summaries are passed over, but not a table with a fault.
-    sheets = {
-        name: find_table(rows, reading)
-        for name, rows in worksheets.items()
-        if has_dated_numbers(rows)
-    }
-    if not sheets:
-        name = max(worksheets, key=lambda name: len(worksheets[name]))
-        return {name: find_table(worksheets[name], reading)}
-    if len(sheets) > 1 and not all(
-        find_layout(sheet, name, True, reading).is_quote for name, sheet in sheets.items()
-    ):
-        raise InputError(
-            f"{file.path}: the sheets {list(sheets)} all hold dated rows. To choose one, "
-            f"{reading.hint(sheet_name=next(iter(sheets)))}."
-        )
+def _dated_worksheets(source: str, content: bytes, reading: Reading) -> dict[str, Sheet]:
+    """Notes and summaries are passed over, but not a table with a fault."""
+
+    def is_dated(rows: Rows) -> bool:
+        ends = (*rows[:HEAD_ROWS].texts(), *rows[-HEAD_ROWS:].texts())
+        return any(any(map(looks_like_date, r)) and any(map(looks_like_number, r)) for r in ends)
+
+    book = read_worksheets(source, content, reading)
+    dated = [name for name in book if is_dated(book[name])] or [
+        max(book, key=lambda n: len(book[n]))
+    ]
+    sheets = {name: find_table(book[name], reading) for name in dated}
+    if len(dated) > 1 and not all(find_layout(sheets[n], n, True, reading).is_quote for n in dated):
+        cause = f"{source}: the sheets {dated} all hold dated rows"
+        raise reading.refusal(cause, "To choose one", sheet_name=dated[0])
     return sheets
 
 
 def _combine(
-    sheets: Iterator[tuple[Sheet, str, bool]], source: str, reading: Reading
+    sheets: Iterable[_Named], source: str, reading: Reading, keeps_empty: bool = False
 ) -> pd.DataFrame:
-    parts, undecided = [], []
+    parts, undecided, options = [], [], reading.options
     for sheet, ticker, in_folder in sheets:
-        blocks = side_by_side(sheet)
-        for block, label in blocks or [(sheet, "")]:
-            layout = find_layout(block, label or ticker, in_folder or bool(blocks), reading)
+        for block, title in list(side_by_side(sheet)) or [(sheet, "")]:
+            layout = find_layout(block, title or ticker, in_folder or block is not sheet, reading)
             try:
                 parts.append(read_records(block, layout, reading))
             except Undecided:
                 undecided.append((block, layout))
-        del sheet, blocks, block  # Their text is the largest thing in memory.
+        del sheet, block  # Their text is the largest thing in memory.
     reading.is_second_pass = True
     parts += [read_records(sheet, layout, reading) for sheet, layout in undecided]
     if not parts:
-        raise InputError(f"{source} has no rows of {reading.subject}s.")
+        raise InputError(f"{source} holds no CSV, Excel or Parquet file with rows.")
     for option in ("sep", "encoding", "sheet_name"):
-        if getattr(reading.options, option) is not None and option not in reading.shown:
+        if getattr(options, option) is not None and not reading.shown[option]:
             reading.notices.append(f"{source}: the option {option} has no use here.")
     table = assemble(parts, source, reading)
-    if reading.subject == "price":
-        reading.notices += split_notices(table, source)
+    if options.values != "prices":
+        table = compounded(table, options.values)
+    if reading.subject == "feature":
+        return table
+    if not (keeps_empty or options.columns) and (empty := list(table.columns[table.isna().all()])):
+        if len(empty) == table.shape[1]:
+            raise InputError(f"{source} has no prices: no column has a number.")
+        reading.notices.append(f"{source}: left out for having no price: {listed(empty)}.")
+        table = table.drop(columns=empty)
+    reading.notices += [f"{source}: {notice}" for notice in price_notices(table)]
     return table

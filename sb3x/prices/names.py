@@ -16,9 +16,11 @@ TICKERS = (
     *("security", "stock", "pair", "code", "tscode", "ric", "permno", "isin", "wkn", "cusip"),
     *("name", "company", "assetid", "secid", "id", "variable"),
 )
+KEYS = (*DATES, *TICKERS)
 ADJUSTED_CLOSES = (
     *("adjclose", "adjustedclose", "closeadj", "closeadjusted", "adjusted", "adjcloseprice"),
     *("adjustedcloseprice", "adjustedclosingprice", "adjprice", "adjustedprice", "adjprc"),
+    "adjustmentclose",
 )
 CLOSES = (
     *ADJUSTED_CLOSES,
@@ -30,20 +32,23 @@ CLOSES = (
 PRICES = (
     *CLOSES,
     *("prc", "last", "price", "settle", "nav", "kurs", "preis", "cours", "prix", "slot", "value"),
+    *("priceusd", "closeusd", "prices"),
 )
-FIELDS = frozenset(
-    (
-        *PRICES,
-        *("open", "high", "low", "volume", "vol", "vwap", "change", "dividends", "stocksplits"),
-        *("capitalgains", "adjopen", "adjhigh", "adjlow", "adjvolume", "openint", "pxopen"),
-        *("pxhigh", "pxlow", "pxvolume", "eroffnung", "erster", "hoch", "tief", "volumen"),
-        *("ouverture", "ouv", "plushaut", "plusbas", "apertura", "maximo", "minimo"),
-        *("otwarcie", "wolumen", "massimo", "abertura", "开盘", "成交量", "始値", "出来高"),
-    )
-)
-# CRSP's and Compustat's prices, and what they are divided by to adjust them for splits.
+RETURNS = ("totalreturn", "return", "returns", "ret", "dlyret", "logreturn", "pctchg", "change")
+# A price is multiplied by the first kind of factor. CRSP's and Compustat's divide their RAW_PRICES.
+FACTORS = ("adjfactor", "adjustfactor", "adjustmentfactor", "cumadjfactor", "factor", "复权因子")
+DIVISORS = ("cfacpr", "dlycumfacpr", "ajexdi")
 RAW_PRICES = ("prc", "dlyprc", "prccd")
-SPLIT_FACTORS = ("cfacpr", "dlycumfacpr", "ajexdi")
+FIELDS = {
+    *(*PRICES, *FACTORS),
+    *("open", "high", "low", "volume", "vol", "vwap", "change", "dividends", "stocksplits"),
+    *("capitalgains", "adjopen", "adjhigh", "adjlow", "adjvolume", "openint", "pxopen"),
+    *("pxhigh", "pxlow", "pxvolume", "eroffnung", "erster", "hoch", "tief", "volumen"),
+    *("ouverture", "ouv", "plushaut", "plusbas", "apertura", "maximo", "minimo"),
+    *("otwarcie", "wolumen", "massimo", "abertura", "开盘", "成交量", "始値", "出来高"),
+}
+# Parts of the names of fields that measure an asset's size or trade, and that no ticker has.
+SIZES = re.compile("volume|marketcap|mktcap|^mcap|supply|outstanding|turnover|netassets|^aum$")
 ROW_NUMBERS = ("", "unnamed0", "unnamed01", "index", "level0", "row", "no", "nr", "id")
 
 
@@ -54,6 +59,11 @@ def fold(name: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", bare))).casefold()
 
 
+def asset_key(name: str) -> str:
+    """The same for `aapl`, `AAPL` and `AAPL.`."""
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+
+
 def unwrap(name: str) -> str:
     """`="0700"` is how a CSV file makes Excel keep a leading zero."""
     return re.sub(r'^="(.*)"$', r"\1", name)
@@ -61,8 +71,5 @@ def unwrap(name: str) -> str:
 
 def find(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
     """The positions of the names that are among `wanted`, the most wanted first."""
-    keys = [fold(name) for name in names]
-    return sorted(
-        (position for position, key in enumerate(keys) if key in wanted),
-        key=lambda position: wanted.index(keys[position]),
-    )
+    keys = enumerate(map(fold, names))
+    return [at for _, at in sorted((wanted.index(key), at) for at, key in keys if key in wanted)]

@@ -2,50 +2,51 @@
 
 import functools
 import json
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, ParamSpec, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from sb3x.errors import InputError, unknown
 
+P = ParamSpec("P")
 T = TypeVar("T")
-
+Values = Literal["prices", "returns", "percent_returns", "log_returns"]
 _Names = Annotated[
     tuple[str, ...], BeforeValidator(lambda v: (v,) if isinstance(v, str | int | float) else v)
 ]
 
 
 class Options(BaseModel):
-    """docs/prices.md describes each. Where pandas has the option, this has its name."""
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, extra="forbid")
 
-    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
-
-    sep: Annotated[str, Field(pattern=r"^[\t -!#-~]$")] | None = None
-    encoding: str | None = None
-    sheet_name: str | None = None
-    decimal: Literal[".", ","] | None = None
-    dayfirst: bool | None = None
-    date_format: str | None = None
-    timezone: str | None = None
-    na_values: _Names = ()
+    values: Values = "prices"
+    where: dict[str, _Names] | None = None
+    columns: _Names = ()
     date_column: str | None = None
     ticker_column: str | None = None
     price_column: str | None = None
-    columns: _Names = ()
+    dayfirst: bool | None = None
+    date_format: str | None = None
+    timezone: str | None = None
+    decimal: Literal[".", ","] | None = None
+    na_values: _Names = ()
+    sep: Annotated[str, Field(pattern=r"^[\t -!#-~]$")] | None = None
+    encoding: str | None = None
+    sheet_name: str | None = None
 
-    @classmethod
-    def check(cls, given: dict[str, Any]) -> Self:
-        for name in given:
-            if name not in cls.model_fields:
-                raise unknown("option", name, cls.model_fields)
-        try:
-            return cls(**given)
-        except ValidationError as error:
-            fault = error.errors()[0]
-            name = str(fault["loc"][0])
-            cause = "It must be one ASCII character" if name == "sep" else fault["msg"]
-            raise InputError(f"The option {name} cannot be {given[name]!r}. {cause}.") from error
+
+def checks_options(load: Callable[P, T]) -> Callable[P, T]:
+    """Options also come from config files, where a misspelt one must not be a TypeError."""
+
+    @functools.wraps(load)
+    def checked(*args: P.args, **options: P.kwargs) -> T:
+        Reading.start("price", {name: options[name] for name in options.keys() - {"path"}})
+        return load(*args, **options)
+
+    return checked
 
 
 class Undecided(InputError):
@@ -54,39 +55,39 @@ class Undecided(InputError):
 
 @dataclass
 class Reading:
+    subject: str
     options: Options
-    subject: Literal["price", "feature"]
     notices: list[str] = field(default_factory=list)
-    shown: dict[str, set[Any]] = field(default_factory=dict)
+    shown: dict[str, set[Any]] = field(default_factory=lambda: defaultdict(set))
     """By option, the values that the files so far have shown it to have."""
     is_second_pass: bool = False
-    known_dates: dict[str, Any] = field(default_factory=dict)
-    """The files of a folder share most of their dates, so each is worked out once."""
 
-    def hint(self, **option: object) -> str:
-        """How to set one option, in Python and on the command line."""
+    @classmethod
+    def start(cls, subject: str, given: dict[str, Any]) -> Self:
+        try:
+            return cls(subject, Options(**given))
+        except ValidationError as error:
+            name, cause = str(error.errors()[0]["loc"][0]), error.errors()[0]["msg"]
+            if name not in Options.model_fields:
+                raise unknown("option", name, Options.model_fields) from None
+            cause = "It must be one ASCII character" if name == "sep" else cause
+            raise InputError(f"The option {name} cannot be {given[name]!r}. {cause}.") from None
+
+    def advice(self, cause: str, case: str, **option: object) -> str:
+        """The cause, and how to set the option that helps in that case."""
         ((name, value),) = option.items()
-        as_yaml = json.dumps(value, ensure_ascii=False)
-        return (
-            f"pass {name}={value!r} (on the command line, "
-            f"'{self.subject}_options={{{name}: {as_yaml}}}')"
-        )
+        flag = f"{self.subject}_options={{{name}: {json.dumps(value, ensure_ascii=False)}}}"
+        return f"{cause}. {case}, pass {name}={value!r} (on the command line, '{flag}')."
 
-    def wants(self, name: str) -> bool:
-        """Whether the option `columns` keeps an asset or a feature."""
-        return not self._wanted or name.casefold() in self._wanted
-
-    @functools.cached_property
-    def _wanted(self) -> set[str]:
-        return {name.casefold() for name in self.options.columns}
+    def refusal(self, cause: str, case: str, **option: object) -> InputError:
+        return InputError(self.advice(cause, case, **option))
 
     def show(self, option: str, value: T) -> T:
-        self.shown.setdefault(option, set()).add(value)
+        self.shown[option].add(value)
         return value
 
     def settle(self, option: str, doubt: str) -> Any:
         """The value that all the other files agree on."""
-        values = self.shown.get(option, set())
-        if not self.is_second_pass or len(values) != 1:
+        if not self.is_second_pass or len(self.shown[option]) != 1:
             raise Undecided(doubt)
-        return next(iter(values))
+        return next(iter(self.shown[option]))

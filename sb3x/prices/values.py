@@ -31,23 +31,12 @@ _LOOSE = re.compile(
     rf"\s*(?:{_CURRENCY}|%)?"
 )
 _STARTS_AS_NUMBER = rf"^\W*{_CURRENCY}?\W*\d|^[-+]?(?i:inf)$"
-_SAMPLE = 200
+MOST_NA_VALUES = 5
+_PERCENT = "percent_returns"
+_OTHER_MARK = {".": ",", ",": "."}
 
 CellPlace = Callable[[int, int], tuple[str, str]]
 """From a row and a column, where the cell is and the name that it stands under."""
-_Quote = Callable[[int], tuple[str, str, str]]
-"""The same and the cell's text, from its position in the columns laid end to end."""
-
-
-def _number(decimal: str) -> str:
-    """Thousands in threes, or in India's twos and a three."""
-    marks = _GROUPING + ("," if decimal == "." else ".")
-    whole = rf"\d+|[1-9]\d{{0,2}}(?:[{marks}]\d{{3}})+|[1-9]\d?(?:[{marks}]\d\d)+[{marks}]\d{{3}}"
-    digits = rf"(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+"
-    return rf"^[-+]?(?:(?:{digits})(?:[eE][-+]?\d+)?|(?i:inf|infinity))$"
-
-
-_NUMBERS = {decimal: _number(decimal) for decimal in ".,"}
 
 
 def looks_like_number(text: str) -> bool:
@@ -75,125 +64,108 @@ def read_values(
     """`[row, column]`. The cells `beside` are not read, but may show the decimal mark."""
     values = np.empty((len(columns[0]), len(columns)), order="F")
     texts = [position for position, cells in enumerate(columns) if is_text(cells)]
-    for position, cells in enumerate(columns):
-        if not is_text(cells):
-            values[:, position] = cells.cast(pa.float64(), safe=False).to_numpy(False)
+    for position in set(range(len(columns))).difference(texts):
+        values[:, position] = columns[position].cast(pa.float64(), safe=False).to_numpy()
+    cells = _joined(columns)
+
+    def quote(flat: int) -> str:
+        where, name = place(flat % len(values), texts[flat // len(values)])
+        return f"{where}: {cells[flat].as_py()!r} under {name}"
+
     if texts:
-        cells = pa.chunked_array([columns[position] for position in texts])
-
-        def quote(flat: int) -> tuple[str, str, str]:
-            column, row = divmod(flat, len(values))
-            return *place(row, texts[column]), cells[flat].as_py()
-
-        numbers = _parse(cells, quote, reading, filter(is_text, beside))
-        values[:, texts] = numbers.reshape(len(texts), -1).T
+        values[:, texts] = _parse(cells, quote, reading, beside).reshape(len(texts), -1).T
     for spelling in reading.options.na_values:
         with contextlib.suppress(ValueError):
             values[values == float(spelling)] = np.nan
     return values
 
 
+def _joined(columns: Iterable[pa.ChunkedArray]) -> pa.ChunkedArray:
+    return pa.chunked_array([part for c in columns if is_text(c) for part in c.chunks], pa.string())
+
+
 def _bare(cells: pa.ChunkedArray, reading: Reading) -> pa.ChunkedArray:
     """Without currency signs, and null where there is no value."""
     cells = pc.utf8_trim(cells, BLANKS + _SIGNS + "'")
-    spellings = pa.array([*_MISSING, *(text.lower() for text in reading.options.na_values)])
+    given = (text.strip(_SIGNS).lower() for text in reading.options.na_values)
     lower = pc.utf8_lower if reading.options.na_values else pc.ascii_lower
-    return pc.if_else(pc.is_in(lower(cells), spellings), pa.scalar(None, pa.string()), cells)
+    return pc.if_else(pc.is_in(lower(cells), pa.array([*_MISSING, *given])), None, cells)
 
 
 def _parse(
-    cells: pa.ChunkedArray, quote: _Quote, reading: Reading, beside: Iterable[pa.Array]
+    cells: pa.ChunkedArray,
+    quote: Callable[[int], str],
+    reading: Reading,
+    beside: Iterable[pa.Array],
 ) -> np.ndarray:
-    cells = _bare(cells, reading)
-    if reading.options.decimal != "," and (numbers := _plain_numbers(cells)) is not None:
-        reading.show("decimal", ".")
-        return numbers
+    written = cells = _bare(cells, reading)
+    sample = cells.drop_null()[:200]
+    # The quick way, if all are like 1234.56 and some cannot have a point for thousands.
+    if reading.options.decimal != "," and _shows(sample, "."):
+        with contextlib.suppress(pa.ArrowInvalid):
+            sample.cast(pa.float64())  # A cast that fails is slow, so a few cells go first.
+            numbers = cells.cast(pa.float64()).to_numpy()
+            reading.show("decimal", ".")
+            return numbers
 
     scale: np.ndarray | float = 1.0
-    if pc.any(pc.match_substring_regex(cells, r"[^-\d., ]")).as_py():
+    if matches(cells, r"[^-\d., ]").any():
         cells = pc.replace_substring(cells, "\u2212", "-")
         cells = pc.replace_substring_regex(cells, r"^\((.*)\)$", r"-\1")
-        cells = _bare(
-            pc.replace_substring_regex(cells, rf"^(-?){_CURRENCY} ?|{_CURRENCY}$", r"\1"), reading
-        )
-        if reading.subject == "feature":
-            scale = np.where(pc.ends_with(cells, "%").fill_null(False), 100.0, 1.0)
+        cells = pc.replace_substring_regex(cells, rf"^(-?){_CURRENCY} ?|{_CURRENCY}$", r"\1")
+        cells = _bare(cells, reading)
+        if reading.subject == "feature" or reading.options.values != "prices":
+            scale = np.where(matches(cells, "%$") & (reading.options.values != _PERCENT), 100, 1)
             cells = pc.utf8_rtrim(cells, BLANKS + "%")
-    decimal = _decimal_mark(cells, quote, reading, beside)
-    cells = pc.replace_substring(cells, "," if decimal == "." else ".", "")
-    if pc.any(pc.match_substring_regex(cells, f"[{_GROUPING}]")).as_py():
+    shown = [mark for mark in ".," if _shows(cells[:200], mark)]
+    fits = {mark: _fits(cells, mark) for mark in reading.options.decimal or shown or ".,"}
+    decimal = max(fits, key=lambda mark: fits[mark].sum())
+    if not fits[decimal].all():
+        wrong, cause = written.filter(~fits[decimal]).unique(), quote(int(fits[decimal].argmin()))
+        if _fits(wrong[:1], _OTHER_MARK[decimal]).all():
+            raise InputError(f"{cause} does not have the decimal mark {decimal!r}. Mend it.")
+        if reading.subject == "price" and matches(wrong, r"\d\s*%$").all():
+            raise reading.refusal(f"{cause} is no price", "If these are returns", values=_PERCENT)
+        if len(wrong) > MOST_NA_VALUES:
+            raise InputError(f"{cause} is not a number, such as 1234.56. Mend it, and its like.")
+        missing = [*reading.options.na_values, *wrong.to_pylist()]
+        raise reading.refusal(f"{cause} is not a number", "If there is none", na_values=missing)
+    if len(fits) == 1 or not fits[_OTHER_MARK[decimal]].all():
+        reading.show("decimal", decimal)
+    elif (is_marked := matches(cells, "[.,]")).any():
+        flat = int(is_marked.argmax())
+        decimal = _settled("," if "," in cells[flat].as_py() else ".", quote(flat), reading, beside)
+    cells = pc.replace_substring(cells, _OTHER_MARK[decimal], "")
+    if matches(cells, f"[{_GROUPING}]").any():
         cells = pc.replace_substring_regex(cells, f"[{_GROUPING}]", "")
     return pc.replace_substring(cells, ",", ".").cast(pa.float64()).to_numpy() / scale
 
 
-def _plain_numbers(cells: pa.ChunkedArray) -> np.ndarray | None:
-    """The quick way, if all are like 1234.56 and some cannot have a point for thousands."""
-    sample = cells[:_SAMPLE]
-    if sample.null_count:
-        sample = cells.drop_null()[:_SAMPLE]
-    try:
-        sample.cast(pa.float64())  # A cast that fails is slow, so a few cells go first.
-        numbers = cells.cast(pa.float64()).to_numpy()
-    except pa.ArrowInvalid:
-        return None
-    if _shows(sample, "."):
-        return numbers
-    outside = numbers[(numbers < 1) | (numbers > 1000)]
-    return numbers if (outside != outside.round()).any() else None
-
-
 def _fits(cells: pa.ChunkedArray, decimal: str) -> np.ndarray:
-    return np.asarray(pc.match_substring_regex(cells, _NUMBERS[decimal]).fill_null(True))
+    """Thousands come in threes, or in India's twos and a three."""
+    gap = f"[{_GROUPING}{_OTHER_MARK[decimal]}]"
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:{gap}\d{{3}})+|[1-9]\d?(?:{gap}\d\d)+{gap}\d{{3}}"
+    digits = rf"(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+"
+    number = rf"^[-+]?(?:(?:{digits})(?:[eE][-+]?\d+)?|(?i:inf|infinity))$"
+    return np.asarray(pc.match_substring_regex(cells, number).fill_null(True))
 
 
 def _shows(cells: pa.ChunkedArray, decimal: str) -> bool:
     """Whether some cell is a number with this decimal mark only."""
-    other = "," if decimal == "." else "."
-    return bool((_fits(cells, decimal) & ~_fits(cells, other)).any())
+    return bool((_fits(cells, decimal) & ~_fits(cells, _OTHER_MARK[decimal])).any())
 
 
-def _decimal_mark(
-    cells: pa.ChunkedArray, quote: _Quote, reading: Reading, beside: Iterable[pa.Array]
-) -> str:
-    given = reading.options.decimal
-    fits = {decimal: _fits(cells, decimal) for decimal in given or ".,"}
-    fitting = [decimal for decimal in fits if fits[decimal].all()]
-    if len(fitting) == 1:
-        return reading.show("decimal", fitting[0])
-    if not fitting:
-        decimal = max(fits, key=lambda mark: fits[mark].sum())
-        flat = int(fits[decimal].argmin())
-        where, name, text = quote(flat)
-        if _fits(cells[flat : flat + 1], "," if decimal == "." else ".").all():
-            source = "the option decimal says" if given else "most cells have"
-            raise InputError(
-                f"{where}: {text!r} under {name} does not have {decimal!r} as its decimal mark, "
-                f"as {source}."
-            )
-        raise InputError(
-            f"{where}: {text!r} under {name} is not a number, such as 1234.56. If it means that "
-            f"there is none, {reading.hint(na_values=[text])}."
-        )
-
-    is_marked = np.asarray(pc.match_substring_regex(cells, "[.,]").fill_null(False))
-    if not is_marked.any():
-        return "."
-    nearby = _bare(pa.chunked_array(list(beside), pa.string()), reading)
-    shown = [decimal for decimal in ".," if _shows(nearby, decimal)]
-    if len(shown) == 1:
+def _settled(mark: str, cell: str, reading: Reading, beside: Iterable[pa.Array]) -> str:
+    """The decimal mark of cells that are all like 1,234, or all like 1.234."""
+    nearby = _bare(_joined(beside), reading)
+    if len(shown := [decimal for decimal in ".," if _shows(nearby, decimal)]) == 1:
         return reading.show("decimal", shown[0])
-    where, name, text = quote(int(is_marked.argmax()))
-    mark = "," if "," in text else "."
-    doubt = (
-        f"{where}: {text!r} under {name} is ambiguous, and no other cell shows whether {mark!r} "
-        f"marks decimals or thousands. If decimals, {reading.hint(decimal=mark)}; if not, "
-        f"decimal={'.' if mark == ',' else ','!r}."
-    )
-    if mark == "," or not reading.is_second_pass:
-        return reading.settle("decimal", doubt)
+    cause = f"{cell} is ambiguous, and no other cell shows if {mark!r} marks decimals or thousands"
+    case = f"If thousands, set decimal to {_OTHER_MARK[mark]!r}. If decimals"
+    doubt = reading.advice(cause, case, decimal=mark)
     # 1.234 is a plain number first of all, unless the other files use decimal commas.
-    if reading.shown.get("decimal") == {","}:
-        return ","
-    if ";" in reading.shown.get("sep", ()):
+    if mark == "," or not reading.is_second_pass or reading.shown["decimal"] == {","}:
+        return reading.settle("decimal", doubt)
+    if ";" in reading.shown["sep"]:
         reading.notices.append(f"{doubt} It was read as decimals.")
     return "."

@@ -44,6 +44,7 @@ EXPORTS = {
     "1/13/2021,1200.5,9\n1/14/2021,1210,9\n",
     "yfinance reset": "Price,Date,Close,Open\nTicker,,p,p\n0,2021-01-13,1200.5,9\n"
     "1,2021-01-14,1210,9\n",
+    "units": "when,price,volume\n,$,-\n2021-01-13,1200.5,7\n2021-01-14,1210,7\n",
     "melted": "Date,variable,value\n2021-01-13,p,1200.5\n2021-01-14,p,1210\n",
 }
 
@@ -102,18 +103,28 @@ def test_each_asset_may_have_its_own_column_of_dates(read):
         ("Date;A\n01/02/2021;5\n", ("2021-02-01", "A", 5)),
         ("Date;A\n2021-01-13;1,234\n", ("2021-01-13", "A", 1.234)),
         ("Date;A\n21/01/13;5\n", ("2021-01-13", "A", 5)),
-        ("Date;A;B\n2021-01-13;0;5\n", ("2021-01-13", "A", np.nan)),
+        ("Date;A\n2021-01-12;4\n2021-01-13;0\n", ("2021-01-13", "A", np.nan)),
         ("Date;A\n2021-01-12;4\n2021-01-13;halted\n", ("2021-01-13", "A", np.nan)),
         ("Date;Open;High;Low\n2021-01-13;1;2;3\n", ("2021-01-13", "p", 1)),
         ("Date:A\n2021-01-13:5\n", ("2021-01-13", "A", 5)),
+        ("Date;A\n21-01-13 16:05;5\n", ("2021-01-13 16:05", "A", 5)),
+        ("Date;A\n99/01/13;5\n", ("1999-01-13", "A", 5)),
+        ("Date;A\n2021-01-11;4\n2021-01-12;0\n2021-01-13;-1\n", ("2021-01-13", "A", np.nan)),
+        ("Date;A\n2021-01-11;4\n2021-01-12;x\n2021-01-13;y\n", ("2021-01-13", "A", np.nan)),
+        ("Date;A\n2021-01-11;-1\n2021-01-12;-2\n2021-01-13;3\n", ("2021-01-11", "A", 0.99)),
+        ("Date;A\n2021-01-11;-.01\n2021-01-12;-.02\n2021-01-13;0\n", ("2021-01-11", "A", 0.99)),
+        ("Date;A\n2021-01-11;5%\n2021-01-12;2%\n2021-01-13;3%\n", ("2021-01-11", "A", 1.05)),
+        ("Date;A\n2021-01-01;1\n2021-01-02;2\n13/01/2021;3\n", ("2021-01-13", "A", 3)),
+        ("Date;tic;kind;close\n2021-01-13;A;EQ;1\n2021-01-13;A;N;2\n", ("2021-01-13", "A", 1)),
+        ("Date;x;y;close\n2021-01-13;A;C;1\n2021-01-13;B;D;2\n", ("2021-01-13", "B", 2)),
     ],
 )
 def test_the_option_in_a_message_settles_it_from_the_command_line(read, text, expected):
     with pytest.raises(InputError) as refusal:
         read(text)
-    options = yaml.safe_load(re.search(r"'price_options=(\{.*?\})'", str(refusal.value))[1])
+    options = yaml.safe_load(re.search(r"'price_options=(\{.*\})'", str(refusal.value))[1])
     assert f"pass {next(iter(options))}=" in str(refusal.value)
-    np.testing.assert_equal(read(text, **options).loc[expected[:2]], expected[2])
+    np.testing.assert_allclose(read(text, **options).loc[expected[:2]], expected[2])
 
 
 def test_columns_are_chosen_by_name(read):

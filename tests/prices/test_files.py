@@ -62,7 +62,7 @@ def test_a_workbook_is_searched_for_its_table(tmp_path):
 
 def test_text_in_another_code_page_is_read_with_a_notice(tmp_path):
     (tmp_path / "p.csv").write_bytes("Дата;Сбербанк;Газпром\n13.01.2021;1,5;2\n".encode("cp1251"))
-    with pytest.warns(Notice, match="cp1251"):
+    with pytest.warns(Notice, match="1251"):
         assert list(load_prices(tmp_path / "p.csv")) == ["Сбербанк", "Газпром"]
 
 
@@ -90,7 +90,7 @@ def test_an_unchanged_file_is_parsed_once_and_an_edit_is_never_missed(tmp_path, 
     path.write_text("Date,A,Note\n2021-01-13,2,3\n")
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert load_prices(path).iloc[0, 0] == 2
-    assert load_prices(path, na_values=2).isna().iloc[0, 0]
+    assert load_prices(path, na_values=2, columns="A").isna().iloc[0, 0]
 
 
 def test_a_sparse_long_table_is_refused_before_it_is_laid_out():
@@ -109,7 +109,6 @@ def zipped(content):
 @pytest.mark.parametrize("pack", [bytes, gzip.compress, lzma.compress, zipped])
 def test_the_size_limit_counts_unpacked_bytes(tmp_path, monkeypatch, pack):
     monkeypatch.setattr(limits, "MAX_BYTES", 10_000)
-    monkeypatch.setattr("sb3x.prices.files._MODEST_BYTES", 1000)
     (tmp_path / "p").write_bytes(pack(b"Date,A\n" + b"2021-01-13,1\n" * 700))
     assert load_prices(tmp_path / "p").shape == (1, 1)
     (tmp_path / "p").write_bytes(pack(b"Date,A\n" + b"2021-01-13,1\n" * 800))

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from sb3x import load_prices
 from sb3x.errors import InputError, Notice
-from sb3x.prices import check_prices, default_prices, load_features
+from sb3x.prices import default_prices, load_features
 from tests.prices.tables import DAYS, assert_same
 from tests.toys import price_table, random_prices
 
@@ -116,13 +116,13 @@ def test_the_dates_may_stand_anywhere_and_remarks_are_left_out(tmp_path):
 def test_dataframes_come_in_several_forms_and_stay_untouched(variant):
     prices = random_prices(9, gaps=0.2)
     given_table = variant(prices)
-    assert_same(check_prices(given_table), prices)
+    assert_same(load_prices(given_table), prices)
     pd.testing.assert_frame_equal(given_table, variant(prices))
 
 
 def test_a_dataframe_needs_dates():
     with pytest.raises(InputError, match="no dates"):
-        check_prices(random_prices().reset_index(drop=True))
+        load_prices(random_prices().reset_index(drop=True))
 
 
 def test_a_dataframe_gets_the_checks_of_a_file():

@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 
 from sb3x.envs.portfolio.observation import feature_names, market_features
-from sb3x.errors import InputError
+from sb3x.errors import InputError, notify
 from sb3x.prices import default_prices, load_features, load_prices
+from sb3x.prices.notices import feature_notices
 
 TableSource = pd.DataFrame | str | os.PathLike[str] | None
 Options = Mapping[str, Any] | None
@@ -72,6 +73,10 @@ def open_market(
     if (market := _markets_in_use.get(key)) is None:
         market = _build_market(default_prices() if closes is None else closes, own_features)
         _markets_in_use[key] = market
+    if own_features is not None:
+        # Not in _build_market: a back-test that shares the market wants them for its page too.
+        for notice in feature_notices(own_features, default_prices() if closes is None else closes):
+            notify(notice)
     return market
 
 
