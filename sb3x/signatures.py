@@ -25,12 +25,13 @@ def parameters_of(cls: type) -> dict[str, Parameter]:
 
 def spell_out(cls: Class) -> Class:
     """Make `help`, an editor's prompt and the manual show and explain every argument of `cls`."""
+    kind: Any = cls
     parameters = parameters_of(cls)
 
     def inherited(self: Any, *args: Any, **kwargs: Any) -> None:
-        super(cls, self).__init__(*args, **kwargs)
+        super(kind, self).__init__(*args, **kwargs)
 
-    constructor: Any = cls.__init__ if "__init__" in vars(cls) else inherited  # type: ignore[misc]
+    constructor = kind.__init__ if "__init__" in vars(cls) else inherited
 
     @wraps(constructor, assigned=("__doc__",))
     def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
@@ -41,7 +42,6 @@ def spell_out(cls: Class) -> Class:
     explained = ChainMap(*map(explanations, cls.__mro__))
     summary = _PARAM.sub("", inspect.cleandoc(cls.__doc__ or "")).rstrip()
     lines = [explained[name] for name in parameters if name in explained]
-    kind: Any = cls
     kind.__init__, kind.__doc__ = __init__, "\n".join([summary, "", *lines])
     return cls
 
