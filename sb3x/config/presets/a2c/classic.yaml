@@ -1,5 +1,5 @@
-# Past the first two entries, the values are RL Baselines3 Zoo's.
-default:
+# Past CartPole, the values are RL Baselines3 Zoo's.
+default: &default
   n_envs: 8
   n_timesteps: 500_000
   normalize: true
@@ -7,6 +7,21 @@ default:
     learning_rate: lin_2e-3
     n_steps: 32
     gae_lambda: 0.95
+  policies:
+    SetPolicy:
+      n_envs: 64
+      n_timesteps: 500_000
+      eval_episodes: 128
+      eval_every: 50_000
+      hyperparams:
+        learning_rate: lin_3e-3
+        n_steps: 8
+        gae_lambda: 0.85
+        ent_coef: 0.01
+        normalize_advantage: true
+
+TSP-v0: &rows {<<: *default, policy: SetPolicy}
+JobShop-v0: *rows
 
 CartPole-v1:
   n_envs: 8

@@ -15,6 +15,20 @@ default: &default
     exploration_fraction: 0.2
     n_quantiles: 16
     policy_kwargs: {net_arch: [128, 128]}
+  policies:
+    SetPolicy:
+      n_envs: 32
+      n_timesteps: 200_000
+      eval_episodes: 128
+      eval_every: 50_000
+      hyperparams:
+        learning_rate: lin_3e-3
+        train_freq: 2
+        gradient_steps: 1
+        policy_kwargs: {net_arch: [32, 32, 32]}
+
+TSP-v0: &rows {<<: *default, policy: SetPolicy}
+JobShop-v0: *rows
 
 CartPole-v1:
   n_envs: 8

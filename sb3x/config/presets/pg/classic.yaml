@@ -5,6 +5,20 @@ default: &default
   hyperparams:
     learning_rate: lin_5e-3
     n_steps: 128
+  policies:
+    SetPolicy:
+      n_envs: 64
+      n_timesteps: 600_000
+      eval_episodes: 128
+      eval_every: 50_000
+      hyperparams:
+        learning_rate: lin_1e-2
+        n_steps: 16
+        gamma: 0.9 # With no critic, later rewards are mostly noise.
+        ent_coef: 0.02
+
+TSP-v0: &rows {<<: *default, policy: SetPolicy}
+JobShop-v0: *rows
 
 CartPole-v1:
   <<: *default

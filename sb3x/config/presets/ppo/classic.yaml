@@ -40,6 +40,9 @@ default:
         n_epochs: 4
         ent_coef: 0.01
         policy_kwargs: {lstm_hidden_size: 64, memory_span: 32, net_arch: [64]}
+      policies:
+        SetPolicy:
+          hyperparams: {policy_kwargs: {net_arch: [32, 32, 32]}}
 
 CartPole-v1:
   n_envs: 8

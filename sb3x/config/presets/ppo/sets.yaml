@@ -13,6 +13,11 @@ TSP-v0: &tours
     gamma: 1.0
     gae_lambda: 0.8
     ent_coef: 0.04
+  algos:
+    ppg:
+      hyperparams: {n_policy_iterations: 8, n_aux_epochs: 1}
+    recurrent_ppo:
+      hyperparams: {policy_kwargs: {lstm_hidden_size: 64}}
 
 JobShop-v0:
   <<: *tours
