@@ -1,6 +1,6 @@
 TSP-v0: &tours
   n_envs: 128
-  n_timesteps: 1_500_000
+  n_timesteps: 1_000_000
   policy: SetPolicy
   normalize: true
   eval_episodes: 256
@@ -21,13 +21,14 @@ TSP-v0: &tours
 
 JobShop-v0:
   <<: *tours
+  n_envs: 256
   n_timesteps: 3_000_000
   eval_every: 500_000
   hyperparams:
     <<: *hyperparams
-    learning_rate: lin_3e-3
     n_steps: 32
-    batch_size: 512
-    gamma: 0.98
-    gae_lambda: 0.92
-    ent_coef: 0.03
+    batch_size: 1024
+    n_epochs: 1
+    gamma: 0.99
+    gae_lambda: 0.97
+    ent_coef: 0.1 # Most steps have one legal job, and add nothing to the mean entropy.
