@@ -28,12 +28,15 @@ def default_run(folder: Path) -> None:
         train(run := folder / str(seed), "maskable_ppo", "Portfolio-v0", seed)
         result = json.loads(sb3x("backtest", run, "--json"))
         agents[f"agent, seed {seed}"] = result.pop("agent")
+    agents["their ensemble"] = json.loads(sb3x("backtest", folder, "--json"))["ensemble"]
     header, *rows = summary.figures(agents | result)  # The baselines are the same for every seed.
     print_header(*header)
     for row in rows:
         print_row(*row)
-    print_header("Seed", "Sharpe less equal weight's", "95% interval", "Verdict", "Illegal actions")
-    for seed, agent in enumerate(agents.values()):
+    print_header(
+        "Agent", "Sharpe less equal weight's", "95% interval", "Verdict", "Illegal actions"
+    )
+    for seed, agent in agents.items():
         _, lead, interval = summary.intervals({"agent": agent})[1]
         print_row(seed, lead, interval, agent["edge"]["verdict"], agent["illegal_actions"])
 

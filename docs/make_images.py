@@ -18,7 +18,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 import sb3x
-from sb3x.backtest.report import line_style
+from sb3x.backtest.charts import line_style
 from sb3x.backtest.summary import strategy_name
 from sb3x.run.folder import RunFolder
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from sb3x.config.resolve import as_text, layer_of, resolve_config
 from sb3x.config.resume import resumed_config
-from sb3x.errors import InputError, unknown
+from sb3x.errors import InputError, each_notice_once, unknown
 from sb3x.run.folder import ModelChoice, RunFolder
 from sb3x.signatures import borrow
 
@@ -37,6 +37,7 @@ _SETTINGS = (
 _SCORES = ("mean_return", "std_return", "timesteps", "train_seconds")
 
 
+@each_notice_once()
 def train(
     algo: Algo | None = None,
     env: Env | None = None,
@@ -111,15 +112,16 @@ class Run:
     """A run folder. In Jupyter it shows as its report.
 
     :param path: a run folder or one of its checkpoints. For `evaluate` and `export`, which then
-        need `env`, it may also be a zip from `model.save`.
+        need `env`, it may also be a zip from `model.save`; and for `backtest` and `orders`, a
+        sweep's folder.
     """
 
     def __init__(self, path: PathLike) -> None:
         self._folder = RunFolder(path)
         self.path = self._folder.path
         """The folder, or the zip."""
-        if not self.path.is_file():
-            self._folder.read_config()
+        if not self.path.exists():
+            self._folder.read_config()  # It says what is missing.
 
     @property
     def config(self) -> dict[str, Any]:
@@ -143,6 +145,7 @@ class Run:
 
         return load(self.path)
 
+    @each_notice_once()
     def evaluate(
         self,
         *,
@@ -169,35 +172,71 @@ class Run:
         names = layer_of(env=env, algo=algo)
         return evaluate_run(self.path, model, episodes, seed, _exact(env_kwargs), video, **names)
 
+    @each_notice_once()
     def backtest(
         self,
         *,
         model: ModelChoice = "best",
         split: str | None = None,
         prices: "PathLike | pd.DataFrame | None" = None,
-        all_assets: bool = False,
         env_kwargs: Options | None = None,
+        benchmark: "PathLike | pd.DataFrame | pd.Series | None" = None,
         walk_forward: int | None = None,
+        trials: int | None = None,
+        out: PathLike | None = None,
     ) -> dict[str, dict[str, Any]]:
-        """Test a portfolio agent against simple strategies, after costs, into `backtest/`.
+        """Test a portfolio agent, or a sweep's seeds, against simple strategies after costs.
 
         :param model: `best` or `last`.
         :param split: `train`, `validation`, `test` or `all`, by the run's dates. The default,
             `test`, is every row after validation.
         :param prices: other prices, matched to the run's assets by name.
-        :param all_assets: trade every asset of the prices, whichever the model was trained on.
         :param env_kwargs: the env's arguments, over those of the run.
+        :param benchmark: an index's closes, for alpha, beta and the tracking error.
         :param walk_forward: cut the period into this many parts, and train a new model on the
             days before each.
+        :param trials: how many runs you tried in all, for the deflated Sharpe ratio; by default
+            those of the sweep.
+        :param out: the folder for the page and the tables; by default `backtest/` in the run's.
         """
         from sb3x.backtest.run import backtest_run
 
-        if prices is not None:
-            if "prices" in (env_kwargs or {}):
-                raise InputError("The prices are given twice: by --prices and in --env-kwargs.")
-            env_kwargs = {**(env_kwargs or {}), "prices": prices}
-        return backtest_run(self.path, model, split, _exact(env_kwargs), walk_forward, all_assets)
+        env_kwargs, trials = _with_prices(env_kwargs, prices), _count("trials", trials)
+        folder = Path(out) if out else None
+        return backtest_run(
+            self.path, model, split, env_kwargs, walk_forward, benchmark, trials, folder
+        )
 
+    @each_notice_once()
+    def orders(
+        self,
+        *,
+        prices: "PathLike | pd.DataFrame",
+        cash: float,
+        holdings: "PathLike | Mapping[str, float] | pd.Series | None" = None,
+        fractional: bool = False,
+        model: ModelChoice = "best",
+        env_kwargs: Options | None = None,
+    ) -> dict[str, Any]:
+        """What a portfolio agent, or a sweep's seeds together, would trade from your holdings.
+
+        Returns the `date`, the `orders`, the `cash_after` them and their fees, and the `wealth`.
+
+        :param prices: closes up to today, with 250 rows or more before it.
+        :param cash: the money that you hold, in the currency of the prices.
+        :param holdings: your shares of each asset: a broker's export, a typed list or a mapping.
+        :param fractional: give fractions of shares.
+        :param model: `best` or `last`.
+        :param env_kwargs: the env's arguments, over those of the run, such as today's `features`.
+        """
+        from sb3x.backtest.orders import orders_for
+
+        holdings = {} if holdings is None else holdings
+        return orders_for(
+            self.path, model, holdings, cash, _with_prices(env_kwargs, prices), fractional
+        )
+
+    @each_notice_once()
     def export(
         self,
         *,
@@ -261,6 +300,7 @@ def check_env(env: Any, *, env_kwargs: Options | None = None) -> "Report":
     return check_env(as_text((lambda: env) if is_made else env, "env"), _exact(env_kwargs))
 
 
+@each_notice_once()
 @borrow(train, _SETTINGS)
 def sweep(
     algo: Algo | Sequence[Algo] | None = None,
@@ -308,6 +348,7 @@ def sweep(
     return _table(rows, outcome).drop(columns=["name", "result"], errors="ignore")
 
 
+@each_notice_once()
 @borrow(train, _SETTINGS)
 def tune(
     algo: Algo | None = None,
@@ -393,17 +434,17 @@ def _request(
     for name in settings.keys() - _SETTINGS:
         raise unknown("keyword", name, _SETTINGS)
     config, flags = _paths(settings.get("config")), _settings(settings)
-    workers = None if workers is None else _count("workers", workers)
+    workers = _count("workers", workers)
     has_checkpoints = "keep_checkpoints" in flags
     return Request(
         config, flags, seeds, _paths(files), has_checkpoints, dry_run, workers, scheduler
     )
 
 
-def _count(name: str, value: Any) -> int:
-    if not isinstance(value, Integral) or value < 1:
+def _count(name: str, value: Any) -> Any:
+    if value is not None and not (isinstance(value, Integral) and int(value) >= 1):
         raise InputError(f"{name} must be a whole number of 1 or more, not {value!r}.")
-    return int(value)
+    return value
 
 
 def _table(rows: Iterable[dict[str, Any]], whole: dict[str, Any]) -> "pd.DataFrame":
@@ -423,6 +464,14 @@ def _settings(given: Options, *more: str) -> dict[str, Any]:
 
 def _exact(env_kwargs: Options | None) -> dict[str, Any]:
     return as_text(dict(env_kwargs or {}), "env_kwargs")
+
+
+def _with_prices(env_kwargs: Options | None, prices: Any) -> dict[str, Any]:
+    if prices is None:
+        return _exact(env_kwargs)
+    if "prices" in (env_kwargs or {}):
+        raise InputError("The prices are given twice: by --prices and in --env-kwargs.")
+    return _exact({**(env_kwargs or {}), "prices": prices})
 
 
 def _several(value: Any) -> list[Any]:

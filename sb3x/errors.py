@@ -3,12 +3,15 @@
 import difflib
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 # Env checkers take a few random actions. Only an agent that ignores masks takes this many.
 CARELESS_STEPS = 32
 _MOST_NAMES = 8
+_given: ContextVar[set[str]] = ContextVar("notices")
 USE_MASKS = (
     "Use sb3x.MaskablePPO or sb3x.PPO, sb3x.EvalCallback and sb3x.evaluate_policy, and pass "
     "action_masks= to predict()."
@@ -40,7 +43,20 @@ class KeptNote(str):
 
 
 def notify(message: str) -> None:
-    warnings.warn(message, Notice, stacklevel=3)
+    given = _given.get(set())
+    if message not in given:
+        given.add(message)
+        warnings.warn(message, Notice, stacklevel=3)
+
+
+@contextmanager
+def each_notice_once() -> Iterator[None]:
+    """A run makes its env for each split, and would repeat every doubt about the data."""
+    token = _given.set(set())
+    try:
+        yield
+    finally:
+        _given.reset(token)
 
 
 def announce(line: str) -> None:

@@ -13,13 +13,15 @@ Table = list[list[str]]
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_MOST_COLUMNS = 12
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #222; max-width: 64rem; margin: 2rem auto;
        padding: 0 1rem; overflow-wrap: anywhere; }
 .table { overflow-x: auto; margin: 1rem 0; }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; white-space: nowrap; }
-th, td { padding: 0.25rem 1rem 0.25rem 0; text-align: left; border-bottom: 1px solid #ddd; }
+th, td { padding: 0.25em 1em 0.25em 0; text-align: left; border-bottom: 1px solid #ddd; }
 .figures :is(th, td):not(:first-child) { text-align: right; }
+.wide { font-size: 0.85em; }
 svg { width: 100%; height: auto; }
 pre { background: #f5f5f5; padding: 1rem; overflow-x: auto; }
 .verdict, .warning { padding: 0.6rem 1rem; border-left: 4px solid #1f77b4; background: #eef4fa; }
@@ -57,6 +59,7 @@ def table(rows: Table, has_header: bool = True) -> str:
         tag = "th" if has_header and index == 0 else "td"
         lines.append("<tr>" + "".join(text(tag, cell) for cell in row) + "</tr>")
     style = "table figures" if has_header else "table"
+    style += " wide" * (len(rows[0]) > _MOST_COLUMNS)
     return f'<div class="{style}"><table>' + "\n".join(lines) + "</table></div>"
 
 

@@ -58,12 +58,13 @@ def weights(run, model="last"):
         (sb3x.compare, "compare RUN"),
         (sb3x.Run.evaluate, "evaluate RUN"),
         (sb3x.Run.backtest, "backtest RUN"),
+        (sb3x.Run.orders, "orders RUN --prices FILE --cash 1"),
         (sb3x.Run.export, "export RUN"),
     ],
 )
 def test_every_flag_is_a_keyword_and_is_explained(function, command):
     names = inspect.signature(function).parameters.keys() - {"self"}
-    assert vars(_parse(command.split())).keys() - {"command", "json", "run"} <= names
+    assert vars(_parse(command.split())).keys() - {"command", "csv", "json", "run"} <= names
     assert explanations(function).keys() == names
 
 

@@ -14,6 +14,7 @@ REFIT_EVERY = 60
 FITTED_ON = 250
 _LEAST_HISTORY = 20
 _SOLVER_NOISE = 1e-6
+_MONTH, _WINNERS = 20, 0.3
 
 
 def baselines(market: Market, days: range) -> dict[str, Strategy]:
@@ -25,15 +26,28 @@ def baselines(market: Market, days: range) -> dict[str, Strategy]:
         "equal_weight": equal_weight,
         "inverse_volatility": _renewed(partial(_fitted, _inverse_volatility, market), days),
         "minimum_variance": _renewed(partial(_fitted, minimum_variance, market), days),
+        "momentum": _renewed(partial(_momentum, market), days, _MONTH),
         "random": _renewed(
             lambda day: np.random.default_rng(day - days.start).dirichlet(np.ones(n_assets)), days
         ),
     }
 
 
-def _renewed(choose: Callable[[int], np.ndarray], days: range) -> Strategy:
+def _renewed(
+    choose: Callable[[int], np.ndarray], days: range, every: int = REFIT_EVERY
+) -> Strategy:
     chosen_on = cache(choose)
-    return lambda day, held: chosen_on(day - (day - days.start) % REFIT_EVERY)
+    return lambda day, held: chosen_on(day - (day - days.start) % every)
+
+
+def _momentum(market: Market, day: int) -> np.ndarray:
+    """The winners of the past year but for its last month (Jegadeesh and Titman, 1993)."""
+    first, last = max(day - FITTED_ON, 0), day - _MONTH
+    growth = market.closes[max(last, 0)] / market.closes[first]
+    is_known = market.has_price[day] & ~np.isnan(growth)
+    if last - first < _LEAST_HISTORY or not is_known.any():
+        return np.ones(len(market.assets))
+    return 1.0 * (is_known & (growth >= np.quantile(growth[is_known], 1 - _WINNERS)))
 
 
 def _inverse_volatility(returns: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from sb3x.backtest.period import Seen
 from sb3x.backtest.simulation import Episode, Simulation
+from sb3x.envs.portfolio.formatting import format_date
 from sb3x.envs.portfolio.market import open_market
 from sb3x.envs.portfolio.performance import rows_per_year
 from sb3x.envs.portfolio.spaces import HORIZONS
@@ -22,6 +23,9 @@ def cautions(
     yield from simulation.notes
     yield from _on_other_data(simulation, seen)
     yield from _on_unpriced_positions(simulation, episode)
+    if (wealth := episode.journal.wealth)[-1] == 0:
+        date = episode.journal.dates[wealth.index(0)]
+        yield f"The agent lost everything on {format_date(date)}."
     if episode.illegal_actions:
         yield (
             f"The agent broke its action masks on {episode.illegal_actions:,} steps. Those orders "
@@ -71,10 +75,11 @@ def _on_other_data(simulation: Simulation, seen: Seen) -> Iterator[str]:
 
 def _on_unpriced_positions(simulation: Simulation, episode: Episode) -> Iterator[str]:
     weights = episode.journal.weights[-1]
-    is_stuck = (weights > 0) & ~simulation.market.has_price[simulation.days[-1]]
+    is_stuck = (weights != 0) & ~simulation.market.has_price[simulation.days[-1]]
     if is_stuck.any():
         names = listed(np.array(simulation.market.assets)[is_stuck])
+        share = np.abs(weights[is_stuck]).sum()
         yield (
-            f"On the last day, {weights[is_stuck].sum():.1%} of the agent's wealth is in assets "
+            f"On the last day, {share:.1%} of the agent's wealth is in assets "
             f"without a price ({names}). They count at their last one, which may be too high."
         )

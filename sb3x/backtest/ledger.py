@@ -17,20 +17,26 @@ CASH = "(cash)"
 _FORMULA_STARTS = ("=", "+", "-", "@", "'")
 
 
+def as_csv(table: pd.DataFrame) -> str:
+    if "asset" in table:
+        table = table.assign(asset=table["asset"].map(_as_text))
+    # Quoted, or a spreadsheet that splits at semicolons could start a cell inside a name.
+    return table.rename(columns=_as_text).to_csv(
+        index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n"
+    )
+
+
 def write_tables(folder: Path, episode: Episode, journals: Mapping[str, Journal]) -> None:
     dates = [format_date(date) for date in episode.journal.dates]
-    sheets = {
+    tables = {
         "ledger": ledger(episode.journal),
         "holdings": holdings(episode.journal),
         "orders": orders(episode),
         "wealth": pd.DataFrame({"date": dates} | {k: each.wealth for k, each in journals.items()}),
     }
-    for name, sheet in sheets.items():
-        if "asset" in sheet:
-            sheet["asset"] = sheet["asset"].map(_as_text)
+    for name, table in tables.items():
         with written_aside(folder / f"{name}.csv") as draft:
-            # Quoted, or a spreadsheet that splits at semicolons could start a cell inside a name.
-            sheet.to_csv(draft, index=False, quoting=csv.QUOTE_NONNUMERIC)
+            draft.write_text(as_csv(table), encoding="utf-8")
 
 
 def ledger(journal: Journal) -> pd.DataFrame:
@@ -48,8 +54,8 @@ def orders(episode: Episode) -> pd.DataFrame:
 def holdings(journal: Journal) -> pd.DataFrame:
     """On the last day, the largest first, and then cash."""
     market, day, weights = journal.market, journal.days[-1], journal.weights[-1]
-    held = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
-    weights = np.append(weights[held], max(1.0 - weights.sum(), 0.0))
+    held = np.argsort(-np.abs(weights), kind="stable")[: np.count_nonzero(weights)]
+    weights = np.append(weights[held], round(1.0 - weights.sum(), 14) + 0.0)
     prices, amounts = np.append(market.closes[day, held], 1.0), weights * journal.wealth[-1]
     return pd.DataFrame(
         {
@@ -76,7 +82,7 @@ def _trades(journal: Journal, days: Sequence[int], trades: np.ndarray) -> pd.Dat
             "shares": amounts / prices,
             "price": prices,
             "amount": amounts,
-            "fee": np.abs(amounts) * journal.rules.fee_rate,
+            "fee": journal.rules.fees(trades.T).T[rows, assets],
         }
     )
 

@@ -1,9 +1,13 @@
 """A strategy's figures. All are fractions or ratios, and None where they are not defined."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from skfolio import measures as skfolio
 
+from sb3x.envs.portfolio.engine import RUIN
 from sb3x.envs.portfolio.journal import Journal
 from sb3x.envs.portfolio.performance import NO_SPREAD, rows_per_year, sharpe_ratio
 
@@ -28,9 +32,28 @@ def measures(journal: Journal) -> dict[str, float | None]:
         "max_drawdown": max_drawdown,
         "calmar": _ratio(cagr, max_drawdown),
         "cvar": skfolio.cvar(returns, beta=0.95),
-        "turnover": (journal.traded / (wealth + journal.fees)).sum() / years,
+        "turnover": (journal.traded / np.maximum(wealth + journal.fees, RUIN)).sum() / years,
         "fees": journal.fees.sum(),
     }
+    return _defined(figures)
+
+
+def against(journal: Journal, index: Journal) -> dict[str, float | None]:
+    """From a regression of excess returns on the index's. All but beta are yearly."""
+    per_year = rows_per_year(journal.market.dates, journal.days)
+    own, market = (each.returns - each.interest for each in (journal, index))
+    beta = _ratio(((own - own.mean()) * market).mean() / market.std().clip(NO_SPREAD), market.std())
+    spread = skfolio.standard_deviation(own - market) if len(own) > 1 else 0.0
+    figures = {
+        "alpha": (own - beta * market).mean() * per_year,
+        "beta": beta,
+        "tracking_error": spread * per_year**0.5,
+        "information_ratio": sharpe_ratio(own - market, per_year),
+    }
+    return _defined(figures)
+
+
+def _defined(figures: Mapping[str, Any]) -> dict[str, float | None]:
     # Adding 0 turns -0.0 into 0.0.
     return {name: float(x) + 0.0 if np.isfinite(x) else None for name, x in figures.items()}
 

@@ -21,6 +21,13 @@ _COLUMNS = {
     "turnover": ("Turnover", ".1f"),
     "fees": ("Fees", ".2%"),
 }
+_AGAINST_INDEX = {
+    "alpha": ("Alpha", "+z.1%"),
+    "beta": ("Beta", "z.2f"),
+    "tracking_error": ("Tracking error", ".1%"),
+    "information_ratio": ("Information ratio", "z.2f"),
+}
+_DEFLATED = {"sharpe": _COLUMNS["sharpe"], "deflated_sharpe": ("Deflated Sharpe", ".1%")}
 _LARGEST_SHOWN = 1e6
 KEY = (
     "Drawdown is the largest fall from a peak. CVaR is the mean loss in the worst 5% of rows. "
@@ -30,7 +37,13 @@ KEY = (
 
 
 def strategy_name(key: str) -> str:
-    return key.replace("_", " ").capitalize()
+    """A run of a sweep with several settings goes by those, as they are spelt."""
+    return key if ":" in key else key.replace("_", " ").capitalize()
+
+
+def strategies(result: Result) -> Result:
+    """A sweep's ensemble is also its `agent`."""
+    return {key: each for key, each in result.items() if key != "agent" or "ensemble" not in result}
 
 
 def title(result: Result) -> str:
@@ -41,12 +54,14 @@ def setting(result: Result) -> str:
     agent = result["agent"]
     part = "all the prices" if agent["split"] == "all" else f"the {agent['split']} split"
     who = f"The {agent['model']} model of seed {agent['seed']}"
+    if members := agent.get("members"):
+        who = f"The ensemble of the {agent['model']} models of {len(members)} runs"
     if folds := agent["walk_forward"]:
         starts = ", ".join(fold["start"] for fold in folds)
         who = f"Walk-forward: new models, trained on earlier days only, take over on {starts}"
     return (
         f"{agent['start']} to {agent['end']}: {agent['rows']:,} rows, {part}, with fees of "
-        f"{agent['cost_bps']:g} basis points. {who}."
+        f"{agent['cost_bps']:.4g} basis points. {who}."
     )
 
 
@@ -69,12 +84,57 @@ def verdict(edge: Mapping[str, Any]) -> str:
 
 
 def figures(result: Result) -> Table:
-    header = ["Strategy", *(heading for heading, _ in _COLUMNS.values())]
+    return _table(result, "Strategy", _COLUMNS)
+
+
+def against_index(result: Result) -> Table:
+    return _table(result, "Against the benchmark", _AGAINST_INDEX)
+
+
+def deflated(result: Result) -> Table:
+    return _table(result, f"Allowing for {result['agent'].get('trials')} trials", _DEFLATED)
+
+
+def _table(result: Result, corner: str, columns: Mapping[str, tuple[str, str]]) -> Table:
+    """Of the strategies that have these figures. It is empty if none has."""
     rows = [
-        [strategy_name(name), *(_shown(each[key], spec) for key, (_, spec) in _COLUMNS.items())]
-        for name, each in result.items()
+        [strategy_name(name), *(_shown(each[key], spec) for key, (_, spec) in columns.items())]
+        for name, each in strategies(result).items()
+        if columns.keys() <= each.keys()
     ]
-    return [header, *rows]
+    return rows and [[corner, *(heading for heading, _ in columns.values())], *rows]
+
+
+def limits(result: Result) -> Table:
+    rows = [["Limit", "Set at", "Furthest", "Largest breach", "Rows in breach", "On", "Asset"]]
+    for each in result["agent"]["limits"]:
+        shares = (f"{each[key]:z.1%}" for key in ("limit", "extreme"))
+        breach = f"{each['breach']:.2%}" if each["rows_over"] else "none"
+        rows.append(
+            [
+                each["name"],
+                *shares,
+                breach,
+                f"{each['rows_over']:,}",
+                each["date"],
+                each["asset"] or "",
+            ]
+        )
+    return rows
+
+
+def folds(result: Result) -> Table:
+    header = ["Fold", "Return", "Sharpe", "Drawdown", "Equal weight's return", "Its Sharpe"]
+    cells = [("agent", "total_return"), ("agent", "sharpe"), ("agent", "max_drawdown")]
+    cells += [("equal_weight", "total_return"), ("equal_weight", "sharpe")]
+    rows = [
+        [
+            f"{fold['start']} to {fold['end']}",
+            *(_shown(fold[who][key], _COLUMNS[key][1]) for who, key in cells),
+        ]
+        for fold in result["agent"]["walk_forward"]
+    ]
+    return rows and [header, *rows]
 
 
 def intervals(result: Result) -> Table:
@@ -96,7 +156,8 @@ def by_cost(result: Result) -> Table:
     header = ["Return at", *(f"{level['cost_bps']:g} bps" for level in result["agent"]["by_cost"])]
     rows = [
         [strategy_name(name), *(f"{level['total_return']:+.1%}" for level in each["by_cost"])]
-        for name, each in result.items()
+        for name, each in strategies(result).items()
+        if each["by_cost"]
     ]
     return [header, *rows]
 

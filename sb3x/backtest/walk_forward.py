@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from sb3x.config.run_config import RunConfig
 from sb3x.envs.portfolio.formatting import format_date
 from sb3x.errors import InputError, announce
 from sb3x.run.agent import Agent
-from sb3x.run.folder import ModelChoice, RunFolder, numbered
+from sb3x.run.folder import ModelChoice, numbered
 from sb3x.run.train import TrainingRun
 
 
@@ -45,8 +46,8 @@ def retrain(
     config: RunConfig,
     n_folds: int,
     model: ModelChoice,
-    folder: RunFolder,
-) -> tuple[WalkForwardAgent, list[dict[str, str]]]:
+    folder: Path,
+) -> tuple[WalkForwardAgent, list[dict[str, Any]]]:
     """Train a run for each stretch. Returns their agents, and each one's dates and folder."""
     if not 1 <= n_folds <= len(simulation.days) // 2:
         raise InputError(
@@ -60,7 +61,7 @@ def retrain(
             "Give prices that start earlier, or a later day: --env-kwargs test_start=DATE."
         )
     stretches = np.array_split(simulation.days, n_folds)
-    home = numbered(folder.backtest, "walk-forward-")  # Earlier models took long to train.
+    home = numbered(folder, "walk-forward-")  # Earlier models took long to train.
     agents, folds = [], []
     for number, days in enumerate(stretches, start=1):
         start, end = (format_date(simulation.market.dates[day]) for day in days[[0, -1]])

@@ -27,6 +27,7 @@ _COMMANDS = {
     "train": "Train an agent into a new run folder, or resume a run.",
     "evaluate": "Score a run's model.",
     "backtest": "Test a portfolio run against simple strategies, after costs.",
+    "orders": "Print a portfolio run's next orders, from what you really hold.",
     "export": "Write a run's policy as ONNX, and check it against the original.",
     "sweep": "Train every algorithm on every env, with every setting and seed.",
     "tune": "Search for the best settings, and write them as a config.",

@@ -81,7 +81,11 @@ def keywords(args: argparse.Namespace) -> dict[str, Any]:
     given = {name: value for name, value in vars(args).items() if value not in (None, [])}
     for name in given.keys() & {"env_kwargs", "hyperparams", "groups"}:
         given[name] = yaml_text.parse_pairs(given[name], f"--{name.replace('_', '-')}")
-    return {name: value for name, value in given.items() if name not in ("command", "json", "run")}
+    return {
+        name: value
+        for name, value in given.items()
+        if name not in ("command", "csv", "json", "run")
+    }
 
 
 def whole_number(text: str) -> int:

@@ -11,7 +11,8 @@ maskable_ppo:
   policy: {net_arch: list dict None, activation_fn: class, ortho_init: bool,
     features_extractor_class: class, features_extractor_kwargs: dict None,
     share_features_extractor: bool, normalize_images: bool, optimizer_class: class,
-    optimizer_kwargs: dict None, sparsity: float, lot_size: float None, n_decisions: int}
+    optimizer_kwargs: dict None, sparsity: float, lot_size: float None, n_decisions: int,
+    margin: dict None}
 ppo:
   like: maskable_ppo
   own: {batch_size: [int, 64], use_sde: [bool, false], sde_sample_freq: [int, -1]}
@@ -47,7 +48,7 @@ a2c:
     full_std: bool, use_expln: bool, squash_output: bool, features_extractor_class: class,
     features_extractor_kwargs: dict None, share_features_extractor: bool, normalize_images: bool,
     optimizer_class: class, optimizer_kwargs: dict None, sparsity: float, lot_size: float None,
-    n_decisions: int}
+    n_decisions: int, margin: dict None}
 pg:
   own: {learning_rate: [float function, 0.003], n_steps: [int, 256], gamma: [float, 0.99],
     ent_coef: [float, 0.0], max_grad_norm: [float, 0.5], normalize_advantage: [bool, true],

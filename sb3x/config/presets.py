@@ -19,10 +19,8 @@ def presets_of(algorithm: Algorithm) -> dict[str, dict[str, Any]]:
 
 def preset_for(algorithm: Algorithm, env_id: str | None, policy: Any = None) -> dict[str, Any]:
     """`policy` is the one that was asked for, if any. Under `policies` is what suits it alone."""
-    presets = _read(algorithm)
-    matches = [key for key in presets if fnmatchcase(env_id or _DEFAULT, key)]
-    most_exact = max(matches, key=lambda key: len(key.replace("*", "")), default=_DEFAULT)
-    preset = presets.get(most_exact, {})
+    for_all = yaml_text.read_bundled(_PRESETS / "envs.yaml")
+    preset = merge(_most_exact(for_all, env_id), _most_exact(_read(algorithm), env_id))
     by_policy = preset.pop("policies", {})
     if algorithm.base is None:
         return merge(preset, by_policy.get(str(policy or preset.get("policy")), {}))
@@ -42,6 +40,13 @@ def merge(base: Mapping[str, Any], layer: Mapping[str, Any]) -> dict[str, Any]:
         both_map = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
         merged[key] = merge(merged[key], value) if both_map else value
     return merged
+
+
+def _most_exact(presets: Mapping[str, Any], env_id: str | None) -> dict[str, Any]:
+    matches = [key for key in presets if fnmatchcase(env_id or _DEFAULT, key)]
+    return presets.get(
+        max(matches, key=lambda key: len(key.replace("*", "")), default=_DEFAULT), {}
+    )
 
 
 def _read(algorithm: Algorithm) -> dict[str, dict[str, Any]]:

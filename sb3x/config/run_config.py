@@ -17,7 +17,7 @@ from sb3x.user_code import REFERENCE, pinned, short_name
 
 FORMAT_VERSION = 1
 FILE_NAME = "config.yaml"
-DATA_ARGUMENTS = ("prices", "features", "scenario")
+DATA_ARGUMENTS = ("prices", "features", "cash_rate", "scenario")
 """The arguments of sb3x's envs that name files."""
 NET_SHAPING = {
     *("policy_kwargs", "use_sde", "part_credit", "recurrent", "share_parameters", "critic_input"),

@@ -37,6 +37,19 @@ _VALUE_GAIN = 0.1
 _TINY = 1e-8
 
 
+class Exposure(NamedTuple):
+    """What a margin account allows."""
+
+    net: float
+    """That of a portfolio without a view."""
+    gross: float
+    has_shorts: bool
+    max_weight: float
+
+
+_CASH_ACCOUNT = Exposure(1.0, 1.0, False, 1.0)
+
+
 class Holdings(NamedTuple):
     differences: Any
     """`[feature, asset, batch]`: the features less their `mean` over the assets with a price."""
@@ -60,8 +73,10 @@ class Tilt(nn.Module):
         lot_size: float,
         widths: dict[str, list[int]],
         activation: type[nn.Module],
+        margin: Exposure | None = None,
     ) -> None:
         super().__init__()
+        self.margin = margin
         self.n_assets, self.orders, self.lot_size = n_assets, orders, lot_size
         self.features = [block for block in range(n_features + 1) if block != HAS_PRICE]
         self.scores = RowNet(n_features, widths["pi"], activation)
@@ -101,14 +116,21 @@ class Tilt(nn.Module):
         centred = split_off_mean(scores[None], holdings.equal_weights)[0][0]
         spread = xp.sqrt((centred * centred * holdings.equal_weights).sum(axis=0) + 1e-4)
         scores = centred + _LOYALTY * spread * self._overweight(holdings)
+        net, gross, has_shorts, _ = self.margin or _CASH_ACCOUNT
+        if has_shorts:  # At its most, half of the assets are long and half are short.
+            bets = split_off_mean(xp.tanh(scores)[None], holdings.equal_weights)[0][0]
+            return holdings.equal_weights * (net + gross * bets), holdings.free
         mix = holdings.equal_weights / (1.0 + xp.exp((_SATURATION - scores).clip(max=15.0)))
-        invested = _INVESTED_AT_FIRST + CASH_GAIN * self.exposure(holdings.mean)[0]
-        return mix / (mix.sum(axis=0) + _TINY**2), invested.clip(0.0, 1.0) * holdings.free
+        invested = net * _INVESTED_AT_FIRST + CASH_GAIN * self.exposure(holdings.mean)[0]
+        return mix / (mix.sum(axis=0) + _TINY**2), invested.clip(0.0, gross) * holdings.free
 
     def _orders(self, holdings: Holdings) -> Any:
         """`[batch, output]`."""
         xp, held = array_module(holdings.held), holdings.held
         mix, invested = self._targets(holdings)
+        if self.orders == "weights" and self.margin:
+            weights = held + (1 - _PATIENCE) * (mix * invested - held)
+            return xp.concatenate([weights / self.margin.max_weight, 0.0 * weights[:1]]).T
         if self.orders == "weights":
             # The amount invested is reached at once, and the mix by degrees.
             weights = mix * invested + _PATIENCE * (held - mix * held.sum(axis=0))
@@ -121,6 +143,8 @@ class Tilt(nn.Module):
         sell = _LOGITS_PER_LOT * (-gap / unit - _BAND)
         idle = ((holdings.free - held.sum(axis=0)) / _MUCH_IDLE_CASH).clip(max=1.0)
         buy = _LOGITS_PER_LOT * (gap / min(lot, 1 / self.n_assets) - _BAND + _EAGERNESS * idle)
+        if self.margin and self.margin.has_shorts:  # Any sale is a whole lot, and frees no cash.
+            sell, buy = (_LOGITS_PER_LOT * (each / lot - _BAND) for each in (-gap, gap))
         hold = xp.zeros_like(gap)
         if self.orders == "lots":
             return xp.stack([sell, hold, buy], 1).reshape(3 * self.n_assets, -1).T
@@ -137,9 +161,9 @@ class Tilt(nn.Module):
         return values.T
 
     def _overweight(self, holdings: Holdings) -> Any:
-        """0 at equal weight, and -0.9 with none held."""
+        """0 at equal weight, and in a cash account -0.9 with none held."""
         times = holdings.held / holdings.equal_weights.clip(min=_TINY)
-        return array_module(times).arcsinh(times - 1.0)
+        return array_module(times).arcsinh(times - (self.margin or _CASH_ACCOUNT).net)
 
 
 class MeanValue(nn.Module):

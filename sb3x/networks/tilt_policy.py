@@ -12,10 +12,15 @@ from stable_baselines3.common.type_aliases import Schedule
 from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
 from torch import nn
 
-from sb3x.envs.portfolio.spaces import PRICE_BLOCKS, default_lot_size, observation_box
+from sb3x.envs.portfolio.spaces import (
+    FEATURE_LIMIT,
+    PRICE_BLOCKS,
+    default_lot_size,
+    observation_box,
+)
 from sb3x.errors import InputError
 from sb3x.networks.actor_only import renew_optimizer
-from sb3x.networks.tilt import CASH_GAIN, MeanValue, Orders, Tilt
+from sb3x.networks.tilt import CASH_GAIN, Exposure, MeanValue, Orders, Tilt
 
 # What luck alone gives an input weight as its gradient, times the root of the number of samples.
 # These are about 1.5 standard errors, for standardised advantages.
@@ -38,7 +43,8 @@ class _Tilting:
         none, and the policy fits the noise of its training days.
     :param lot_size: the env's, if that is not the default for its number of assets.
     :param n_decisions: how many steps the training data hold. Fewer take stronger evidence.
-        sb3x's algorithms read the last two from the env.
+    :param margin: the env's limits, if it may sell short or borrow. sb3x's algorithms read this
+        and the two before from the env.
     """
 
     reads_raw_observations = True
@@ -54,6 +60,7 @@ class _Tilting:
         sparsity: float = 1.0,
         lot_size: float | None = None,
         n_decisions: int = 5000,
+        margin: dict[str, Any] | None = None,
         **kwargs: Any,
     ) -> None:
         if kwargs.get("use_sde"):
@@ -62,6 +69,7 @@ class _Tilting:
             kwargs["net_arch"] = [8]
         kwargs.setdefault("activation_fn", nn.ReLU)
         self.sparsity, self.lot_size, self.n_decisions = sparsity, lot_size, n_decisions
+        self.margin = margin
         super().__init__(*args, **kwargs)
 
     @staticmethod
@@ -74,10 +82,16 @@ class _Tilting:
         ):
             return {}
         is_default = rules.lot_size == default_lot_size(len(venv.get_attr("assets", 0)[0]))
-        return {
+        settings = {
             "lot_size": None if is_default else rules.lot_size,
-            "n_decisions": len(rules.days[:: rules.rebalance_every]),
+            "n_decisions": len(
+                rules.decisions if rules.calendar else rules.days[:: rules.rebalance_every]
+            ),
         }
+        if (margin := rules.margin) is None:
+            return settings
+        limits = margin.usual_net, margin.max_gross, margin.max_short > 0, rules.max_weight
+        return settings | {"margin": Exposure(*limits)._asdict()}
 
     def split_critic(self) -> int:
         """For `part_credit`. Returns the number of parts."""
@@ -87,16 +101,25 @@ class _Tilting:
 
     def for_observations(self: Any, size: int, venv: VecEnv | None = None) -> Any:
         """The same weights on other assets, or None if those need no change or cannot fit."""
-        lot_size = (self.read_env(venv) if venv else {}).get("lot_size", self.lot_size)
+        given = self.read_env(venv) if venv else {}
+        lot_size, margin = (
+            given.get("lot_size", self.lot_size),
+            self.margin and given.get("margin", self.margin),
+        )
         n_blocks = len(self.mlp_extractor.features) + 2
         n_assets, left_over = divmod(size - 1, n_blocks)
-        is_same = (n_assets, lot_size) == (self.mlp_extractor.n_assets, self.lot_size)
+        is_same = (n_assets, lot_size, margin) == (
+            self.mlp_extractor.n_assets,
+            self.lot_size,
+            self.margin,
+        )
         if is_same or left_over or not n_assets:
             return None
         changes = {
-            "observation_space": observation_box((n_blocks - 1) * n_assets, n_assets),
+            "observation_space": observation_box((n_blocks - 1) * n_assets, n_assets, bool(margin)),
             "action_space": _action_spaces(n_assets)[self.mlp_extractor.orders],
             "lot_size": lot_size,
+            "margin": margin,
         }
         policy = type(self)(**self._get_constructor_parameters() | changes).to(self.device)
         policy.load_state_dict(self.state_dict())
@@ -119,23 +142,34 @@ class _Tilting:
         return effects
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
-        own = {name: getattr(self, name) for name in ("sparsity", "lot_size", "n_decisions")}
+        own = {
+            name: getattr(self, name) for name in ("sparsity", "lot_size", "n_decisions", "margin")
+        }
         return super()._get_constructor_parameters() | own  # type: ignore[misc]
 
     def _build(self: Any, lr_schedule: Schedule) -> None:
-        n_assets, n_features, orders = _layout(self.observation_space, self.action_space)
+        n_assets, n_features, orders = _layout(
+            self.observation_space, self.action_space, bool(self.margin)
+        )
         widths = self.net_arch
         widths = {"pi": [], "vf": [], **widths} if isinstance(widths, dict) else None
         widths = widths or {"pi": self.net_arch, "vf": self.net_arch}
         lot_size = self.lot_size or default_lot_size(n_assets)
         self.mlp_extractor = Tilt(
-            n_assets, n_features, orders, lot_size, widths, self.activation_fn
+            n_assets,
+            n_features,
+            orders,
+            lot_size,
+            widths,
+            self.activation_fn,
+            self.margin and Exposure(**self.margin),
         )
         self.action_net, self.value_net = nn.Identity(), MeanValue()
         # What has the assets' shape stays out of the weights, which so fit any number of them.
         if orders == "weights":
-            log_std = math.log(2 * _NOISE / n_assets) + self.log_std_init
-            self.register_buffer("log_std", th.full((n_assets + 1,), log_std), persistent=False)
+            per_weight = 1 / self.margin["max_weight"] if self.margin else 2
+            log_std = math.log(per_weight * _NOISE / n_assets) + self.log_std_init
+            self.register_buffer("log_std", th.full(self.action_space.shape, log_std), False)
         if orders == "one_lot":
             owners = th.eye(n_assets).repeat_interleave(2, dim=1)
             self.register_buffer("option_owners", nn.functional.pad(owners, (1, 0)), False)
@@ -179,14 +213,19 @@ def _action_spaces(n_assets: int) -> dict[Orders, spaces.Space[Any]]:
     }
 
 
-def _layout(observations: spaces.Space[Any], actions: spaces.Space[Any]) -> tuple[int, int, Orders]:
+def _layout(
+    observations: spaces.Space[Any], actions: spaces.Space[Any], on_margin: bool
+) -> tuple[int, int, Orders]:
     """The numbers of assets and of their features, and the kind of orders."""
     if isinstance(observations, spaces.Box) and len(observations.shape) == 1:
-        size, n_assets = observations.shape[0], int(np.count_nonzero(observations.low == 0)) - 1
+        size, n_assets = (
+            observations.shape[0],
+            int(np.count_nonzero(observations.low != -FEATURE_LIMIT)) - 1,
+        )
         if n_assets > 0 and (size - 1) % n_assets == 0 and size > len(PRICE_BLOCKS) * n_assets + 1:
             for orders, space in _action_spaces(n_assets).items():
                 if (observations, actions) == (
-                    observation_box(size - n_assets - 1, n_assets),
+                    observation_box(size - n_assets - 1, n_assets, on_margin),
                     space,
                 ):
                     return n_assets, (size - 1) // n_assets - 2, orders

@@ -1,13 +1,18 @@
 import numpy as np
+import pandas as pd
 import pytest
+from gymnasium import spaces
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from skfolio.moments import LedoitWolf
 from skfolio.optimization import EqualWeighted, MeanRisk
 from skfolio.prior import EmpiricalPrior
 
+from sb3x.backtest import tear_sheet
 from sb3x.backtest.baselines import baselines
+from sb3x.backtest.deflation import best_by_luck, chance_above, deflated_sharpe
 from sb3x.backtest.edge import edge
+from sb3x.backtest.ensemble import agree
 from sb3x.backtest.ledger import ledger
 from sb3x.backtest.measures import measures
 from sb3x.backtest.minimum_variance import minimum_variance
@@ -16,7 +21,8 @@ from sb3x.envs import PortfolioEnv
 from sb3x.envs.portfolio.targets import equal_weight, follow
 from tests.toys import price_table, random_prices
 
-BASELINES = "cash buy_and_hold equal_weight inverse_volatility minimum_variance random".split()  # noqa: SIM905
+BASELINES = ["cash", "buy_and_hold", "equal_weight", "inverse_volatility", "minimum_variance"]
+BASELINES += ["momentum", "random"]
 
 
 def followed(strategy, prices, first_day=0, **env_settings):
@@ -61,7 +67,11 @@ def test_at_zero_cost_equal_weight_has_skfolios_own_figures_from_its_first_fill(
     theirs = theirs.fit_predict(prices.iloc[1:].pct_change().dropna())
     np.testing.assert_allclose(journal.wealth[2:], theirs.cumulative_returns, rtol=1e-12)
 
-    del journal.wealth[0], journal.traded[0]  # The row in which the first orders wait.
+    del (
+        journal.wealth[0],
+        journal.traded[0],
+        journal.paid[0],
+    )  # The row in which the first orders wait.
     expected = {
         "total_return": theirs.cumulative_returns[-1] - 1,
         "volatility": theirs.annualized_standard_deviation,
@@ -178,3 +188,51 @@ def test_the_interval_has_the_width_that_theory_gives_for_independent_returns():
     interval = edge(ours, theirs)["yearly_return"]
     error = (ours.returns - theirs.returns).std() / 999**0.5 * 252
     assert interval["high"] - interval["low"] == pytest.approx(2 * 1.96 * error, rel=0.15)
+
+
+def test_the_deflated_sharpe_ratio_of_the_papers_example():
+    level = best_by_luck(variance=0.5 / 250, n_trials=100)
+    assert level == pytest.approx(0.1132, abs=1e-4)
+    chance = chance_above(level, 2.5 / 250**0.5, n_rows=1250, skew=-3, kurtosis=10)
+    assert chance == pytest.approx(0.9004, abs=1e-4)
+
+
+def test_the_best_of_many_trials_without_skill_does_not_pass():
+    trials = np.random.default_rng(0).normal(size=(200, 1000))
+    best = trials[trials.mean(axis=1).argmax()]
+    assert deflated_sharpe(best, [], 1) > 0.99
+    assert 0.2 < deflated_sharpe(best, trials, 200) < 0.8
+    assert 0.2 < deflated_sharpe(best, [], 200) < 0.8
+
+
+def test_momentum_holds_the_winners_of_the_year_before_the_last_month():
+    prices = price_table(np.exp(np.outer(np.arange(300), [0, 3e-3, 1e-3, 2e-3])))
+    prices.iloc[270:, 0] *= 1.04 ** np.arange(30)
+    assert followed("momentum", prices, 289, cost_bps=0).weights[1].tolist() == [0, 1, 0, 0]
+
+
+def test_the_tear_sheet_matches_values_worked_by_hand():
+    closes = [1, 1, 2, 1, 1.5, 2.5, 2, 2.25]
+    prices = price_table(np.c_[closes]).set_axis(pd.date_range("2020-10-15", periods=8, freq="15D"))
+    journal = followed("buy_and_hold", prices, cost_bps=0)
+    assert [*tear_sheet.compounded(journal, "M").values()] == pytest.approx([0, 0, 1.5, -0.1])
+    assert [*tear_sheet.compounded(journal, "Y").values()] == pytest.approx([1.5, -0.1])
+    assert [list(spell.values()) for spell in tear_sheet.worst_drawdowns(journal, 5)] == [
+        [pytest.approx(0.5), "2020-11-14", "2020-11-29", "2020-12-29", 45],
+        [pytest.approx(0.2), "2020-12-29", "2021-01-13", None, 30],
+    ]
+    # Returns of 1 and -0.5 have a mean of 0.25 and a deviation of 0.75 times the root of 2.
+    assert tear_sheet.rolling_sharpe(journal, 2)[3] == pytest.approx((24 / 18) ** 0.5)
+
+
+def test_the_assets_profits_add_up_to_the_whole():
+    costs = {"cost_bps": {"S0": 90, "default": 5}, "min_fee": 1, "capital": 5000}
+    journal = followed("random", random_prices(gaps=0.1), **costs)
+    assert tear_sheet.profits(journal).sum() == pytest.approx(journal.wealth[-1] - 1)
+
+
+def test_an_ensemble_takes_the_median_lot_the_commonest_trade_or_the_mean_weights():
+    lots = np.array([[[0, 2, 2]], [[0, 2, 2]], [[2, 1, 2]], [[2, 1, 0]]])
+    assert agree(lots, spaces.MultiDiscrete([3] * 3)).tolist() == [[1, 1, 2]]
+    assert agree(np.array([[5], [3], [3]]), spaces.Discrete(7)).tolist() == [3]
+    assert agree(np.array([[[1.0]], [[0.0]]]), spaces.Box(-1, 1, (1,))).tolist() == [[0.5]]

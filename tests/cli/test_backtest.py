@@ -17,6 +17,7 @@ pytestmark = pytest.mark.filterwarnings("default::sb3x.errors.Notice")
 TINY = ["-n", 64, "--n-envs", 2, "--hyperparams", "n_steps=32", "batch_size=32", "n_epochs=1"]
 NAMES = ["=1+1", "<b>&$x^$", "A;@B", "-C"]
 NEWER = random_prices(260).set_axis(NAMES, axis=1)
+PRESET = {"enforce_caps": True, "share_orders": True}
 PRICES = NEWER.head(200)  # Its validation split starts at row 140, and its test split at 170.
 
 
@@ -97,7 +98,7 @@ def test_the_terminal_and_the_page_tell_the_same_and_names_stay_text(run, cli):
         assert "overlaps the training data: 140 of its 200 rows" in shown
         assert f"{agent['total_return']:+.1%}" in shown
         assert f"{agent['edge']['sharpe']['low']:+.2f} to" in shown
-    assert page.count("<svg") == 3
+    assert page.count("<svg") == 4
     assert "&lt;b&gt;&amp;$x^$" in page
     assert not re.search(r'<b>|<script|<link|src=|href="(?!#)', page)
     written = set(pd.read_csv("run/backtest/ledger.csv")["asset"])
@@ -108,7 +109,7 @@ def test_the_terminal_and_the_page_tell_the_same_and_names_stay_text(run, cli):
 def test_the_orders_are_what_the_agent_would_trade_next_at_unchanged_prices(run, backtest):
     backtest("--env-kwargs", f"end_date={day(172)}")
     standing_still = PRICES.iloc[[*range(173), 172]].set_axis(PRICES.index[:174])
-    env = PortfolioContinuousEnv(standing_still, "test", test_start=day(170))
+    env = PortfolioContinuousEnv(standing_still, "test", test_start=day(170), **PRESET)
     agent = sb3x.load("run")
     observation, amounts = env.reset()[0], []
     for _ in range(3):
@@ -122,7 +123,10 @@ def test_the_orders_are_what_the_agent_would_trade_next_at_unchanged_prices(run,
         assert set(sheet(name)["date"]) == {day(172)}
 
 
-def test_newer_prices_are_matched_by_name_and_tested_after_what_the_run_saw(run, backtest):
+def test_newer_prices_are_matched_by_name_and_tested_after_what_the_run_saw(cli, backtest):
+    train(algo="ppg")  # Its policy knows only its own assets.
+    random_prices().to_csv("strangers.csv")
+    assert "none of them" in cli("backtest", "run", "--prices", "strangers.csv")[2]
     NEWER.to_csv("newer.csv")
     shuffled = NEWER.iloc[:, ::-1].rename(columns={"-C": "-c"}).assign(COIN=2.0)
     shuffled.asfreq("D").assign(COIN=2.0).to_csv("shuffled.csv")
@@ -150,6 +154,14 @@ def test_a_doubt_about_the_prices_stands_once_in_the_report(run, backtest):
     assert "x.csv: a jump looks like an unadjusted split" in caution
 
 
+def test_a_doubt_about_the_prices_is_given_once_in_training(cli):
+    prices = PRICES.copy()
+    prices.iloc[90, 0] *= 3
+    with pytest.warns(match="spikes for one row") as given:
+        sb3x.train("random", "Portfolio-v0", env_kwargs={"prices": prices}, n_timesteps=10)
+    assert len(given) == 1
+
+
 def test_overlap_goes_by_the_dates_of_the_run_whatever_has_become_of_its_file(run, backtest):
     NEWER.iloc[100:].to_csv("prices.csv")
     assert backtest("--split", "all")["agent"]["overlap"] == {"train": 40, "validation": 30}
@@ -164,6 +176,45 @@ def test_a_run_without_a_record_of_its_dates_falls_back_on_its_prices(run, backt
     Path("prices.csv").rename("moved.csv")
     assert "may overlap" in backtest("--prices", "moved.csv")["agent"]["cautions"][0]
     assert "--split all" in cli("backtest", "run", "--prices", "moved.csv", "--split", "test")[2]
+
+
+def test_a_benchmark_adds_a_regression_and_out_leaves_the_other_back_test(run, backtest):
+    first = backtest()
+    (7 * NEWER.iloc[:, 0]).rename("Close").to_csv("index.csv")
+    result = backtest("--benchmark", "index.csv", "--out", "second")
+    assert json.loads(Path("run/backtest/result.json").read_text()) == first
+    returns = pd.read_csv("second/wealth.csv", index_col="date").pct_change().dropna()
+    own, index = returns["agent"], NEWER.iloc[170:200, 0].pct_change().dropna().to_numpy()
+    beta, alpha = np.polyfit(index, own, 1)
+    spread = (own - index).std() * 252**0.5
+    expected = {"alpha": 252 * alpha, "beta": beta, "tracking_error": spread}
+    expected["information_ratio"] = 252 * (own - index).mean() / spread
+    assert {key: result["agent"][key] for key in expected} == pytest.approx(expected)
+    assert result["benchmark"]["beta"] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("is_enforced", [False, True])
+def test_the_limits_and_their_largest_breach_are_stated(cli, backtest, is_enforced):
+    rising = PRICES.copy()
+    rising.iloc[175:, 0] *= 1.1 ** np.arange(1, 26)
+    rising.to_csv("rising.csv")
+    train("max_weight=0.2", f"enforce_caps={is_enforced}", "lot_size=0.1", env="Portfolio-v0")
+    (limit,) = backtest("--prices", "rising.csv")["agent"]["limits"]
+    assert (limit["limit"], limit["rows_over"] == 0) == (0.2, is_enforced)
+    assert limit["breach"] == pytest.approx(0 if is_enforced else limit["extreme"] - 0.2)
+    assert f"<td>{limit['extreme']:.1%}</td>" in Path("run/backtest/report.html").read_text()
+
+
+def test_a_ruined_agent_is_judged_over_the_whole_period(cli, backtest):
+    train(
+        "max_gross=4", "net_exposure=[3.5, 4]", "max_weight=1", "lot_size=0.5", env="Portfolio-v0"
+    )
+    crash = PRICES.copy()
+    crash.iloc[185:] *= 0.6
+    crash.to_csv("crash.csv")
+    agent = backtest("--prices", "crash.csv")["agent"]
+    assert (agent["total_return"], agent["max_drawdown"], agent["rows"]) == (-1, 1, 30)
+    assert f"The agent lost everything on {day(185)}." in agent["cautions"]
 
 
 def test_two_rows_are_enough(run, backtest):
@@ -191,7 +242,7 @@ def test_the_ledger_gives_the_final_wealth_under_every_setting(cli, backtest, al
     assert {key: agent[key] for key in stored} == pytest.approx(stored)
     assert (agent["start"], agent["illegal_actions"]) == (day(150), 0)
     assert sheet("orders").empty
-    assert "next decision: 1." in Path("run/backtest/report.html").read_text()
+    assert "No decision is due" in Path("run/backtest/report.html").read_text()
 
     random_prices(200, 2).add_prefix("other").to_csv("features.csv")
     assert "trained on the features [S0, S1]" in cli("backtest", "run")[2]
@@ -207,7 +258,9 @@ def test_a_position_without_a_price_at_the_end_is_named(cli, backtest):
 def test_a_recurrent_agent_keeps_its_memory_and_its_masks(cli, backtest):
     train(algo="recurrent_ppo", env="Portfolio-v0")
     agent = backtest()["agent"]
-    venv = sb3x.make_vec_env("Portfolio-v0", env_kwargs={"prices": PRICES, "split": "test"})
+    venv = sb3x.make_vec_env(
+        "Portfolio-v0", env_kwargs={"prices": PRICES, "split": "test", **PRESET}
+    )
     log_return, _ = sb3x.evaluate_policy(sb3x.load("run"), venv, 1)
     assert np.log1p(agent["total_return"]) == pytest.approx(log_return, abs=1e-6)
     assert agent["turnover"] > agent["illegal_actions"] == 0
@@ -234,6 +287,10 @@ def test_walk_forward_hands_one_portfolio_to_models_that_saw_only_earlier_days(r
     wealth = pd.read_csv("run/backtest/wealth.csv", index_col="date")["agent"]
     assert wealth[day(184)] - 1 == pytest.approx(folds[0]["test"]["agent"]["total_return"])
 
+    growths = [1 + fold["agent"]["total_return"] for fold in agent["walk_forward"]]
+    assert np.prod(growths) == pytest.approx(1 + agent["total_return"])
+    assert f"{day(185)} to {day(199)}" in Path("run/backtest/report.html").read_text()
+
     changed = PRICES.copy()
     changed.iloc[190:] *= 1.01 ** np.arange(1, 11)[:, None]
     changed.to_csv("changed.csv")
@@ -248,7 +305,9 @@ def test_walk_forward_hands_one_portfolio_to_models_that_saw_only_earlier_days(r
     ("flags", "message"),
     [
         (["--prices", "absent.csv"], "absent.csv"),
-        (["--prices", "strangers.csv"], "none of them"),
+        (["--benchmark", "prices.csv"], "must be one index"),
+        (["--benchmark", "early.csv"], "does not cover the back-test"),
+        (["--out", "run"], "something other than a back-test"),
         (["--prices", "later.csv", "--split", "train"], "fewer than 2 rows in the run's train"),
         (["--prices", "later.csv", "--walk-forward", 2], "and there are none"),
         (["--prices", "a", "--env-kwargs", "prices=b"], "given twice"),
@@ -258,7 +317,7 @@ def test_walk_forward_hands_one_portfolio_to_models_that_saw_only_earlier_days(r
     ],
 )
 def test_bad_input_is_named_and_writes_nothing(run, cli, flags, message):
-    random_prices().to_csv("strangers.csv")
+    PRICES.iloc[:180, 0].to_csv("early.csv")
     NEWER.iloc[200:].to_csv("later.csv")
     status, out, err = cli("backtest", "run", *flags)
     assert (status, out) == (2, "")

@@ -17,6 +17,7 @@ from sb3x.envs.portfolio.performance import equal_weight_returns
 from sb3x.envs.portfolio.task import describe_behaviour
 from tests.toys import price_table, random_prices
 
+PRESET = {"enforce_caps": True, "share_orders": True}
 TRAIN = ["train", "--algo", "maskable_ppo", "--env", "Portfolio-v0"]
 
 
@@ -42,7 +43,11 @@ def run(trained, tmp_path):
 def test_the_result_is_true_wealth_beside_equal_weights_and_says_what_was_learned(run, trained):
     result = json.loads((run / "result.json").read_text())
     env = gym.make(
-        "Portfolio-v0", prices=trained / "p.csv", features=trained / "f.csv", split="validation"
+        "Portfolio-v0",
+        prices=trained / "p.csv",
+        features=trained / "f.csv",
+        split="validation",
+        **PRESET,
     ).unwrapped
     agent, (obs, _), is_over, weights = sb3x.load(run), env.reset(), False, []
     while not is_over:
@@ -79,7 +84,7 @@ def test_it_trades_any_number_of_assets(cli, run, prefix):
     status, output, error = cli("evaluate", run, *data, "--json")
     assert (status, json.loads(output)["illegal_actions"]) == (0, 0)
     assert "acts on others here" in error
-    assert cli("backtest", run, *data, "--all-assets")[0] == 0
+    assert cli("backtest", run, *data)[0] == 0
     assert set(pd.read_csv(run / "backtest/ledger.csv")["asset"]) & set(prices.columns[6:])
 
     env = gym.make("Portfolio-v0", prices="more.csv", features="tips.csv").unwrapped
@@ -97,7 +102,11 @@ def test_another_policy_keeps_the_reward_and_the_settings_that_suit_it(cli):
 
     assert resolved()["env_kwargs"]["objective"] == "active_return"
     other = resolved("--hyperparams", "policy=PerAssetPolicy")
-    assert (other["env_kwargs"], other["n_envs"], other["hyperparams"]["gamma"]) == ({}, 64, 0.9)
+    assert (other["env_kwargs"], other["n_envs"], other["hyperparams"]["gamma"]) == (
+        PRESET,
+        64,
+        0.9,
+    )
     assert {"model_choice", "part_credit"}.isdisjoint({*other, *other["hyperparams"]})
     off = resolved("--hyperparams", "part_credit=false", "model_choice=best")
     assert (off["hyperparams"]["part_credit"], off["model_choice"]) == (False, "best")

@@ -202,7 +202,7 @@ def test_envs_share_one_market_until_the_data_changes(tmp_path):
         ({"validation_start": "2001-05-01", "test_start": "2001-04-01"}, "ascending"),
         ({"split": "test", "test_start": "2030-01-01"}, "leaves 0 for the test split with test_"),
         ({"cash_rate": 3}, "such as 0.03"),
-        ({"rebalance_every": "monthly"}, "whole number of rows"),
+        ({"rebalance_every": "fortnightly"}, "whole number of rows"),
         ({"delist_after": 0}, "delist_after"),
         ({"groups": ["S0"]}, "groups must look like"),
         ({"groups": {"a": ["S0"]}}, "list of assets and a max_weight"),

@@ -37,14 +37,16 @@ def _draw_wealth(pen: ImageDraw.ImageDraw, wealth: np.ndarray, n_steps: int) -> 
 
 
 def _draw_holdings(pen: ImageDraw.ImageDraw, names: Sequence[str], weights: np.ndarray) -> None:
+    span = min(weights.min(), 0.0), weights.max()
+    zero, *tops = np.interp([0.0, *weights], span, (_BARS_BOTTOM, _BARS_TOP))
     _draw_axis(pen, _BARS_TOP, f"{weights.max():.1%}")
-    _draw_axis(pen, _BARS_BOTTOM, "0%")
+    _draw_axis(pen, round(zero), "0%")
     width = (_RIGHT - _LEFT) / len(weights)
-    tops = np.interp(weights, (0, weights.max()), (_BARS_BOTTOM, _BARS_TOP))
     for index, (name, top) in enumerate(zip(names, tops, strict=True)):
         left, colour = _LEFT + index * width, CASH if index == len(names) - 1 else ASSET
-        if weights[index] > 0:
-            pen.rectangle((left + 0.1 * width, top, left + 0.9 * width, _BARS_BOTTOM), colour)
+        if weights[index]:
+            top, bottom = sorted((top, zero))
+            pen.rectangle((left + 0.1 * width, top, left + 0.9 * width, bottom), colour)
         if width > 20:
             label = " ".join(name.split())
             while pen.textlength(label) > width:

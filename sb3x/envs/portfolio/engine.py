@@ -9,15 +9,22 @@ import numpy as np
 from gymnasium import spaces
 
 from sb3x.envs.batched import Lane
+from sb3x.envs.portfolio.fills import NEVER_ZERO, Account, fill_within_limits
 from sb3x.envs.portfolio.market import Market
 from sb3x.envs.portfolio.objective import Objective
 from sb3x.envs.portfolio.rules import Rules
+from sb3x.envs.portfolio.spaces import WEIGHT_LIMIT
 from sb3x.errors import InputError
 from sb3x.wrappers.stack import PARTS_KEY
 
-NEVER_ZERO = float(np.finfo(np.float64).tiny)
+RUIN = 1e-6
+"""Wealth of this or less is 0. Its log is the score of an episode that ends so."""
+
+_ROUNDING = 1e-12
 
 _Utility = tuple[Any, np.ndarray]
+_Fill = tuple[np.ndarray, Any, Any]
+"""The holdings, the cash and the fees, as shares of the wealth before fees."""
 
 
 class Engine(ABC):
@@ -30,19 +37,21 @@ class Engine(ABC):
 
     _reward_parts: np.ndarray | None = None
     """`[lane, part]`, of the last step."""
+    opening: np.ndarray | None = None
+    """The weights that an episode starts with, if it is not to start in cash."""
 
     def __init__(self, market: Market, rules: Rules, batch_shape: tuple[int, ...]) -> None:
         self.market = market
         self.rules = rules
         self.batch_shape = batch_shape
         self.day = np.full(batch_shape, rules.days.start)
-        self.last_day = np.full(batch_shape, rules.days.start + rules.episode_rows)
+        self.last_day = np.full(batch_shape, rules.days[-1])
         self.held = np.zeros((len(market.assets), *batch_shape))
         self.cash = np.ones(batch_shape)
         self.wealth = np.ones(batch_shape)
         self.fees = np.zeros(batch_shape)
-        self.on_close: Callable[[np.ndarray], None] | None = None
-        """Called after each row, with its trades in the units of `wealth`."""
+        self.on_close: Callable[[np.ndarray, Any], None] | None = None
+        """Called after each row, with its trades and its fees in the units of `wealth`."""
         self._wealth_by_step: deque[Any] = deque(maxlen=rules.episode_length)
         # On arrays this small a step is mostly call overhead, which is least with equal shapes.
         self._zeros = np.zeros_like(self.held)
@@ -57,70 +66,126 @@ class Engine(ABC):
     def action_masks(self) -> np.ndarray | None: ...
 
     @abstractmethod
-    def _targets(self, actions: np.ndarray, held: np.ndarray) -> np.ndarray:
+    def _orders(self, actions: np.ndarray) -> np.ndarray:
+        """What the actions ask for, checked by what is known today."""
+
+    @abstractmethod
+    def _targets(self, orders: np.ndarray, held: np.ndarray) -> np.ndarray:
         """The share of wealth wanted in each asset, given the shares `held` at the fill."""
 
     def reset(self, lane: Lane, rng: np.random.Generator) -> None:
-        days, length = self.rules.days, self.rules.episode_rows
-        first_day = rng.integers(days.start, days.stop - length)
+        first_day, last_day = self.rules.draw_episode(rng)
         self.day = _with(self.day, lane, first_day)
-        self.last_day = _with(self.last_day, lane, first_day + length)
-        self.held.T[lane] = 0.0
-        self.cash = _with(self.cash, lane, 1.0)
+        self.last_day = _with(self.last_day, lane, last_day)
+        self.held.T[lane] = 0.0 if self.opening is None else self.opening
+        self.cash = _with(
+            self.cash, lane, 1.0 if self.opening is None else 1.0 - self.opening.sum()
+        )
         self.wealth = _with(self.wealth, lane, 1.0)
         self.fees = _with(self.fees, lane, 0.0)
 
     def step(self, actions: np.ndarray) -> tuple[Any, Any, Any]:
-        rules, day = self.rules, self.day + 1
+        rules, market, today, score = self.rules, self.market, self.day, self.score
+        orders = self._orders(actions)
         utilities = [self._utility(True)] if rules.objective else []
-        held = self.held * self.market.growth.take(day, axis=0).T
-        cash = self.cash
-        if rules.cash_rate:
-            cash = cash * (1.0 + rules.cash_rate) ** self.market.years[day]
-        gross_return = self._total(held) + cash
-        held /= gross_return
+        if rules.share_orders:
+            is_priced = market.has_price[today].T
+            wanted = np.where(is_priced, self._targets(orders, self.held), self.held)
+            ordered = self._fill(wanted, is_priced)[0]
+        self.day = day = today + 1
+        growth = market.growth.take(day, axis=0).T
+        gross_return, borrowing_fees = self._drift(growth, True)
 
-        targets = self._targets(actions, held)
-        if self.market.has_gaps:
-            targets = np.where(self.market.can_fill[day].T, targets, self._stuck(held, day))
-        filled, cash, fee_share = self._fill(targets, held, cash / gross_return)
-
-        kept = 1.0 - fee_share
-        wealth_before_fees = self.wealth * gross_return
-        self.day, self.held, self.cash = day, filled / kept, cash / kept
-        self.fees = wealth_before_fees * fee_share
-        self.wealth = wealth_before_fees * kept
+        held, wealth, can_fill = self.held, self.wealth, True
+        if rules.share_orders:
+            targets = ordered * growth / gross_return
+        else:
+            targets = self._targets(orders, held)
+        if market.has_gaps:
+            can_fill = market.can_fill[day].T
+            targets = np.where(can_fill, targets, self._stuck(held, day))
+        filled, cash, fee_share = self._fill(targets, can_fill)
+        self._settle(filled, cash, 1.0 - fee_share)
+        self.fees = wealth * fee_share + borrowing_fees
         if self.on_close:
-            self.on_close((filled - held) * wealth_before_fees)
-        reward = np.log(gross_return * kept)
-        if rules.rebalance_every > 1:
-            reward = reward + sum(self._hold(utilities) for _ in range(rules.rebalance_every - 1))
+            self.on_close((filled - held) * wealth, self.fees)
+
+        if rules.calendar or rules.rebalance_every > 1:
+            due = (
+                rules.calendar.next_after(today)
+                if rules.calendar
+                else today + rules.rebalance_every
+            )
+            while (moves := (self.day < np.minimum(due, self.last_day)) & (self.wealth > 0)).any():
+                self._hold(moves, utilities)
+        reward = self.score - score
         if rules.objective:
-            reward = self._reward(rules.objective, reward, utilities, np.abs(filled - held))
+            reward = self._reward(rules.objective, reward, utilities, filled - held, wealth)
         self._wealth_by_step.append(self.wealth)
-        return reward, self._never, self.day >= self.last_day
+        return (
+            reward,
+            self.wealth == 0 if rules.can_fail else self._never,
+            self.day >= self.last_day,
+        )
 
     @property
     def score(self) -> Any:
-        return np.log(self.wealth)
+        return np.log(np.maximum(self.wealth, RUIN) if self.rules.can_fail else self.wealth)
+
+    def _drift(self, growth: np.ndarray, moves: Any) -> tuple[Any, Any]:
+        """To the close of `day`, in the lanes that move. Returns the gross return, and the fees."""
+        rules, held, cash, wealth, fees = (
+            self.rules,
+            self.held * growth,
+            self.cash,
+            self.wealth,
+            0.0,
+        )
+        if rules.pays_interest:
+            cash = cash * rules.cash_growth(self.market, self.day) ** moves
+        if rules.margin:
+            years = self.market.years[self.day] * moves
+            fees = rules.margin.borrowing_fees(self.held, self.cash, years)[1]
+            cash = cash - fees
+        return self._settle(held, cash, self._total(held) + cash), wealth * fees
+
+    def _settle(self, held: np.ndarray, cash: Any, total: Any) -> Any:
+        """Take amounts that are shares of the wealth so far. Returns what they were divided by."""
+        self.wealth = self.wealth * total
+        if self.rules.can_fail:
+            is_solvent = self.wealth > RUIN
+            self.wealth, held = np.maximum(self.wealth, 0.0) * is_solvent, held * is_solvent
+            cash, total = np.where(is_solvent, cash, 1.0), np.where(is_solvent, total, 1.0)
+        self.held, self.cash = held / total, cash / total
+        return total
 
     def _utility(self, moves: Any) -> _Utility:
         """That of the coming row, in the lanes that move."""
-        assert self.rules.objective is not None
-        market, day = self.market, self.day + moves
-        excess = market.growth[day].T - (1.0 + self.rules.cash_rate) ** market.years[day]
-        return self.rules.objective.of_row(self.held, excess * moves, market.has_price[self.day].T)
+        rules, market, day = self.rules, self.market, self.day + moves
+        assert rules.objective is not None
+        excess = (market.growth[day].T - rules.cash_growth(market, day)) * moves
+        whole, parts = rules.objective.of_row(self.held, excess, market.has_price[self.day].T)
+        if rules.margin is None:
+            return whole, parts
+        own, in_all = rules.margin.borrowing_fees(self.held, self.cash, market.years[day] * moves)
+        return whole - in_all, parts - own
 
     def _reward(
-        self, objective: Objective, log_return: Any, utilities: list[_Utility], traded: np.ndarray
+        self,
+        objective: Objective,
+        log_return: Any,
+        utilities: list[_Utility],
+        trades: np.ndarray,
+        wealth: Any,
     ) -> Any:
         utility, parts = map(sum, zip(*utilities, strict=True))
-        cost = self.rules.fee_rate + objective.turnover_penalty
+        penalties = objective.turnover_penalty * np.abs(trades)
+        costs = self.rules.fees(trades, np.maximum(wealth, RUIN)) + penalties
         if objective.has_parts:
-            self._reward_parts = self._by_action((parts - cost * traded).T)
+            self._reward_parts = self._by_action((parts - costs).T)
         if objective.name == "log_wealth":
-            return log_return - objective.turnover_penalty * self._total(traded)
-        return utility - cost * self._total(traded)
+            return log_return - self._total(penalties)
+        return utility - self._total(costs)
 
     def _by_action(self, by_asset: np.ndarray) -> np.ndarray:
         """`[lane, asset]` as `[lane, part of the action]`."""
@@ -132,30 +197,43 @@ class Engine(ABC):
             return held
         return np.where(self.rules.delist_after <= self.market.unpriced_for[day].T, 0.0, held)
 
-    def _hold(self, utilities: list[_Utility]) -> Any:
-        """One more row without trades, in each lane that has one left. Returns the log return."""
-        moves = self.day < self.last_day
-        if not moves.any():
-            return 0.0
+    def _hold(self, moves: Any, utilities: list[_Utility]) -> None:
+        """One more row without trades, in the lanes that move."""
         if self.rules.objective:
             utilities.append(self._utility(moves))
         self.day = self.day + moves
-        held = self.held * np.where(moves, self.market.growth[self.day].T, 1.0)
-        cash = self.cash * (1.0 + self.rules.cash_rate) ** (self.market.years[self.day] * moves)
-        gross_return = self._total(held) + cash
-        self.held, self.cash = held / gross_return, cash / gross_return
-        self.wealth = self.wealth * gross_return
+        _, fees = self._drift(np.where(moves, self.market.growth[self.day].T, 1.0), moves)
+        self.fees = self.fees + fees
         if self.on_close:
-            self.on_close(self._zeros)
-        return np.log(gross_return)
+            self.on_close(self._zeros, fees)
 
-    def _fill(
-        self, targets: np.ndarray, held: np.ndarray, cash: Any
-    ) -> tuple[np.ndarray, Any, Any]:
+    def _fill(self, targets: np.ndarray, is_tradable: Any) -> _Fill:
+        if not self.rules.is_plain or self.opening is not None:
+            return self._fill_within_limits(targets, is_tradable)
+        plain = held, _, fees = self._fill_plainly(targets)
+        if not self.rules.enforce_caps:
+            return plain
+        is_over = held.max(axis=0) > self.rules.max_weight * (1.0 - fees)
+        if groups := self.rules.groups:
+            is_over |= (groups.room(held / (1.0 - fees)) < 0).any(axis=0)
+        if not is_over.any():
+            return plain
+        limited = self._fill_within_limits(targets, is_tradable)
+        held, cash, fees = map(np.where, [is_over] * 3, limited, plain)
+        return held, cash, fees
+
+    def _fill_within_limits(self, targets: np.ndarray, is_tradable: Any) -> _Fill:
+        account = Account(self.held, np.maximum(self.wealth, RUIN), is_tradable)
+        filled, fees = fill_within_limits(self.rules, account, targets * (self.wealth > 0))
+        cash = 1.0 - self._total(filled) - fees
+        return filled, cash * (np.abs(cash) > _ROUNDING), fees
+
+    def _fill_plainly(self, targets: np.ndarray) -> _Fill:
         """Sell first, then buy, with all buys scaled alike if the cash falls short.
 
-        Returns the holdings, the cash and the fees, as shares of the wealth before fees.
+        Where no other limit binds this is the same, and several times as quick.
         """
+        held, cash = self.held, self.cash
         fee_rate = self.rules.fee_rate
         after_sells = np.minimum(targets, held)
         buys = np.maximum(np.minimum(targets, self._caps) - held, self._zeros)
@@ -174,6 +252,8 @@ class Engine(ABC):
         observation[..., :n_features] = features
         observation[..., n_features:-1] = self.held.T[lane]
         observation[..., -1] = self.cash[lane]
+        if self.rules.margin:  # On the brink of ruin, weights have no bound.
+            observation.clip(-WEIGHT_LIMIT, WEIGHT_LIMIT, out=observation)
         return observation
 
     def info(self, lane: Lane) -> dict[str, Any]:
@@ -182,7 +262,7 @@ class Engine(ABC):
             "wealth": float(self.wealth[lane]),
             "fees": float(self.fees[lane]),
         }
-        if self._reward_parts is not None and self.day[lane] > self._first_day(lane):
+        if self._reward_parts is not None and self._steps_taken(lane):
             info[PARTS_KEY] = self._reward_parts[lane]
         return info
 
@@ -197,12 +277,12 @@ class Engine(ABC):
 
     def wealth_so_far(self, lane: Lane) -> np.ndarray:
         """At the start of the lane's episode, and after each of its steps."""
-        n_steps = len(range(self._first_day(lane), self.day[lane], self.rules.rebalance_every))
+        n_steps = self._steps_taken(lane)
         recent = list(self._wealth_by_step)[-n_steps:] if n_steps else []
         return np.array([1.0, *(wealth[lane] for wealth in recent)])
 
-    def _first_day(self, lane: Lane) -> Any:
-        return self.last_day[lane] - self.rules.episode_rows
+    def _steps_taken(self, lane: Lane) -> int:
+        return self.rules.steps_taken(self.day[lane], self.last_day[lane])
 
     def _outside(self, actions: np.ndarray) -> InputError:
         return InputError(f"The portfolio action {actions} is not in {self.action_space()}.")

@@ -1,18 +1,25 @@
 """The portfolio envs. docs/portfolio.md states their rules."""
 
+from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any, ClassVar
 
 import numpy as np
 
 from sb3x.envs.batched import BatchedEnv
+from sb3x.envs.portfolio import values
+from sb3x.envs.portfolio.calendar import read_calendar
+from sb3x.envs.portfolio.costs import CashRate, CostBps, check_cash_rate, check_costs, check_min_fee
 from sb3x.envs.portfolio.drawing import draw_frame
 from sb3x.envs.portfolio.engine import Engine
 from sb3x.envs.portfolio.formatting import format_date
+from sb3x.envs.portfolio.groups import Groups, check_groups
+from sb3x.envs.portfolio.margin import check_margin
 from sb3x.envs.portfolio.market import Options, TableSource, open_market
+from sb3x.envs.portfolio.objective import Benchmark, check_objective
 from sb3x.envs.portfolio.orders import LotOrders, SingleLotOrder, TargetWeights
-from sb3x.envs.portfolio.rules import Benchmark, EpisodeLength, Groups, Rules, check_objective
-from sb3x.envs.portfolio.spaces import observation_box
+from sb3x.envs.portfolio.rules import EpisodeLength, Rules
+from sb3x.envs.portfolio.spaces import default_lot_size, observation_box
 from sb3x.envs.portfolio.splits import Date, SplitDates
 from sb3x.envs.portfolio.task import PortfolioTask
 from sb3x.errors import unknown
@@ -20,12 +27,13 @@ from sb3x.signatures import spell_out
 
 
 class BasePortfolioEnv(BatchedEnv[Engine]):
-    """A long-only portfolio with cash. By default the reward is the log return after fees.
+    """A portfolio with cash. By default the reward is the log return after fees.
 
     :param prices: closes, as a DataFrame or a path that `load_prices` reads. The default is the
         20 stocks that skfolio ships, which are for testing and examples only.
     :param split: `train`, `validation`, `test` or `all`.
-    :param cost_bps: the fee on the amount traded, in basis points.
+    :param cost_bps: the fee on the amount traded, in basis points; or one for each asset, as
+        `{"AAPL": 2, "default": 10}`.
     :param episode_length: steps from a random day, or None for the whole split from its start.
         `auto` is 252 on the train split, and None on the others.
     :param lot_size: the share of wealth in one order; by default 5%, or 1 / assets if less.
@@ -41,8 +49,10 @@ class BasePortfolioEnv(BatchedEnv[Engine]):
     :param test_start: the first day of `test`; by default 85% into the rows.
     :param end_date: the last day of `test` and `all`.
     :param groups: caps on sums of positions, as `{name: {"assets": [...], "max_weight": 0.3}}`.
-    :param cash_rate: the yearly interest on cash, such as 0.03.
-    :param rebalance_every: the rows from one decision to the next, which make one step.
+    :param cash_rate: the yearly interest on cash, such as 0.03; or a Series or a file of such
+        rates by date.
+    :param rebalance_every: the rows from one decision to the next, which make one step; or a
+        calendar, such as `W-FRI` or `ME` for month ends.
     :param delist_after: after this many rows without a price, a position is sold at its last
         price. By default it is kept.
     :param objective: the reward. `log_wealth` is the log return after fees. `active_return` is
@@ -53,6 +63,15 @@ class BasePortfolioEnv(BatchedEnv[Engine]):
     :param turnover_penalty: taken from the reward, and not from wealth, for each unit of wealth
         traded. 0.001 weighs as much as 10 basis points of fees.
     :param reward_parts: put each asset's part of the reward in `info`, for `part_credit`.
+    :param enforce_caps: at each fill, trim the positions and groups that have drifted past a cap.
+    :param share_orders: fix an order's number of shares at the close on which it is given, as with
+        a broker. By default it is a share of the wealth at the close on which it fills.
+    :param max_short: the cap on a short position, as a share of wealth. At 0 there are none.
+    :param max_gross: the cap on longs plus shorts, as a multiple of wealth.
+    :param net_exposure: the least and the most of longs less shorts, such as `[-0.1, 0.1]`.
+    :param borrow_rate: the yearly fee on short positions and on borrowed cash.
+    :param min_fee: the least fee for an order, in money.
+    :param capital: the money that a wealth of 1 stands for. `min_fee` needs it.
     """
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 30}  # noqa: RUF012
@@ -66,14 +85,16 @@ class BasePortfolioEnv(BatchedEnv[Engine]):
     lot_size = property(attrgetter("rules.lot_size"))
     max_weight = property(attrgetter("rules.max_weight"))
     cash_rate = property(attrgetter("rules.cash_rate"))
-    rebalance_every = property(attrgetter("rules.rebalance_every"))
+    rebalance_every = property(
+        lambda self: getattr(self.rules.calendar, "name", self.rules.rebalance_every)
+    )
     delist_after = property(attrgetter("rules.delist_after"))
 
     def __init__(
         self,
         prices: TableSource = None,
         split: str = "train",
-        cost_bps: float = 10.0,
+        cost_bps: CostBps = 10.0,
         episode_length: EpisodeLength = "auto",
         lot_size: float | None = None,
         max_weight: float | None = None,
@@ -87,40 +108,65 @@ class BasePortfolioEnv(BatchedEnv[Engine]):
         test_start: Date = None,
         end_date: Date = None,
         groups: Groups = None,
-        cash_rate: float = 0.0,
-        rebalance_every: int = 1,
+        cash_rate: CashRate = 0.0,
+        rebalance_every: int | str = 1,
         delist_after: int | None = None,
         objective: str = "log_wealth",
         benchmark: Benchmark = None,
         risk_aversion: float | None = None,
         turnover_penalty: float = 0.0,
         reward_parts: bool = False,
+        enforce_caps: bool = False,
+        share_orders: bool = False,
+        max_short: float = 0.0,
+        max_gross: float = 1.0,
+        net_exposure: Sequence[float] | None = None,
+        borrow_rate: float = 0.0,
+        min_fee: float = 0.0,
+        capital: float | None = None,
     ) -> None:
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise unknown("render_mode", render_mode, self.metadata["render_modes"])
         self.render_mode = render_mode
         self.market = open_market(prices, price_options, features, feature_options)
-        self.rules = Rules.check(
-            self.market,
-            split=split,
-            split_dates=SplitDates(start_date, validation_start, test_start, end_date),
-            episode_length=episode_length,
-            cost_bps=cost_bps,
-            lot_size=lot_size,
-            max_weight=max_weight,
-            groups=groups,
-            cash_rate=cash_rate,
-            rebalance_every=rebalance_every,
-            delist_after=delist_after,
-            objective=check_objective(
-                self.assets, objective, benchmark, risk_aversion, turnover_penalty, reward_parts
-            ),
+        assets, dates = self.market.assets, self.market.dates
+        days = SplitDates(start_date, validation_start, test_start, end_date).rows(split, dates)
+        margin = check_margin(max_short, max_gross, net_exposure, borrow_rate)
+        calendar = (
+            read_calendar(rebalance_every, dates) if isinstance(rebalance_every, str) else None
         )
+        if lot_size is None:
+            lot_size = default_lot_size(len(assets))
+        if max_weight is None:
+            max_weight = min(1.0, max(0.25, 2 * (1 / len(assets))))
+        self.rules = Rules(
+            split=split,
+            days=days,
+            cost_bps=check_costs(cost_bps, assets),
+            min_fee=check_min_fee(min_fee, capital),
+            cash_rate=check_cash_rate(cash_rate, dates, days),
+            lot_size=values.share("lot_size", lot_size),
+            max_weight=values.share("max_weight", max_weight),
+            groups=check_groups(groups, assets),
+            enforce_caps=values.flag("enforce_caps", enforce_caps),
+            share_orders=values.flag("share_orders", share_orders),
+            margin=margin,
+            rebalance_every=1 if calendar else values.row_count("rebalance_every", rebalance_every),
+            calendar=calendar,
+            delist_after=None
+            if delist_after is None
+            else values.row_count("delist_after", delist_after),
+            objective=check_objective(
+                assets, objective, benchmark, risk_aversion, turnover_penalty, reward_parts, margin
+            ),
+        ).over(days, episode_length)
         if self.rules.objective:
             self.metadata = {**self.metadata, "keeps_score": True}
         super().__init__()
         self.action_space = self.simulator.action_space()
-        self.observation_space = observation_box(self.market.features.shape[1], len(self.assets))
+        self.observation_space = observation_box(
+            self.market.features.shape[1], len(assets), bool(margin)
+        )
 
     def _make_simulator(self, batch_shape: tuple[int, ...]) -> Engine:
         return self.engine_class(self.market, self.rules, batch_shape)

@@ -6,10 +6,11 @@ import numpy as np
 from gymnasium import spaces
 
 from sb3x.envs.batched import Lane
-from sb3x.envs.portfolio.engine import NEVER_ZERO, Engine
+from sb3x.envs.portfolio.engine import Engine
+from sb3x.envs.portfolio.fills import NEVER_ZERO
 from sb3x.envs.portfolio.market import Market
 from sb3x.envs.portfolio.rules import Rules
-from sb3x.errors import CARELESS_STEPS, USE_MASKS, notify
+from sb3x.errors import CARELESS_STEPS, USE_MASKS, InputError, notify
 
 SELL, HOLD, BUY = 0, 1, 2
 _HOLD_ONLY = (False, True, False)
@@ -22,6 +23,10 @@ class LotOrders(Engine):
 
     def __init__(self, market: Market, rules: Rules, batch_shape: tuple[int, ...]) -> None:
         super().__init__(market, rules, batch_shape)
+        if rules.margin and np.ptp(rules.margin.net_range) < 2 * rules.dust:
+            raise InputError(
+                f"Orders come in lots, so net_exposure must be {2 * rules.dust:g} wide or more."
+            )
         self._legal = np.ones((*batch_shape, len(market.assets), 3), dtype=bool)
         self._is_legal_current = False
         self._positions = np.arange(self.held.size).reshape(self.held.T.shape)
@@ -43,11 +48,19 @@ class LotOrders(Engine):
     def _legal_choices(self) -> np.ndarray:
         """`[lane, asset, choice]`, by what is known today."""
         if not self._is_legal_current:
-            room = np.minimum(self._caps - self.held, self.cash)
+            held, margin, dust = self.held, self.rules.margin, self.rules.dust
+            room = margin.max_gross - self._total(np.abs(held)) if margin else self.cash
             if self.rules.groups:
-                room = np.minimum(room, self.rules.groups.room(self.held))
-            self._legal[..., SELL] = (self.held > self._zeros).T
-            self._legal[..., BUY] = (room >= self.rules.dust).T
+                room = np.minimum(room, self.rules.groups.room(np.abs(held)))
+            can_sell, can_buy = held > self._zeros, np.minimum(self._caps - held, room) >= dust
+            if margin:
+                (low, high), net = margin.net_range, self._total(held)
+                can_sell |= np.minimum(margin.max_short + held, room) >= dust
+                can_sell, can_buy = (
+                    can_sell & (net - low >= dust),
+                    (can_buy | (held < 0)) & (high - net >= dust),
+                )
+            self._legal[..., SELL], self._legal[..., BUY] = can_sell.T, can_buy.T
             if self.market.has_gaps:
                 self._legal[~self.market.has_price[self.day]] = _HOLD_ONLY
             self._is_legal_current = True
@@ -61,7 +74,7 @@ class LotOrders(Engine):
             raise self._outside(actions)
         return actions
 
-    def _targets(self, actions: np.ndarray, held: np.ndarray) -> np.ndarray:
+    def _orders(self, actions: np.ndarray) -> np.ndarray:
         choices = self._choices(actions)
         try:
             entries = np.ravel_multi_index((self._positions, choices), (choices.size, 3))
@@ -74,8 +87,13 @@ class LotOrders(Engine):
             self.n_illegal = int(np.count_nonzero(~is_legal.all(axis=-1)))
             choices = np.where(is_legal, choices, HOLD)
             self._note_illegal_action()
-        targets = held + self._changes[choices.T]
-        targets[targets < self._floors[choices.T]] = 0.0
+        return choices.T
+
+    def _targets(self, orders: np.ndarray, held: np.ndarray) -> np.ndarray:
+        targets = held + self._changes[orders]
+        if self.rules.margin:
+            return targets * ((np.abs(targets) >= self.rules.dust) | (orders == HOLD))
+        targets[targets < self._floors[orders]] = 0.0
         return targets
 
     def _note_illegal_action(self) -> None:
@@ -111,7 +129,10 @@ class SingleLotOrder(LotOrders):
 
 
 class TargetWeights(Engine):
-    """Trade to target weights: `action + 1` for each asset and then cash, scaled to sum to 1."""
+    """Trade to target weights: `action + 1` for each asset and then cash, scaled to sum to 1.
+
+    On margin a target is its entry times `max_weight`, and cash is whatever that leaves.
+    """
 
     def action_space(self) -> spaces.Space[Any]:
         return spaces.Box(-1.0, 1.0, (len(self.market.assets) + 1,), np.float32)
@@ -122,10 +143,15 @@ class TargetWeights(Engine):
     def _by_action(self, by_asset: np.ndarray) -> np.ndarray:
         return np.concatenate([by_asset, np.zeros((*self.batch_shape, 1))], axis=-1)  # For cash.
 
-    def _targets(self, actions: np.ndarray, held: np.ndarray) -> np.ndarray:
-        if actions.shape != (*self.batch_shape, len(held) + 1) or np.isnan(actions).any():
+    def _orders(self, actions: np.ndarray) -> np.ndarray:
+        if actions.shape != (*self.batch_shape, len(self.held) + 1) or np.isnan(actions).any():
             raise self._outside(actions)
+        if self.rules.margin:
+            return actions.T[:-1].clip(-1.0, 1.0) * self._caps
         shares = np.minimum(np.maximum(actions.T, -1.0, dtype=np.float64), 1.0) + 1.0
         total = self._total(shares[:-1]) + shares[-1]
         targets = np.minimum(shares[:-1] / (total + NEVER_ZERO), self._caps)
         return self.rules.groups.limit(targets, self._zeros) if self.rules.groups else targets
+
+    def _targets(self, orders: np.ndarray, held: np.ndarray) -> np.ndarray:
+        return orders

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from sb3x.envs.portfolio.engine import RUIN
+from sb3x.envs.portfolio.journal import Journal
 from sb3x.envs.portfolio.market import Market
 from sb3x.envs.portfolio.rules import Rules
 from sb3x.envs.portfolio.targets import equal_weight, follow
@@ -14,7 +16,12 @@ _ROWS_TO_TELL = 250
 
 def equal_weight_returns(market: Market, rules: Rules, days: range) -> np.ndarray:
     """The log return in each row of trading to equal weights, with an agent's delay and fees."""
-    return np.log1p(follow(equal_weight, market, rules, days).returns)
+    return log_returns(follow(equal_weight, market, rules, days))
+
+
+def log_returns(journal: Journal) -> np.ndarray:
+    wealth = np.maximum(journal.wealth, RUIN) if journal.rules.can_fail else journal.wealth
+    return np.diff(np.log(wealth))
 
 
 def rows_per_year(dates: list[pd.Timestamp], rows: range) -> float:

@@ -15,6 +15,8 @@ Strategy = Callable[[int, np.ndarray], np.ndarray]
 """From the day and the weights held, an action of `ExactWeights`."""
 
 _MOST_ROUNDS = 200
+# A position is not adjusted if `min_fee` would be more than this share of the order.
+_MOST_FEE = 0.005
 
 
 class ExactWeights(TargetWeights):
@@ -25,21 +27,28 @@ class ExactWeights(TargetWeights):
     """
 
     def __init__(self, market: Market, rules: Rules, days: range) -> None:
-        rules = replace(rules.over(days), max_weight=1.0, groups=None, objective=None)
-        super().__init__(market, rules, ())
+        limits: dict[str, Any] = {"max_weight": 1.0, "groups": None, "margin": None}
+        plain = replace(rules, **limits, objective=None, enforce_caps=False, share_orders=False)
+        super().__init__(market, plain.over(days), ())
 
-    def _targets(self, actions: np.ndarray, held: np.ndarray) -> np.ndarray:
-        can_fill = self.market.can_fill[self.day + 1]
-        scores = actions * can_fill
-        if not scores.any():
+    def _orders(self, actions: np.ndarray) -> np.ndarray:
+        return actions
+
+    def _targets(self, orders: np.ndarray, held: np.ndarray) -> np.ndarray:
+        can_fill = self.market.can_fill[self.day]
+        scores = orders * can_fill
+        if not (scores.any() and self.wealth):
             return held
         weights = scores / scores.sum()
-        stuck = self._stuck(held, self.day + 1) * ~can_fill
+        stuck = self._stuck(held, self.day) * ~can_fill
         # The weights are to hold after the fees, which in turn depend on the trades.
         fees: Any = 0.0
         for _ in range(_MOST_ROUNDS):
             targets = stuck + weights * max(1.0 - stuck.sum() - fees, 0.0)
-            fees, before = self.rules.fee_rate * np.abs(targets - held).sum(), fees
+            if self.rules.min_fee:
+                is_slight = np.abs(targets - held) * self.wealth * _MOST_FEE < self.rules.min_fee
+                targets = np.where(is_slight & (targets > 0) & (held > 0), held, targets)
+            fees, before = self.rules.fees(targets - held, self.wealth).sum(), fees
             if abs(fees - before) < 1e-16:
                 break
         return targets
@@ -54,6 +63,8 @@ def follow(
 ) -> Journal:
     engine = ExactWeights(market, rules, days)
     journal = Journal(engine, with_positions)
-    for day in days[: -1 : rules.rebalance_every]:
-        engine.step(strategy(day, engine.held))
+    for day in engine.rules.decisions.tolist():
+        if engine.step(strategy(day, engine.held))[1]:
+            break
+    journal.extend_past_ruin(days)
     return journal

@@ -7,9 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sb3x.envs.portfolio.engine import RUIN
 from sb3x.envs.portfolio.formatting import format_date
 from sb3x.envs.portfolio.journal import Journal
-from sb3x.envs.portfolio.performance import equal_weight_returns, measure, rows_per_year
+from sb3x.envs.portfolio.performance import (
+    equal_weight_returns,
+    log_returns,
+    measure,
+    rows_per_year,
+)
 from sb3x.envs.portfolio.spaces import PRICE_BLOCKS
 from sb3x.envs.task import HeldOut, Task
 
@@ -41,6 +47,8 @@ class PortfolioTask(Task):
         digest.update(market.closes[market.has_price].tobytes())
         if market.feature_names:  # The others follow from the prices.
             digest.update(market.features.tobytes())
+        if isinstance(rates := self.env.rules.cash_rate, np.ndarray):
+            digest.update(rates.tobytes())
         return digest.hexdigest()[:32]
 
     def overlaps(self, other: Any) -> bool:
@@ -81,6 +89,8 @@ def describe_behaviour(facts: Mapping[str, Any]) -> str:
         f"assets on average, with {facts['largest_weight']:.0%} of its wealth in the largest and "
         f"{facts['cash']:.0%} in cash. It trades {facts['turnover']:.1f} times its wealth a year."
     )
+    if gross := facts.get("gross_exposure"):
+        text += f" Its gross exposure is {gross:.0%}, and its net {1 - facts['cash']:z.0%}."
     if (effects := facts.get("inputs")) is None:
         return text
     strongest = sorted(effects, key=effects.get, reverse=True)[:_MOST_INPUTS]
@@ -98,16 +108,18 @@ def _behaviour(validation: Any, policy: Any) -> dict[str, Any]:
     journal = Journal(env.simulator, with_positions=True)
     validation.play(seen=seen, episodes=1)
     weights = np.array(journal.weights[1:])
-    traded = np.divide(journal.traded, journal.wealth)[1:]
+    traded = np.divide(journal.traded, np.maximum(journal.wealth, RUIN))[1:]
     equal_weight = equal_weight_returns(env.market, env.rules, journal.days)
     facts = {
         "assets": len(env.assets),
         "names_held": float(np.count_nonzero(weights, axis=1).mean()),
-        "largest_weight": float(weights.max(axis=1).mean()),
+        "largest_weight": float(np.abs(weights).max(axis=1).mean()),
         "cash": float(1.0 - weights.sum(axis=1).mean()),
         "turnover": float(traded.mean() * rows_per_year(env.market.dates, journal.days)),
         "equal_weight_return": float(equal_weight.sum()),
     }
+    if env.rules.margin:
+        facts["gross_exposure"] = float(np.abs(weights).sum(axis=1).mean())
     if not hasattr(policy, "input_effects"):
         return facts
     names = [*PRICE_BLOCKS, *(f"the feature {name!r}" for name in env.market.feature_names)]
@@ -120,10 +132,11 @@ def _beside_equal_weight(test: Any) -> dict[str, Any]:
     env = test.task.env
     journal = Journal(env.simulator)
     test.play(episodes=1)
+    journal.extend_past_ruin(env.rules.days)
     dates = journal.dates
     years = (len(dates) - 1) / rows_per_year(env.market.dates, journal.days)
     returns = {
-        "agent": np.log1p(journal.returns),
+        "agent": log_returns(journal),
         "equal_weight": equal_weight_returns(env.market, env.rules, journal.days),
     }
     return {

@@ -1,6 +1,6 @@
 """The figures of a comparison, as JSON and as tables."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,17 +26,18 @@ def score_groups(groups: Sequence["Group"], model: ModelChoice) -> dict[str, Any
 
 
 def by_env(comparison: Comparison) -> Table:
-    of_teams = list(dict.fromkeys(name for row in comparison["groups"] for name in row["team"]))
+    more = [row["team"] | row["figures"] for row in comparison["groups"]]
+    names = list(dict.fromkeys(name for each in more for name in each))
     header = ["Env and settings", "Runs", "Steps", "IQM", _INTERVAL, "Mean", "Min", "Max"]
-    lines = [[*header, *of_teams]]
-    for row in comparison["groups"]:
+    lines = [[*header, *names]]
+    for row, own in zip(comparison["groups"], more, strict=True):
         scores = row["scores"]
         runs = f"{len(scores)} of {len(row['runs'])}" if row["unfinished"] else str(len(scores))
         figures = ["-"] * 6
         if scores:
             spread = (f"{value:.4g}" for value in (row["mean"], min(scores), max(scores)))
             figures = [f"{row['timesteps']:,}", *_estimate(row), *spread]
-        figures += [f"{row['team'][name]:.4g}" if name in row["team"] else "-" for name in of_teams]
+        figures += [f"{own[name]:.4g}" if name in own else "-" for name in names]
         lines.append([f"{row['env']}: {row['name']}", runs, *figures])
     return lines
 
@@ -64,7 +65,8 @@ def _score_group(group: "Group", model: ModelChoice) -> dict[str, Any]:
         "unfinished": [str(run.path) for run in group.runs if not run.result],
         "seeds": [run.config.seed for run in finished],
         "scores": scores,
-        "team": _team_means([run.result for run in finished]) if model == "best" else {},
+        "team": _means(_of_teams(run.result) for run in finished if model == "best"),
+        "figures": _means(_of_tasks(run.result, model) for run in finished),
         **dict.fromkeys(("timesteps", "mean", "iqm", "interval")),
     }
     if finished:
@@ -74,12 +76,29 @@ def _score_group(group: "Group", model: ModelChoice) -> dict[str, Any]:
     return row
 
 
-def _team_means(results: Sequence[Mapping[str, Any]]) -> dict[str, float]:
-    """The win rate, and each group's return, where the runs have them."""
+def _of_teams(result: Mapping[str, Any]) -> dict[str, Any]:
+    returns = {f"Return of {name}": each for name, each in result.get("group_returns", {}).items()}
+    return {"Win rate": result.get("win_rate"), **returns}
+
+
+def _of_tasks(result: Mapping[str, Any], model: ModelChoice) -> dict[str, Any]:
+    """The plain rule's score, and a portfolio's figures on the test split."""
+    test = result.get("test", {}) if model == "best" else {}
+    agent, equal_weight = test.get("agent", {}), test.get("equal_weight", {})
+    return {
+        "Baseline": result.get("baseline", {}).get("mean_return"),
+        "Test Sharpe": agent.get("sharpe"),
+        "Test drawdown": agent.get("max_drawdown"),
+        "Equal weight's Sharpe": equal_weight.get("sharpe"),
+        "Its drawdown": equal_weight.get("max_drawdown"),
+    }
+
+
+def _means(runs: Iterable[Mapping[str, Any]]) -> dict[str, float]:
+    """Of each figure, over the runs that have it."""
     values: dict[str, list[float]] = {}
-    for result in results:
-        figures = {f"Return of {name}": v for name, v in result.get("group_returns", {}).items()}
-        for name, value in {"Win rate": result.get("win_rate"), **figures}.items():
+    for figures in runs:
+        for name, value in figures.items():
             if value is not None:
                 values.setdefault(name, []).append(value)
     return {name: float(np.mean(each)) for name, each in values.items()}

@@ -1,0 +1,4 @@
+# For every algorithm, under its own preset.
+Portfolio*-v0:
+  # Limits that hold, and orders that a broker can fill as the back-test does.
+  env_kwargs: {enforce_caps: true, share_orders: true}
