@@ -34,7 +34,7 @@ env. Each class is in `sb3x`, unless it is marked as sb3-contrib's.
   integer Boxes are [flattened](action-spaces.md) to choices or to a `Box`.
 - **Masks.** It takes only [legal actions](masks.md). Masks on the choices inside a flattened `Box`
   hold under every algorithm.
-- **Pictures, Dicts, Sets.** It has a `CnnPolicy`, a `MultiInputPolicy`, or a [`SetPolicy`](sets.md).
+- **Pictures, Dicts, Sets.** It has `CnnPolicy`, `MultiInputPolicy` or [`SetPolicy`](sets.md).
 - **Memory.** Its policy is recurrent. The others can use a [frame stack](doom.md#frame-wrappers).
 - **n-step, Priorities.** Its replay takes `n_steps`, or `prioritized`. "on" means by default.
 

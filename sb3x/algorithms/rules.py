@@ -12,6 +12,8 @@ from sb3x.errors import InputError
 from sb3x.user_code import describe_error
 from sb3x.vec.adaptation import Adaptation
 from sb3x.vec.observations import row_of
+from sb3x.wrappers.mask_layout import MaskLayout
+from sb3x.wrappers.set_actions import read_as_sets
 
 
 class RuleAgent:
@@ -51,12 +53,22 @@ class RuleAgent:
 
 
 class RandomPlay:
+    """Uniform over the legal actions. It picks no row of the padding that sb3x added."""
+
     model = None
 
     def __init__(self, venv: VecEnv, seed: int) -> None:
-        self._n_envs = venv.num_envs
+        self._n_envs, self._options = venv.num_envs, MaskLayout.of(venv.action_space)
         self._policy = UniformPolicy(venv.observation_space, venv.action_space)
         self._policy.action_space.seed(seed)
+        layout = Adaptation.of(venv).observations
+        is_padded = self._options and layout and layout.paddings
+        self._sets = read_as_sets(venv.observation_space, venv.action_space) if is_padded else None
 
     def predict(self, observation: Any, action_masks: Any = None, **_: Any) -> tuple[Any, None]:
+        if self._sets and self._options:
+            layout, targets = self._sets
+            if action_masks is None:
+                action_masks = np.ones((self._n_envs, self._options.width), bool)
+            action_masks = targets.among_present(layout.markers(observation), action_masks)
         return self._policy.draw(self._n_envs, action_masks), None

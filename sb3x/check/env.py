@@ -94,6 +94,8 @@ def check_env(reference: str, env_kwargs: Mapping[str, Any]) -> Report:
         _play(env, report)
         if not report.faults:  # They stop at the first, and would only repeat it less plainly.
             _run_checkers(env, report)
+    if "Policy" in report.facts:  # SB3's checker would have its tables flattened.
+        report.notes = [note for note in report.notes if "unconventional shape" not in note]
     return report
 
 

@@ -1,6 +1,7 @@
 """Random legal play that watches an env for the faults that spoil training without an error."""
 
 import inspect
+import reprlib
 import time
 from collections.abc import Callable
 from copy import deepcopy
@@ -17,6 +18,7 @@ from sb3x.wrappers.mask_layout import mask_layout
 from sb3x.wrappers.mask_source import MaskSource
 from sb3x.wrappers.nesting import as_space, leaves, part_name, pick
 from sb3x.wrappers.observation_layout import is_text
+from sb3x.wrappers.padding import needs_padding
 from sb3x.wrappers.stack import env_name, is_bookkeeper, layers
 
 OLD_API = "Old gym API"
@@ -146,9 +148,13 @@ class RandomPlayer:
         self._last, self._last_copy = observation, deepcopy(observation)
         for keys, space in self._parts:
             name, value = part_name("observation", keys), pick(observation, "observation", keys)
-            if not is_text(space) and self._require_finite(value, name) and value not in space:
+            is_array = not needs_padding(space)
+            if is_text(space) or (is_array and not self._require_finite(value, name)):
+                continue
+            if value not in space:
+                found = sketch(value) if is_array else f"it is {reprlib.repr(value)}"
                 self.faults.setdefault(
-                    "space", f"At step {self.steps}, {name} is not in {space}: {sketch(value)}."
+                    "space", f"At step {self.steps}, {name} is not in {space}: {found}."
                 )
 
     def _require_finite(self, value: Any, name: str) -> bool:

@@ -55,7 +55,7 @@ class PickingSimulator(ABC):
         if rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= n_rows:
             raise InputError(f"An action is a whole number from 0 to {n_rows - 1}, not {actions}.")
         rewards = self._pick(np.where(self.legal[self.lanes, rows], rows, self.legal.argmax(1)))
-        ended = ~self.legal.any(1)
+        ended: Any = ~self.legal.any(1)
         return rewards[self._all], ended[self._all], np.zeros_like(ended)[self._all]
 
     def action_masks(self) -> np.ndarray:
@@ -66,5 +66,5 @@ class PickingSimulator(ABC):
         return {} if self.legal[index].any() else self._solution(index)
 
     def infos(self) -> list[dict[str, Any]]:
-        going = self.legal.any(1).tolist()
+        going: Any = self.legal.any(1).tolist()
         return [{} if goes_on else self._solution(lane) for lane, goes_on in enumerate(going)]

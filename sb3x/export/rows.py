@@ -17,26 +17,29 @@ from sb3x.wrappers.set_layout import by_key
 class FreeAxes(NamedTuple):
     """As `TensorSpec.free_axes`."""
 
-    observations: dict[str, dict[int, str]] = {}  # noqa: RUF012
-    mask: dict[int, str] = {}  # noqa: RUF012
-    action: dict[int, str] = {}  # noqa: RUF012
+    observations: dict[str, dict[int, str]]
+    mask: dict[int, str]
+    action: dict[int, str]
+
+
+_FIXED = FreeAxes({}, {}, {})
 
 
 def free_axes(agent: Agent) -> FreeAxes:
     """None is free where the graph holds a constant for each row."""
     policy, space = agent.model.policy, agent.action_space
     if not isinstance(policy, SetBase) or agent.adaptation.actions is not None:
-        return FreeAxes()
+        return _FIXED
     parts = by_key(policy.observation_space)
     axes = {key: each for key, each in policy.layout.row_axes().items() if key in parts}
     is_box = isinstance(space, spaces.Box)
     is_per_row = policy.actions.points and (is_box or policy.actions.choices_per_row)
     if is_per_row and _has_own_constants(space):
-        return FreeAxes()
+        return _FIXED
     # A one-hot has its length built in, and torch takes a length of 1 for a fixed one.
     kinds = spaces.Box | spaces.MultiBinary
     if not all(isinstance(parts[key], kinds) and parts[key].shape[0] > 1 for key in axes):
-        return FreeAxes()
+        return _FIXED
     mask = {0: "options"} if policy.actions.points else {}
     return FreeAxes(axes, mask, {0: "parts"} if is_per_row else {})
 

@@ -177,10 +177,8 @@ class Agent:
     def on_rows_of(self, venv: VecEnv) -> Self:
         """With a `SetPolicy`, the agent for as many rows as that env has."""
         model: Any = self.model
-        if (
-            not isinstance(model.policy, SetBase)
-            or venv.observation_space == model.observation_space
-        ):
+        is_same = venv.observation_space == model.observation_space
+        if is_same or not isinstance(model.policy, SetBase):
             return self
         view = model.for_space(venv.observation_space)
         return replace(self, model=view, adaptation=Adaptation.of(venv))

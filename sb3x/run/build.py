@@ -60,11 +60,8 @@ def build_model(config: RunConfig, venv: VecEnv) -> BaseAlgorithm:
         _refuse_masks(config, venv)
     policy = _policy(config.policy or fitting_policy(venv.observation_space), algorithm_class)
     policy_class = algorithm_class.policy_aliases.get(policy, policy)
-    if (
-        not config.policy
-        and "SetPolicy" in algorithm_class.policy_aliases
-        and (advice := set_advice(venv))
-    ):
+    may_advise = not config.policy and "SetPolicy" in algorithm_class.policy_aliases
+    if may_advise and (advice := set_advice(venv)):
         notify(advice)
     if _has_images(venv.observation_space) or hasattr(policy_class, "has_large_batches"):
         keep_freed_memory()

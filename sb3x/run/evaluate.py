@@ -142,7 +142,7 @@ def evaluate_run(
     video_path = None if video is None else checked_video_path(video)
     config, agent, _ = open_model(run, model, **names)
     config = config.with_values(eval_episodes=episodes, seed=seed)
-    find_expert(names.get("rule"))
+    find_expert(names.get("rule"))  # One that was asked for must be there.
     source = EnvSource(config.env, [*config.wrappers, UNBATCHED] if video else config.wrappers)
     rendering = {"render_mode": RENDER_MODE} if video and source.accepts("render_mode") else {}
     kwargs = {**config.env_kwargs, **rendering, **(env_kwargs or {})}

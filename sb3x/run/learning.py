@@ -99,7 +99,9 @@ class Learning:
         config, began_at = self._config, time.perf_counter()
         if not config.imitate or self._start.state or self._start.saved:
             return 0.0
-        self._note_origin(reset=True)
+        venv: Any = self._model.env
+        venv.reset()
+        self._origin = Origin(venv, self._fresh_env)  # It needs the first reset, which this is.
         sizes: Any = {"n_timesteps": config.imitate_steps, "n_updates": config.imitate_updates}
         imitate(self._model, config.imitate, **{name: n for name, n in sizes.items() if n})
         return time.perf_counter() - began_at
@@ -184,16 +186,10 @@ class Learning:
         agent = Agent.in_training(self._model)
         write_checkpoint(self._folder, agent, self._running_objects(), self._origin, facts, keep)
 
-    def _note_origin(self, reset: bool) -> None:
-        """At the envs' first reset, which imitation makes before `learn` does."""
-        assert self._model.env is not None
-        if reset:
-            self._model.env.reset()
-        self._origin = self._origin or Origin(self._model.env, self._fresh_env)
-
     def _restore(self) -> None:
+        assert self._model.env is not None
         self._own = ChangedAttributes(self._model)
-        self._note_origin(reset=False)
+        self._origin = self._origin or Origin(self._model.env, self._fresh_env)
         # A stored callback that this stretch lacks is read into a bare object, and dropped.
         self._start.restore(self._model, self._running_objects(), self._origin)
         self._model.start_time -= int(self._earlier_seconds * 1e9)

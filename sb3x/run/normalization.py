@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from stable_baselines3.common.vec_env import VecNormalize
 
-_WHOLE = ""  # The key of an observation that is not a Dict.
+from sb3x.wrappers.set_layout import WHOLE, by_key
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class ObservationScaler:
     def of(cls, venv: VecNormalize | None) -> Self | None:
         if venv is None or not venv.norm_obs:
             return None
-        moments = venv.obs_rms if isinstance(venv.obs_rms, dict) else {_WHOLE: venv.obs_rms}
+        moments = by_key(venv.obs_rms)
         return cls(
             {key: part.mean.copy() for key, part in moments.items()},
             {key: np.sqrt(part.var + venv.epsilon) for key, part in moments.items()},
@@ -43,7 +43,7 @@ class ObservationScaler:
 
     def __call__(self, observation: Any) -> Any:
         if not isinstance(observation, dict):
-            return self._scale(_WHOLE, observation)
+            return self._scale(WHOLE, observation)
         return {**observation, **{key: self._scale(key, observation[key]) for key in self.means}}
 
     def _scale(self, key: str, values: Any) -> np.ndarray:

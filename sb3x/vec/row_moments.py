@@ -36,8 +36,9 @@ class RowMoments(RunningMeanStd, Stateful):
         # With the columns first, since numpy sums slowly along a long first axis.
         columns = (arr if present is None else arr[present]).reshape(-1, self.mean.size).T.copy()
         if count := columns.shape[1]:
-            moments = columns.mean(1), columns.var(1)
-            self.update_from_moments(*(each.reshape(self.mean.shape) for each in moments), count)
+            shape = self.mean.shape
+            mean, variance = columns.mean(1).reshape(shape), columns.var(1).reshape(shape)
+            self.update_from_moments(mean, variance, count)
         self._spare_marker()
 
     def _present(self, parts: dict[str, Any]) -> np.ndarray | None:

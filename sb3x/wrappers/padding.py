@@ -61,7 +61,7 @@ class Padding:
             )
         if len(items):
             is_flat = isinstance(item_space, spaces.Box)
-            rows = items if is_flat else [spaces.flatten(item_space, x) for x in items]
+            rows: Any = items if is_flat else [spaces.flatten(item_space, x) for x in items]
             table[: len(items)] = np.reshape(rows, (len(items), -1))
         return table
 

@@ -91,6 +91,23 @@ class ActionTargets:
             return spaces.MultiBinary(len(counts))
         return spaces.MultiDiscrete(counts, start=np.resize(space.start, len(counts)))
 
+    def among_present(self, markers: Mapping[str, Any], masks: np.ndarray) -> np.ndarray:
+        """`masks`, less the options that pick an absent row, wherever that leaves any.
+
+        `markers` has an array of `[batch, row]` for each set.
+        """
+        if self.choices_per_row:
+            return masks
+        sizes = {name: marker.shape[1] for name, marker in markers.items()}
+        ends = np.cumsum([target.size(sizes) for target in self.targets])
+        choices = np.split(masks.copy(), ends[:-1], axis=1)
+        for target, legal in zip(self.targets, choices, strict=True):
+            if target.rows is not None:
+                there = markers[target.rows].repeat(target.per_row, axis=1)
+                left = legal & np.pad(there, ((0, 0), (0, target.extra)), constant_values=True)
+                np.copyto(legal, left, where=left.any(axis=1, keepdims=True))
+        return np.concatenate(choices, axis=1)
+
     def describe(self, space: Any) -> str:
         if not self.points:
             return "the action points at no row"
@@ -153,16 +170,25 @@ def _stretched(bound: np.ndarray, target: Target, sizes: Mapping[str, int]) -> n
     return np.concatenate([rows, flat[len(flat) - target.extra :]]).reshape(-1, *bound.shape[1:])
 
 
-def describe_as_sets(observations: spaces.Space[Any], actions: spaces.Space[Any]) -> str | None:
-    """How `SetPolicy` would read these spaces, if the actions do seem to point at rows."""
+def read_as_sets(
+    observations: spaces.Space[Any], actions: spaces.Space[Any]
+) -> tuple[SetLayout, ActionTargets] | None:
+    """As `SetPolicy` would with no arguments. None if it could not."""
     try:
         layout = SetLayout.of(observations)
-        sizes = layout.sizes(observations)
-        found = ActionTargets.of(actions, sizes)
+        return layout, ActionTargets.of(actions, layout.sizes(observations))
     except InputError:
         return None
-    # A stack of a few frames, or a board, may fit by chance.
-    likely = (each for each in found.targets if each.rows is not None and each.extra <= 2)
-    if not any(sizes[str(each.rows)] > 4 for each in likely):
+
+
+def describe_as_sets(observations: spaces.Space[Any], actions: spaces.Space[Any]) -> str | None:
+    """In words, and only if the actions do seem to point at rows."""
+    if (found := read_as_sets(observations, actions)) is None:
         return None
-    return f"{layout.describe(observations)}; {found.describe(actions)}"
+    layout, targets = found
+    sizes = layout.sizes(observations)
+    # A stack of a few frames, or a board, may fit by chance.
+    likely = (each.rows for each in targets.targets if each.extra <= 2)
+    if not any(name is not None and sizes[name] > 4 for name in likely):
+        return None
+    return f"{layout.describe(observations)}; {targets.describe(actions)}"

@@ -5,7 +5,7 @@ are known by their names, or from an argument.
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -74,9 +74,9 @@ class SetLayout:
     ) -> "SetLayout":
         """The arguments are `SetPolicy`'s."""
         parts = {key: part for key, part in by_key(space).items() if key != _UNREAD}
-        named = {name: _several(keys) for name, keys in _by_set(sets, None).items()}
+        named = {name: _several(keys) for name, keys in _by_set(sets).items()}
         claimed = [key for keys in named.values() for key in keys]
-        given = [*_by_set(present, WHOLE).values(), *_by_set(edges, WHOLE).values()]
+        given = [*_by_set(present).values(), *_by_set(edges).values()]
         for key in (*claimed, *(key for key in given if isinstance(key, str))):
             if key not in parts:
                 raise unknown("part of the observation", key, parts)
@@ -99,8 +99,8 @@ class SetLayout:
         taken = {key for each in found.values() for key in (*each.columns, each.present)}
         flat = []
         for key in (key for key in free if key not in taken):
-            if sets is None and (name := finder.owner_of_column(key)) is not None:
-                found[name] = replace(found[name], columns=(*found[name].columns, key))
+            if sets is None and (owner := finder.owner_of_column(key)) is not None:
+                found[owner] = replace(found[owner], columns=(*found[owner].columns, key))
             elif len(parts[key].shape) > 2:
                 raise InputError(
                     f"SetPolicy reads tables and vectors, but {key!r} has the shape "
@@ -113,6 +113,15 @@ class SetLayout:
     def sizes(self, space: spaces.Space[Any]) -> dict[str, int]:
         """The number of rows of each set."""
         return {each.name: each.n_rows(space) for each in self.sets}
+
+    def markers(self, observations: Any) -> dict[str, np.ndarray]:
+        """Which rows of each set are present, in a batch of arrays."""
+        parts = by_key(observations)
+        found = ((each, each.marker(parts)) for each in self.sets)
+        return {
+            each.name: np.ones(parts[each.columns[0]].shape[:2], bool) if marker is None else marker
+            for each, marker in found
+        }
 
     def row_axes(self) -> dict[str, dict[int, str]]:
         """For each key, the axes whose length may change, each with what it counts."""
@@ -129,9 +138,9 @@ class SetLayout:
     def space_for(self, space: Any, observation: Any) -> spaces.Space[Any]:
         """`space`, with as many rows as the observation, or each of a batch, has."""
         parts, values, axes = by_key(space), by_key(observation), self.row_axes()
-        lengths = {}
+        lengths: dict[str, int] = {}
         for key, part in parts.items():
-            shape = np.shape(values.get(key))[-len(part.shape) :]
+            shape = np.shape(values.get(key, 0))[-len(part.shape) :]
             if part.shape and len(shape) == len(part.shape):
                 lengths |= {name: shape[axis] for axis, name in axes.get(key, {}).items()}
         resized = {key: _resized(part, axes.get(key, {}), lengths) for key, part in parts.items()}
@@ -176,7 +185,7 @@ class _Finder:
         if present is None:
             present = [key for key in free if self._is_marker(key)]
         markers = {}
-        for name, marker in _by_set(present, WHOLE).items():
+        for name, marker in _by_set(present).items():
             if isinstance(marker, int):
                 name = self._set(name, list(self._rows), f"column {marker}", "present")
                 if not 0 <= marker < row_width(self._parts[self._named[name][0]]):
@@ -201,19 +210,22 @@ class _Finder:
     def _is_marker(self, key: str) -> bool:
         words, names = _words(key), self._as_long_as(key, ndim=1)
         allowed = _MARKER_WORDS.union(_ROW_WORDS, *map(_words, names))
-        is_named = bool(words & _MARKER_WORDS) and words <= allowed
-        return bool(names) and is_named and _is_binary(self._parts[key])
+        return bool(names and words & _MARKER_WORDS) and words <= allowed
 
     def _as_long_as(self, key: str, ndim: int | None = None) -> list[str]:
+        """With `ndim`, it must also be an array of so many axes, and not choices."""
         part = self._parts[key]
-        fits = ndim in (None, len(part.shape))
+        is_array = isinstance(part, spaces.Box | spaces.MultiBinary)
+        fits = ndim is None or (is_array and ndim == len(part.shape))
         return [name for name, rows in self._rows.items() if fits and rows == _length(part)]
 
     def _set(self, name: str, candidates: list[str], key: str, argument: str) -> str:
         if name in candidates:
             return name
         if not candidates:
-            raise InputError(f"{key} has no entry for each row of any set, so it is no {argument}.")
+            raise InputError(
+                f"{argument}={key} needs a Box or MultiBinary as long as one of the sets."
+            )
         shared = {each: len(_words(each) & _words(key)) for each in candidates}
         best = [each for each in candidates if shared[each] == max(shared.values())]
         if len(best) > 1:
@@ -226,7 +238,7 @@ class _Finder:
 
 def _take_edges(free: dict[str, Any], parts: dict[str, Any], edges: Any) -> dict[str, Edges]:
     """Moves their parts out of `free`. They are under their set's name, if that was given."""
-    found = _by_set(edges or [key for key in free if _is_edges(key, parts)], WHOLE)
+    found = _by_set(edges or [key for key in free if _is_edges(key, parts)])
     graphs = {}
     for name, key in found.items():
         part = free.pop(key)
@@ -275,12 +287,6 @@ def _is_table(part: Any) -> bool:
     return isinstance(part, spaces.Box | spaces.MultiBinary) and len(part.shape) == 2
 
 
-def _is_binary(part: Any) -> bool:
-    if isinstance(part, spaces.Box):
-        return bool((part.low == 0).all() and (part.high == 1).all())
-    return isinstance(part, spaces.MultiBinary)
-
-
 def _length(part: Any) -> int:
     """A Discrete with an option for each row, such as the current city, is a one-hot column."""
     return int(part.n) if isinstance(part, spaces.Discrete) else (*(part.shape or ()), 1)[0]
@@ -305,12 +311,12 @@ def _resized(part: Any, axes: dict[int, str], lengths: dict[str, int]) -> Any:
     return spaces.Box(np.resize(part.low, shape), np.resize(part.high, shape), dtype=part.dtype)
 
 
-def _by_set(given: Any, unsaid: str | None) -> dict[str, Any]:
-    """An argument's values by their sets' names. Any that it leaves unsaid is made up."""
+def _by_set(given: Any) -> dict[str, Any]:
+    """An argument's values by their sets' names. Where it names no set, a value is its own key."""
     if isinstance(given, Mapping):
         return dict(given)
     values = [] if given is None or given is False else _several(given)
-    return {value if unsaid is None else f"?{value}": value for value in values}
+    return {str(value): value for value in values}
 
 
 def _several(given: Any) -> list[Any]:
@@ -319,5 +325,5 @@ def _several(given: Any) -> list[Any]:
 
 def _words(key: str) -> set[str]:
     """In the singular, so that `job_mask` goes with `jobs`."""
-    words: Iterable[str] = map(str.lower, re.findall(r"[A-Z]?[a-z]+|\d+", key))
+    words = map(str.lower, re.findall(r"[A-Z]?[a-z]+|\d+", key))
     return {re.sub(r"ies$", "y", word).removesuffix("s") for word in words if word != "is"}

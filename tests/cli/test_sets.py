@@ -10,7 +10,7 @@ import pytest
 import sb3x
 from sb3x.errors import InputError, Notice
 from sb3x.export.convert import runtime_of
-from tests.set_probes import Largest, Signs
+from tests.set_probes import Beacon, Largest, Queue, Signs, longest_job
 
 KNAPSACK = Path(__file__).parents[2] / "envs" / "knapsack.py"
 BRIEF = {"policy": "SetPolicy", "n_steps": 8, "batch_size": 32, "eval_episodes": 8}
@@ -102,6 +102,15 @@ def test_an_imitating_run_starts_at_its_rule_and_resumes_as_if_unbroken(tmp_path
 def test_a_bad_rule_stops_a_run_before_it_starts(flags, message, cli):
     status, _, error = cli(*["train", "--algo", "ppo", "--env", "TSP-v0", "--n-envs", 2], *flags)
     assert (status, message in error, Path("runs").exists()) == (2, True, False)
+
+
+@pytest.mark.filterwarnings("ignore:The env's observations are flattened")
+def test_a_sequence_is_checked_trained_and_played_at_another_size(tmp_path):
+    assert not sb3x.check_env(Beacon).faults
+    run = train(tmp_path, Queue, rule=longest_job)
+    result = run.evaluate(env_kwargs={"max_rows": 9})
+    assert result["rule"]["mean_return"] == 1 > result["random"]["mean_return"]
+    assert run.agent.predict((np.float32([0.5, 0.5]),))[0] == 0
 
 
 def test_check_and_train_suggest_it(tmp_path):

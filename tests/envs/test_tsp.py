@@ -14,7 +14,12 @@ from sb3x.vec.batched import BatchedVecEnv
 
 
 def tsplib(cities, metric="EUC_2D", dimension=None):
-    lines = ["NAME: test", "TYPE : TSP", f"DIMENSION: {dimension or len(cities)}"]
+    lines = [
+        "NAME: test",
+        "COMMENT: a map, or part thereof",
+        "TYPE : TSP",
+        f"DIMENSION: {dimension or len(cities)}",
+    ]
     lines += [f"EDGE_WEIGHT_TYPE: {metric}", "NODE_COORD_SECTION"]
     lines += [f"{number} {x} {y}" for number, (x, y) in enumerate(cities, 1)]
     return "\n".join([*lines, "EOF", ""])

@@ -53,7 +53,7 @@ def test_arguments_settle_the_rest():
     ("parts", "arguments", "message"),
     [
         ({"a": box(4, 2), "b": box(4, 2), "mask": box(4)}, {}, "mask may belong to a or b"),
-        ({"a": box(4, 2), "here": box(5)}, {"present": "here"}, "no entry for each row"),
+        ({"a": box(4, 2), "here": box(5)}, {"present": "here"}, "as long as one of the sets"),
         ({"a": box(4, 2), "mask": box(4)}, {"present": "msk"}, "Did you mean 'mask'"),
         ({"a": box(4, 2)}, {"present": 2}, "no column 2"),
         ({"a": box(4, 2), "b": box(3)}, {"sets": {"c": ["a", "b"]}}, "differ in length"),

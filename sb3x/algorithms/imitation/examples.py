@@ -56,7 +56,8 @@ def play(model: MaskedAlgorithm, rule: Rule, n_steps: int, follows_rule: bool) -
     reader = MaskReader(venv, seen, through_box=True)
     is_choice = MaskLayout.of(venv.action_space) is not None
     model.trained_with_masks = is_choice and reader.has_masks
-    steps, starts, n_ended = [], np.ones(venv.num_envs, bool), 0
+    steps: list[Any] = []
+    starts, n_ended = np.ones(venv.num_envs, bool), 0
     while (done := len(steps) * venv.num_envs) < n_steps or (
         n_ended < venv.num_envs and done < _LONGEST_WAIT * n_steps
     ):
@@ -114,11 +115,11 @@ def _columns(record: Any) -> dict[str, Any]:
         record = _read_npz(Path(record).expanduser())
     is_steps = isinstance(record, Sequence) and all(isinstance(x, tuple | list) for x in record)
     if is_steps and set(map(len, record)) in ({2}, {3}):
-        columns = dict(zip(_COLUMNS, zip(*record, strict=True), strict=False))
-        return {name: each for name, each in columns.items() if each[0] is not None}
+        named = zip(_COLUMNS, zip(*record, strict=True), strict=False)
+        return {name: each for name, each in named if each[0] is not None}
     if not isinstance(record, Mapping):
         raise InputError(_FORMS)
-    columns = {}
+    columns: dict[str, Any] = {}
     for key, values in record.items():
         name, _, part = key.partition("/")
         if name not in _COLUMNS:

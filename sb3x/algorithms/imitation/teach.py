@@ -96,7 +96,7 @@ def require_teachable(model: Any, venv: VecEnv, expert: str | None, rule: str | 
         student_for(model, 1)
     for found in map(find_expert, filter(None, (expert, rule))):
         if callable(found):
-            seen = venv.reset()
+            seen: Any = venv.reset()
             RuleAgent(found, venv).predict(seen, MaskReader(venv, seen, through_box=True).read())
         else:
             recorded(model, found)

@@ -91,7 +91,7 @@ class Shops(PickingSimulator):
             share_left * self._first_bound / unit / sum(self.starts.shape[1:]),
         ]
         jobs = np.stack([column * is_left for column in columns], dtype=np.float32)
-        parts = {"jobs": jobs.transpose(1, 2, 0), "present": is_left.view(np.int8)}
+        parts: dict[str, Any] = {"jobs": jobs.transpose(1, 2, 0), "present": is_left.view(np.int8)}
         return {key: part[self.index(lane)].copy() for key, part in parts.items()}
 
     def _draw(self, rng: np.random.Generator) -> Instance:

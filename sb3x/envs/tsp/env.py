@@ -17,7 +17,7 @@ _SIDE, _MARGIN = 480, 24
 _REACH = 1.5  # More than any distance in the unit square.
 
 
-def nearest_neighbour(observation: dict[str, np.ndarray], mask: Any) -> int:
+def nearest_neighbour(observation: Any, mask: Any) -> int:
     """Go to the nearest city that is left."""
     return int(np.where(mask, observation["cities"][:, COLUMNS.index("distance")], np.inf).argmin())
 

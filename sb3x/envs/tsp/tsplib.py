@@ -4,6 +4,7 @@ A place is a complex number, x + iy.
 """
 
 import os
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -60,9 +61,12 @@ class Instance(NamedTuple):
 
 
 def read_tsplib(path: str | os.PathLike[str]) -> Instance:
-    text = read_text(path)
+    # Free text goes, since the parser would stop at the "EOF" in "thereof".
+    text = re.sub(r"(?m)^\s*(NAME|COMMENT)\b.*", "", read_text(path).upper())
+    if not text.strip():
+        raise InputError(f"{path} is empty.")
     try:
-        fields: dict[str, Any] = parse_vrplib(text.upper(), compute_edge_weights=False)
+        fields: dict[str, Any] = parse_vrplib(text, compute_edge_weights=False)
     except (RuntimeError, TypeError, ValueError) as error:
         raise InputError(
             f"{path} is not a TSPLIB file of coordinates, with lines of KEY : VALUE and then a "
@@ -70,6 +74,8 @@ def read_tsplib(path: str | os.PathLike[str]) -> Instance:
         ) from error
     if (kind := str(fields.get("type", "TSP")).partition(" ")[0]) != "TSP":
         raise InputError(f"{path} has the TYPE {kind}, and only TSP can be read.")
+    if "fixed_edges" in fields:
+        raise InputError(f"{path} has a FIXED_EDGES_SECTION, which the env cannot keep to.")
     if (metric := fields.get("edge_weight_type")) not in _METRICS:
         raise InputError(
             f"{path} has the EDGE_WEIGHT_TYPE {metric}, but the policy needs places on a map: "

@@ -17,6 +17,7 @@ from sb3x.networks.rows import RowLayer
 from sb3x.networks.sets.base import SetBase
 from sb3x.networks.sets.encoder import Encoded, SetEncoder
 from sb3x.networks.sets.pointer import ABSENT, Pointer
+from sb3x.types import Masks
 from sb3x.wrappers.set_actions import Target
 from sb3x.wrappers.set_layout import by_key
 
@@ -50,22 +51,15 @@ class _QPointer(nn.Module):
 
     def forward(self, encoded: Encoded) -> th.Tensor:
         outputs = self.pointer(encoded, encoded.summary).unflatten(1, (-1, len(self.worst)))
-        if self.target.rows is None:
-            is_there = th.ones_like(outputs[..., :1], dtype=th.bool)
-        else:
-            is_there = _options(self.target, encoded.sets[self.target.rows].present.T > 0)[
-                ..., None
-            ]
+        there = [outputs.new_ones(outputs.shape[0], self.target.extra)]
+        if self.target.rows is not None:
+            present = encoded.sets[self.target.rows].present.T
+            there.insert(0, present[..., None].expand(-1, -1, self.target.per_row).flatten(1))
+        is_there = th.cat(there, 1)[..., None] > 0
         if self.value is not None:
             mean = outputs.sum(1, keepdim=True) / is_there.sum(1, keepdim=True).clamp(min=1)
             outputs = outputs - mean + self.value(encoded.summary)[:, None]
         return outputs.where(is_there, self.worst)
-
-
-def _options(target: Target, rows: th.Tensor) -> th.Tensor:
-    """Which options are there, given which rows are."""
-    own = rows[..., None].expand(-1, -1, target.per_row).flatten(1)
-    return th.cat([own, rows.new_ones(rows.shape[0], target.extra)], 1)
 
 
 class SetQNetwork(QNetwork):
@@ -92,15 +86,13 @@ class SetQPolicy(SetBase, QPolicy):
         target = self.actions.targets[0]
         return SetQNetwork(target, self._pointer_width, **arguments).to(self.device)
 
-    def among_present(self, obs: PyTorchObs, masks: np.ndarray | None) -> np.ndarray | None:
+    def among_present(self, obs: PyTorchObs, masks: Masks | None) -> Masks:
         """`masks`, less the absent rows, which exploration would otherwise draw."""
-        target, sets = self.actions.targets[0], self.layout.sets
-        marker = next((each.marker(by_key(obs)) for each in sets if each.name == target.rows), None)
-        if marker is None:
-            return masks
-        allowed = np.True_ if masks is None else masks
-        both = _options(target, marker).cpu().numpy() & allowed
-        return np.where(both.any(1, keepdims=True), both, allowed)
+        parts = {key: part.cpu().numpy() for key, part in by_key(obs).items()}
+        markers = self.layout.markers(parts)
+        if masks is None:
+            masks = np.ones((len(next(iter(parts.values()))), self.action_space.n), bool)
+        return self.actions.among_present(markers, masks)
 
     def for_space(self, observation_space: spaces.Space[Any]) -> Any:
         view, net = super().for_space(observation_space), copy.copy(self.q_net)
