@@ -12,7 +12,8 @@ train: $(INSTALLED)
 check: lint
 	$(PYTEST) -m "not slow and not gpu"
 
-test: lint docs
+test: $(WITH_DEV)
+	$(MAKE) --jobs=2 lint docs
 	$(PYTEST)
 
 lint: $(WITH_DEV)

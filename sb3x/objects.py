@@ -144,6 +144,10 @@ class _Hasher(_Pickler):
         self.modules: dict[str, str] = {}
         super().__init__(value)
 
+    def persistent_id(self, value: Any) -> str | None:
+        """A set's order changes with the process."""
+        return str(sorted(map(repr, value))) if type(value) in (set, frozenset) else None
+
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, type | FunctionType | ModuleType):
             module: Any = inspect.getmodule(value)

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -120,6 +121,7 @@ def test_a_run_takes_a_replay_buffers_class():
     assert run.agent.model.replay_buffer_class is sb3x.HerReplayBuffer
 
 
+@pytest.mark.slow
 def test_a_table_of_prices_is_stored_as_it_was_given(monkeypatch):
     prices = random_prices(days=300)
     run = train(env=sb3x.envs.PortfolioEnv, env_kwargs={"prices": prices})
@@ -278,3 +280,18 @@ def test_a_script_with_no_main_guard_sweeps_its_own_class():
 def test_the_modules_of_earlier_releases_still_import():
     for old, new in MOVED.items():
         assert import_module(f"sb3x.{old}") is import_module(f"sb3x.{new}")
+
+
+@pytest.mark.slow
+def test_a_cell_that_is_run_in_another_process_names_the_same_job():
+    cell = (
+        "import sb3x\n"
+        "class Cell:\n"
+        "    kinds = set('abcdefg')\n"
+        "print(sb3x.train('ppo', Cell, dry_run=True)['env'])"
+    )
+    command = [sys.executable, "-c", cell]
+    names = {
+        subprocess.check_output(command, env=os.environ | {"PYTHONHASHSEED": seed}) for seed in "12"
+    }
+    assert len(names) == 1

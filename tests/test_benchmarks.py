@@ -13,6 +13,8 @@ import pytest
 from sb3x.extras import MissingPackageError
 from sb3x.run.env_source import EnvSource
 
+pytestmark = pytest.mark.slow
+
 FOLDER = Path(__file__).parents[1] / "benchmarks"
 SCRIPTS = sorted(file.stem for file in FOLDER.glob("*.py"))
 

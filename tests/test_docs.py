@@ -99,6 +99,7 @@ class Names(KVWriter, set):
         self.update(key_values)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The env's actions are flattened")
 def test_the_page_of_metrics_has_all_that_is_logged_and_no_more(cli):
     logged = Names()

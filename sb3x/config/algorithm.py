@@ -21,7 +21,7 @@ CHOICES = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 _SHOWN_IF_GIVEN = re.compile(r"part_credit|action_noise|\w+_buffer_(class|kwargs)")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Algorithm:
     name: str
     import_path: str

@@ -24,6 +24,8 @@ from sb3x.wrappers import ActionMasker
 from tests.algorithms.test_contract import CASES
 from tests.toys import QUICK
 
+pytestmark = pytest.mark.slow
+
 REPLAY = {"buffer_size": 60, "learning_starts": 4, "batch_size": 4, "seed": 0}
 EACH = {case.algorithm.name: case for case in CASES if case.cls.__module__.startswith("sb3x.")}
 

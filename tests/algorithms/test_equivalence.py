@@ -18,6 +18,8 @@ from stable_baselines3.common.torch_layers import FlattenExtractor
 import sb3x
 from tests.toys import DictGates, FlatGates, Gates
 
+pytestmark = pytest.mark.slow
+
 STOCK = {sb3x.PPO: stable_baselines3.PPO, sb3x.MaskablePPO: sb3_contrib.MaskablePPO}
 STOCK |= {sb3x.A2C: stable_baselines3.A2C, sb3x.RecurrentPPO: sb3_contrib.RecurrentPPO}
 SETTINGS = {"n_steps": 24, "batch_size": 16, "n_epochs": 3, "learning_rate": 3e-3, "seed": 0}

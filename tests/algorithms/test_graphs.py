@@ -19,7 +19,10 @@ ENVS = {
     "DiscreteSAC": "CartPole-v1",
 }
 SMALL = {"buffer_size": 100, "learning_starts": 8, "batch_size": 8, "train_freq": 1, "seed": 0}
-pytestmark = pytest.mark.filterwarnings("ignore:The env's actions are flattened")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore:The env's actions are flattened"),
+]
 
 
 @pytest.fixture(autouse=True)

@@ -26,7 +26,10 @@ CASES = {
     "a2c": (sb3x.A2C, "MlpPolicy", FlatGates, {"n_epochs": 2}),
     "ppg": (sb3x.PPG, "MlpPolicy", FlatGates, CLIPPED | {"n_policy_iterations": 3}),
 }
-pytestmark = pytest.mark.filterwarnings("ignore:You have specified a mini-batch size")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore:You have specified a mini-batch size"),
+]
 
 
 @pytest.fixture(autouse=True)

@@ -16,6 +16,8 @@ from sb3x.fast.numpy import numpy_actor_critic
 from sb3x.networks.distributions import owned_log_probs
 from tests.toys import QUICK, FlatGates
 
+pytestmark = pytest.mark.slow
+
 
 class Drowned(gym.Env):
     """The first three parts are paid for following a cue. The last earns a hundred times as much,

@@ -15,7 +15,10 @@ from sb3x.wrappers import FlattenAction
 from sb3x.wrappers.action_layout import BoxLayout
 from sb3x.wrappers.parameterised import ParameterisedActions, is_parameterised
 
-pytestmark = pytest.mark.filterwarnings("ignore:The env's actions are flattened")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore:The env's actions are flattened"),
+]
 QUICK = {"batch_size": 32, "learning_starts": 40, "policy_kwargs": {"net_arch": [32]}, "seed": 0}
 
 

@@ -14,6 +14,8 @@ import sb3x
 from sb3x.errors import InputError, MaskError, Notice
 from tests.toys import QUICK, DictGates, FlatGates, Gates, InfoGates, violations
 
+pytestmark = pytest.mark.slow
+
 LEARNING = {"n_steps": 32, "batch_size": 64, "n_epochs": 5, "learning_rate": 3e-3, "seed": 0}
 
 

@@ -15,6 +15,8 @@ from sb3x.errors import InputError, MaskError
 from tests.probes import AsDict, AsPicture, Recall, Rooms
 from tests.toys import FlatGates, Gates, InfoGates, violations
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = {"n_steps": 24, "batch_size": 20, "n_epochs": 2, "learning_rate": 3e-3, "seed": 0}
 SHORT_PENDULUM = {"env_id": "Pendulum-v1", "env_kwargs": {"max_episode_steps": 7}}
 NO_CRITIC_LSTM = {"enable_critic_lstm": False}

@@ -18,6 +18,8 @@ from sb3x.errors import InputError
 from sb3x.fast.numpy import numpy_runner
 from tests.toys import FlatGates, Gates
 
+pytestmark = pytest.mark.slow
+
 
 def small(cls, env="Pendulum-v1", policy="MlpPolicy", policy_kwargs=(), **options):
     options = {"buffer_size": 1000, "learning_starts": 20, "batch_size": 16, "seed": 0} | options

@@ -21,6 +21,8 @@ from sb3x.envs import PortfolioEnv
 from sb3x.envs.portfolio.targets import equal_weight, follow
 from tests.toys import price_table, random_prices
 
+pytestmark = pytest.mark.slow
+
 BASELINES = ["cash", "buy_and_hold", "equal_weight", "inverse_volatility", "minimum_variance"]
 BASELINES += ["momentum", "random"]
 

@@ -8,6 +8,8 @@ import pytest
 
 import sb3x
 
+pytestmark = pytest.mark.slow
+
 MASKED = "tests.toys:FlatGates"
 SMALL_REPLAY = "learning_starts=100 batch_size=8 train_freq=16 policy_kwargs={net_arch:[8]}"
 

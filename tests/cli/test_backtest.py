@@ -13,7 +13,7 @@ from sb3x.envs import PortfolioContinuousEnv
 from tests.backtest.test_figures import BASELINES, wealth_from_ledger
 from tests.toys import random_prices
 
-pytestmark = pytest.mark.filterwarnings("default::sb3x.errors.Notice")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("default::sb3x.errors.Notice")]
 TINY = ["-n", 64, "--n-envs", 2, "--hyperparams", "n_steps=32", "batch_size=32", "n_epochs=1"]
 NAMES = ["=1+1", "<b>&$x^$", "A;@B", "-C"]
 NEWER = random_prices(260).set_axis(NAMES, axis=1)

@@ -14,7 +14,7 @@ from tests.cli.test_resume import MISHAPS, OFTEN, resume, run  # noqa: F401
 from tests.resumes import command, logs
 
 # ruff: noqa: F811
-pytestmark = pytest.mark.filterwarnings("default::sb3x.errors.Notice")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("default::sb3x.errors.Notice")]
 
 READER = """
 import time, gymnasium as gym, numpy as np

@@ -15,7 +15,7 @@ from sb3x.export import convert
 from sb3x.wrappers.nesting import leaves
 from tests.exports import Shapes, in_torch, make_run
 
-pytestmark = pytest.mark.filterwarnings("default::sb3x.errors.Notice")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("default::sb3x.errors.Notice")]
 ROOT = Path(__file__).parents[2]
 FEW = ("--observations", 60)
 TINY = {"policy_kwargs": {"net_arch": [8]}}

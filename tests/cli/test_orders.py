@@ -13,7 +13,7 @@ import pytest
 import sb3x
 from tests.toys import trending_prices
 
-pytestmark = pytest.mark.filterwarnings("default::sb3x.errors.Notice")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("default::sb3x.errors.Notice")]
 PRICES = trending_prices(600, 5, seed=0) * 40
 TEST, FEE = slice(560, None), 1e-3
 BRIEF = {"n_timesteps": 4096, "n_envs": 32, "progress_bar": False}
@@ -68,7 +68,6 @@ def follow_as_a_broker(run, capital, **options):
     return (cash + held @ PRICES.iloc[-1]) / capital
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("name", "fractional"), [("seed0", False), ("", True)])
 def test_following_the_orders_day_by_day_gives_the_back_tests_wealth(
     sweep, tmp_path, name, fractional
@@ -136,7 +135,6 @@ def test_bad_input_is_named(orders, holdings, cash, message):
     assert message in orders(holdings, cash=cash, status=2)
 
 
-@pytest.mark.slow
 def test_a_market_neutral_run_orders_shorts_within_its_limits(cli):
     run = train("run", max_short=0.3, max_gross=1.5, net_exposure=[-0.1, 0.1], borrow_rate=0.01)
     assert {limit["rows_over"] for limit in run.backtest()["agent"]["limits"]} == {0}
@@ -150,7 +148,6 @@ def test_a_market_neutral_run_orders_shorts_within_its_limits(cli):
     assert abs(weights.sum()) < 0.1 + PRICES.iloc[-1].sum() / result["wealth"]
 
 
-@pytest.mark.slow
 def test_a_sweep_is_tested_seed_by_seed_and_as_an_ensemble(cli, sweep):
     shutil.copytree(sweep, "sweep")
     result = json.loads(cli("backtest", "sweep", "--json")[1])

@@ -10,6 +10,8 @@ import yaml
 import sb3x
 from tests.resumes import as_if_killed, assert_same_training, logs
 
+pytestmark = pytest.mark.slow
+
 MANUAL = Path(__file__).parents[2] / "docs/extending.md"
 MINE = ["--algo", "annealed.py:AnnealedPPO", "--env", "CartPole-v1"]
 TINY = ["-n", 128, "--n-envs", 2, "--hyperparams", "n_steps=16", "batch_size=16", "n_epochs=1"]
@@ -95,7 +97,6 @@ def test_the_manuals_subclass_trains_and_resumes_exactly_with_its_callback(ok, m
     assert sb3x.load("run").model.ent_start == 0.4
 
 
-@pytest.mark.slow
 def test_the_manuals_subclass_sweeps(ok):
     outcome = json.loads(ok("sweep", *MINE, *TINY, "--grid", "ent_start=0.1,0.2", "--json"))
     names = [group["name"] for group in outcome["comparison"]["groups"]]

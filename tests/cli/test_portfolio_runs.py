@@ -17,6 +17,8 @@ from sb3x.envs.portfolio.performance import equal_weight_returns
 from sb3x.envs.portfolio.task import describe_behaviour
 from tests.toys import price_table, random_prices
 
+pytestmark = pytest.mark.slow
+
 PRESET = {"enforce_caps": True, "share_orders": True}
 TRAIN = ["train", "--algo", "maskable_ppo", "--env", "Portfolio-v0"]
 

@@ -25,7 +25,7 @@ from tests.resumes import FAMILIES, as_if_killed, assert_same_training, checkpoi
 from tests.store_runs import STORE
 from tests.toys import random_prices
 
-pytestmark = pytest.mark.filterwarnings("default::sb3x.errors.Notice")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("default::sb3x.errors.Notice")]
 STORED_RUNS = sorted(STORE.glob("*.tar.xz"))
 OFTEN = ["--checkpoint-every", 32, "--keep-checkpoints", 9]
 MISHAPS = ["--env", f"{__file__}:Mishaps", "--env-kwargs"]

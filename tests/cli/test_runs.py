@@ -14,7 +14,7 @@ import sb3x
 from sb3x.envs import PortfolioEnv
 from tests.toys import ShiftedGates, random_prices, trending_prices
 
-pytestmark = pytest.mark.filterwarnings("default::sb3x.errors.Notice")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("default::sb3x.errors.Notice")]
 ROOT = Path(__file__).parents[2]
 WAREHOUSE = f"{ROOT / 'envs' / 'warehouse.py'}:Warehouse"
 TINY = ["-n", 256, "--n-envs", 2, "--hyperparams", "n_steps=32", "batch_size=32", "n_epochs=1"]
@@ -90,7 +90,7 @@ def test_a_loaded_agent_repeats_the_result_from_raw_observations(train, cli, mon
     prices.to_csv("prices.csv")
     train("Portfolio-v0", "normalize=true", "policy=MlpPolicy", "--env-kwargs", "prices=prices.csv")
     result, agent = result_of(), sb3x.load("run")
-    env = PortfolioEnv(prices, split="test")
+    env = PortfolioEnv(split="test", **sb3x.Run("run").config["env_kwargs"])
     (observation, info), is_over = env.reset(), False
     while not is_over:
         action, _ = agent.predict(observation, deterministic=True, action_masks=env.action_masks())

@@ -16,7 +16,7 @@ import sb3x
 from sb3x.errors import Notice
 from tests.structured import Cluttered, Dial
 
-pytestmark = pytest.mark.filterwarnings("default::sb3x.errors.Notice")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("default::sb3x.errors.Notice")]
 QUICK = ["-n", 64, "--n-envs", 2, "--hyperparams", "n_steps=32", "batch_size=32", "n_epochs=1"]
 
 

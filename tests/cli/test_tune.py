@@ -9,6 +9,8 @@ from sb3x.experiments.jobs.plan import Request
 from sb3x.experiments.tune.search import Search
 from tests.fake_jobs import use_fake_cluster
 
+pytestmark = pytest.mark.slow
+
 TUNE = ["tune", "--algo", "a2c", "--env", "CartPole-v1", "-n", 1000, "--run-dir", "a %20 ?study"]
 
 

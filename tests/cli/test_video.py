@@ -9,7 +9,7 @@ from PIL import Image, ImageSequence
 
 from tests.toys import random_prices
 
-pytestmark = pytest.mark.filterwarnings("default::sb3x.errors.Notice")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("default::sb3x.errors.Notice")]
 TINY = ["-n", 32, "--n-envs", 2, "--hyperparams", "n_steps=16", "batch_size=32", "eval_episodes=3"]
 HERE = Path(__file__)
 

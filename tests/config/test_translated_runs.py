@@ -14,7 +14,7 @@ from sb3x.run.train import TrainingRun
 from tests.config import samples as s
 from tests.config.samples import resolved, xuance
 
-pytestmark = pytest.mark.filterwarnings("ignore::sb3x.errors.Notice")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::sb3x.errors.Notice")]
 
 BOXES = {"continuous_action": True}
 TEAM_ROLLOUT = {**s.SPREAD, **s.PASSES, "buffer_size": 16}

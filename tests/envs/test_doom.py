@@ -19,6 +19,8 @@ from sb3x.envs.doom.controls import controls_for
 from sb3x.envs.doom.ids import SCENARIOS
 from sb3x.errors import InputError, Notice
 
+pytestmark = pytest.mark.slow
+
 BUNDLED = Path(vizdoom.scenarios_path)
 WHOLE_SCREEN = {"size": None, "grayscale": False, "frame_stack": 1}
 NOOP, LEFT, RIGHT, ATTACK = range(4)

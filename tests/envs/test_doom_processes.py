@@ -12,7 +12,7 @@ import pytest
 
 from sb3x.envs import DoomEnv
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")]
 
 PLAYER = """
 import sys

@@ -12,6 +12,8 @@ from sb3x.errors import InputError
 from sb3x.vec.batched import BatchedVecEnv
 from tests.vec.test_factory import assert_close, assert_same_steps
 
+pytestmark = pytest.mark.slow
+
 ORIGINALS = {
     "MPESpread-v0": "simple_spread_v4",
     "MPEPush-v0": "simple_push_v3",

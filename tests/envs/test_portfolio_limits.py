@@ -16,6 +16,8 @@ from sb3x.errors import InputError, Notice
 from tests.envs.test_portfolio import env_classes, play, seeds, started
 from tests.toys import legal_action, price_table, random_prices
 
+pytestmark = pytest.mark.slow
+
 CAPITAL = 10_000
 GROUPS = {"a": {"assets": ["S0", "S1"], "max_weight": 0.4}}
 GROUPS["b"] = {"assets": ["S1", "S2", "S3"], "max_weight": 0.7}

@@ -19,7 +19,7 @@ from sb3x.experiments.jobs.worker import share_of_cores
 from tests.fake_jobs import skip_pages
 from tests.toys import random_prices
 
-pytestmark = pytest.mark.filterwarnings("default::sb3x.errors.Notice")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("default::sb3x.errors.Notice")]
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 TINY = ["--algo", "a2c", "-n", 20, "--n-envs", 1, "--hyperparams", "eval_episodes=1"]

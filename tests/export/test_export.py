@@ -17,7 +17,7 @@ from sb3x.export.samples import open_sampler
 from sb3x.run.normalization import ObservationScaler
 from tests.exports import in_torch, make_run
 
-pytestmark = pytest.mark.filterwarnings("ignore:The env's:sb3x.errors.Notice")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:The env's:sb3x.errors.Notice")]
 
 
 def case(algo, actions="choice", observations="vector", masked=True, nets=(), **settings):

@@ -23,7 +23,10 @@ from sb3x.losses.ppo import ClippedObjective
 from tests.algorithms.test_contract import CASES, weights
 from tests.toys import FlatGates
 
-pytestmark = pytest.mark.filterwarnings("ignore:The env's actions are flattened")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore:The env's actions are flattened"),
+]
 
 LEARNERS = {
     case.algorithm.name: case

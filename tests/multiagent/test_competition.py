@@ -10,6 +10,8 @@ import sb3x
 from sb3x.errors import InputError
 from tests.team_probes import duel
 
+pytestmark = pytest.mark.slow
+
 DUEL = "tests.team_probes:duel"
 QUICK_Q = partial(sb3x.VDN, learning_rate=0.01, batch_size=16, learning_starts=20, train_freq=3)
 QUICK_PG = partial(sb3x.IPPO, learning_rate=0.01, n_steps=8, recurrent=True)

@@ -15,6 +15,8 @@ from sb3x.multiagent.replay import TeamReplayLearner
 from tests.graphs import use_graphs
 from tests.multiagent.test_learners import each_case, skirmishes
 
+pytestmark = pytest.mark.slow
+
 aten = th.ops.aten
 NETS = {"net_arch": [4], "gru_size": 4}
 

@@ -5,6 +5,8 @@ import pytest
 import sb3x
 from tests.team_probes import MatrixGame, TeamRecall, TwoStepGame
 
+pytestmark = pytest.mark.slow
+
 
 def final_return(algorithm, game, steps, n_envs=4, **settings):
     venv = sb3x.make_vec_env(game, n_envs, seed=0)

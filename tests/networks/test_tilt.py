@@ -8,6 +8,8 @@ import sb3x
 from sb3x.errors import InputError
 from tests.toys import QUICK, price_table, random_prices
 
+pytestmark = pytest.mark.slow
+
 IDS = [f"Portfolio{kind}-v0" for kind in ("", "Discrete", "Continuous")]
 ACTIVE = {"objective": "active_return", "reward_parts": True}
 

@@ -31,6 +31,8 @@ from tests.toys import (
     violations,
 )
 
+pytestmark = pytest.mark.slow
+
 FORKED = {"vec_env_cls": SubprocVecEnv, "vec_env_kwargs": {"start_method": "fork"}}
 everywhere = pytest.mark.parametrize("place", [{}, FORKED], ids=["in process", "subprocess"])
 either_factory = pytest.mark.parametrize(

@@ -17,6 +17,8 @@ from sb3x.wrappers.mask_layout import mask_layout
 from tests.structured import Cluttered, Dial, Workshop
 from tests.toys import QUICK, FlatGates
 
+pytestmark = pytest.mark.slow
+
 FORKED = {"vec_env_cls": SubprocVecEnv, "vec_env_kwargs": {"start_method": "fork"}}
 everywhere = pytest.mark.parametrize("place", [{}, FORKED], ids=["in process", "subprocess"])
 any_form = pytest.mark.parametrize("form", ["nested", "flat", "info", "masker"])

@@ -10,6 +10,8 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 import sb3x
 from sb3x.vec.threaded import ThreadedVecEnv, default_vec_env
 
+pytestmark = pytest.mark.slow
+
 NOOP = 0
 
 

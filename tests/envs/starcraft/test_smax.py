@@ -13,7 +13,10 @@ from sb3x.envs.starcraft.maps import MAPS, lacking
 from sb3x.errors import InputError
 from sb3x.vec.batched import BatchedVecEnv
 
-pytestmark = pytest.mark.skipif(not find_spec("jaxmarl"), reason="needs the smax extra")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not find_spec("jaxmarl"), reason="needs the smax extra"),
+]
 
 N_ENVS = 8
 STOP, NORTH, SOUTH, EAST, WEST, FIRST_ATTACK = range(1, 7)
