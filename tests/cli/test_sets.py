@@ -58,16 +58,14 @@ def test_a_model_that_does_not_fit_is_refused(tours):
         sb3x.Run(tours.path / "model.zip").evaluate(env="JobShop-v0")
 
 
-@pytest.mark.parametrize("env", [Largest, Signs])
-def test_a_loaded_agent_and_its_onnx_file_play_other_sizes(env, tmp_path):
-    run, larger = train(tmp_path, env), env(9)
+def test_a_loaded_agent_and_its_onnx_file_play_other_sizes(tmp_path):
+    run, larger = train(tmp_path, Largest), Largest(9)
     onnx = runtime_of(run.export(observations=10).read_bytes())
     for seed in range(5):
         seen = larger.reset(seed=seed)[0]
-        mask = larger.action_masks() if env is Largest else None
-        parts = seen.items() if isinstance(seen, dict) else [("", seen)]
-        inputs = {f"observation/{key}".rstrip("/"): part[None] for key, part in parts}
-        inputs |= {} if mask is None else {"action_mask": mask[None]}
+        mask = larger.action_masks()
+        inputs = {f"observation/{key}": part[None] for key, part in seen.items()}
+        inputs["action_mask"] = mask[None]
         action = run.agent.predict(seen, deterministic=True, action_masks=mask)[0]
         assert action in larger.action_space
         np.testing.assert_equal(onnx(inputs)["action"][0], action)

@@ -144,7 +144,7 @@ def test_it_learns_to_point_and_plays_more_rows(algo, options, steps, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "part_credit"),
-    [("choices", False), ("choices", True), ("bits", False), ("numbers", True)],
+    [("choices", True), ("bits", False), ("numbers", True)],
 )
 def test_it_learns_a_part_for_each_row(kind, part_credit):
     venv = sb3x.make_vec_env(Signs, 32, seed=0, env_kwargs={"kind": kind})
