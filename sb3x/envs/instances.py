@@ -6,7 +6,6 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import numpy as np
 
 from sb3x.envs.batched import Lane
@@ -16,11 +15,14 @@ from sb3x.errors import InputError, unreadable
 def read_text(file: str | os.PathLike[str]) -> str:
     if not isinstance(file, str | os.PathLike):
         raise InputError(f"instance must be the path of a file, not {file!r}.")
+    import chardet  # Most episodes are drawn, and need not wait for it.
+
     path = Path(file).expanduser()
     try:
-        return str(charset_normalizer.from_path(path).best() or "")
+        content = path.read_bytes()
     except OSError as error:
         raise unreadable(path, error) from error
+    return content.decode(chardet.detect(content)["encoding"] or "utf-8", "replace")
 
 
 class PickingSimulator(ABC):
