@@ -182,3 +182,32 @@ class Duel(Game):
 
 def duel():
     return sb3x.TeamEnv(Duel(), competitive=True)
+
+
+class Delivery(Game):
+    """The picker names the parcel that is due, of those in stock. The driver steers to its door.
+
+    Each sees only which is due, and a hint of the wind. An episode pays 5 at best.
+    """
+
+    members = {  # noqa: RUF012
+        "picker": (4, spaces.Discrete(4, start=1)),
+        "driver": (5, spaces.Box(-2, 2, (1,), np.float32)),
+    }
+    DOORS = (-1.5, -0.5, 0.5, 1.5)
+
+    def observe(self):
+        self.due, self.wind = self.rng.integers(4), self.rng.uniform(-0.5, 0.5)
+        self.stock = self.rng.random(4) < 0.7
+        self.stock[self.due] = True
+        due = np.eye(4, dtype=np.float32)[self.due]
+        return {"picker": due, "driver": np.append(due, np.float32(self.wind))}
+
+    def infos(self):
+        return {"picker": {"action_mask": self.stock}, "driver": {}}
+
+    def play(self, actions):
+        assert self.stock[actions["picker"] - 1]
+        assert self.action_space("driver").contains(actions["driver"])
+        miss = abs(actions["driver"][0] + self.wind - self.DOORS[self.due])
+        return float(actions["picker"] - 1 == self.due) * max(1 - miss, 0.0), self.time == 5, False

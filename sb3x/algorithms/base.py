@@ -31,13 +31,22 @@ from sb3x.networks.sets.base import SetBase
 from sb3x.signatures import spell_out
 from sb3x.state.named import Stateful, state_keys
 from sb3x.types import Masks, Observation, State
+from sb3x.vec.dependence import dependence_of
 from sb3x.vec.factory import vectorize
 from sb3x.vec.foreign import make_seedable
 from sb3x.vec.mask_reader import MaskReader
 from sb3x.vec.monitor import monitored
 from sb3x.vec.row_moments import share_over_rows
+from sb3x.wrappers.dependent_masks import (
+    AnyMasks,
+    DependentMasks,
+    NextMask,
+    cannot_obey,
+    given_masks,
+)
 from sb3x.wrappers.mask_layout import MaskLayout
 from sb3x.wrappers.mask_source import MASK_KEY, observes_masks
+from sb3x.wrappers.stack import NEXT_MASK_METHOD
 from sb3x.wrappers.zero_based import action_start
 
 _OWN_TO_A_COPY = ("_gate", "_runner", "_view")
@@ -102,6 +111,12 @@ class MaskedAlgorithm(BaseAlgorithm, Stateful):
     trained_with_masks: bool | None = None
     """None until training begins, and in a zip that a stock class saved."""
 
+    choice_starts: list[int] | None = None
+    """If its env's choices depend on each other, the env's number for each one's first option."""
+
+    obeys_dependence = False
+    """Whether it can make its choices in order, each under a mask that follows from the others."""
+
     cuda_graph = False
     """Whether updates replay as CUDA graphs. It belongs to the machine, and is not saved."""
 
@@ -127,9 +142,9 @@ class MaskedAlgorithm(BaseAlgorithm, Stateful):
         state: State | None,
         episode_start: np.ndarray | None,
         deterministic: bool,
-        masks: Masks | None,
+        masks: Any,
     ) -> tuple[np.ndarray, State | None]:
-        """`predict`, given checked masks of shape `[n_envs, options]` or None. It counts from 0."""
+        """`predict`, given checked masks for each env, or None. It counts from 0."""
 
     def predict(
         self,
@@ -137,9 +152,12 @@ class MaskedAlgorithm(BaseAlgorithm, Stateful):
         state: State | None = None,
         episode_start: np.ndarray | None = None,
         deterministic: bool = False,
-        action_masks: Masks | Sequence[Any] | Mapping[str, Any] | None = None,
+        action_masks: AnyMasks | NextMask | Sequence[Any] | Mapping[str, Any] | None = None,
     ) -> tuple[np.ndarray, State | None]:
-        """SB3's `predict`, among the actions that `action_masks` (flat or nested) allows."""
+        """SB3's `predict`, among the actions that `action_masks` allows.
+
+        That is a flat or a nested mask, or the env's method `action_masks_after`.
+        """
         if isinstance(observation, tuple) and isinstance(observation[-1], dict):
             raise InputError(
                 "predict() got (observation, info), which comes of mixing Gym API and VecEnv API. "
@@ -156,12 +174,7 @@ class MaskedAlgorithm(BaseAlgorithm, Stateful):
             action_masks = self._observed_masks(observation)
         if action_masks is not None:
             action_masks = self._checked_masks(action_masks, observation)
-        elif self.trained_with_masks:
-            notify(
-                "This model was trained with action masks, but predict() got none, so its action "
-                "may be illegal. Pass action_masks=, or use sb3x.evaluate_policy or "
-                "sb3x.EvalCallback."
-            )
+        self._vet_masks(action_masks)
         self._check_gate()
         actions, state = self._choose(
             observation, state, episode_start, deterministic, action_masks
@@ -193,6 +206,7 @@ class MaskedAlgorithm(BaseAlgorithm, Stateful):
 
     def set_env(self, env: GymEnv, force_reset: bool = True) -> None:
         super().set_env(env, force_reset)
+        self._note_dependence()
         self._fit_normalizer()
 
     def _fit_normalizer(self) -> None:
@@ -267,14 +281,25 @@ class MaskedAlgorithm(BaseAlgorithm, Stateful):
     def _break_episodes(self) -> None:
         """Called when a run has resumed on envs that had to be reset."""
 
-    @staticmethod
-    def _wrap_env(env: GymEnv, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
+    @classmethod
+    def _wrap_env(cls, env: GymEnv, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
         if not isinstance(env, gym.Env | VecEnv):
             env = as_team(env)
         if isinstance(env, gym.Env):
             needs_monitor = monitor_wrapper and not is_wrapped(env, Monitor)
             env = vectorize(monitored(env) if needs_monitor else env)
-        return BaseAlgorithm._wrap_env(env, verbose, monitor_wrapper)
+        venv = BaseAlgorithm._wrap_env(env, verbose, monitor_wrapper)
+        # In a flat Box the decoder obeys them, for an algorithm that leaves masks to it.
+        takes_masks = MaskLayout.of(venv.action_space) or getattr(cls, "masks_its_box", False)
+        if takes_masks and not cls.obeys_dependence and dependence_of(venv):
+            raise cannot_obey(cls.__name__)
+        return venv
+
+    def _note_dependence(self) -> None:
+        """A zip keeps this, so that `predict` can speak to the env's method in its own numbers."""
+        if self.env is not None and self.obeys_dependence:
+            layout = (found := dependence_of(self.env)) and found.layout
+            self.choice_starts = layout and layout.starts.tolist()
 
     def _excluded_save_params(self) -> list[str]:
         own = (name for base in type(self).__mro__ for name in vars(base).get("_UNSAVED", ()))
@@ -305,7 +330,7 @@ class MaskedAlgorithm(BaseAlgorithm, Stateful):
 
     def _mask_reader(self, env: VecEnv) -> MaskReader:
         if self._masks is None or self._masks.venv is not env:
-            self._masks = MaskReader(env, self._last_obs)
+            self._masks = MaskReader(env, self._last_obs, getattr(self, "masks_its_box", False))
             metadata = getattr(env.unwrapped, "metadata", None) or {}
             if not (self._masks.has_masks or metadata.get("all_actions_legal")):
                 self._on_missing_masks(self._masks.name)
@@ -321,14 +346,35 @@ class MaskedAlgorithm(BaseAlgorithm, Stateful):
         is_there = observes_masks(self.observation_space, self._mask_layout())
         return np.asarray(observation[MASK_KEY]) > 0 if is_there else None
 
-    def _checked_masks(self, masks: Any, observation: Observation) -> Masks:
-        layout, owner = self._mask_layout(), "The caller of predict()"
-        if layout is None:
+    def _checked_masks(self, masks: Any, observation: Observation) -> AnyMasks:
+        if (layout := self._mask_layout()) is None:
             raise MaskError(f"Actions in {self.action_space} cannot be masked.")
-        n_envs = self._batch_size_of(observation)
-        if n_envs is None or (n_envs == 1 and len(masks) != 1):
-            masks = [masks]
-        return layout.stack(masks, n_envs or 1, owner)
+        if self.choice_starts and any(self.choice_starts):
+            layout = MaskLayout(layout.space, layout.sizes, self.choice_starts)
+        return given_masks(layout, masks, self._batch_size_of(observation))
+
+    def _vet_masks(self, masks: Any) -> None:
+        """Whether those that `predict` has, or None, are enough for a legal action."""
+        if isinstance(masks, DependentMasks):
+            if not self.obeys_dependence:
+                raise cannot_obey(type(self).__name__)
+        elif self.choice_starts is not None and self._mask_layout():
+            notify(
+                "This model's choices depend on each other, so its action may be illegal unless "
+                f"predict() gets action_masks=env.{NEXT_MASK_METHOD}, which is the method itself. "
+                "sb3x.evaluate_policy and sb3x.EvalCallback see to that."
+            )
+        elif masks is None and self.trained_with_masks and not self._leaves_masks_to_decoder:
+            notify(
+                "This model was trained with action masks, but predict() got none, so its action "
+                "may be illegal. Pass action_masks=, or use sb3x.evaluate_policy or "
+                "sb3x.EvalCallback."
+            )
+
+    @property
+    def _leaves_masks_to_decoder(self) -> bool:
+        """Whether `predict` gives a flat Box, which the env's decoder reads as a legal action."""
+        return isinstance(self.action_space, gym.spaces.Box) and not hasattr(self, "predict_flat")
 
     def _batch_size_of(self, observation: Observation) -> int | None:
         """None for a single observation."""

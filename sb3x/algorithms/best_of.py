@@ -36,10 +36,12 @@ class _Recorder:
         return self
 
     def predict(self, observation: Any, action_masks: Any = None, **options: Any) -> Any:
-        if self._adaptation.actions is not None:  # They steer how a flat action is read.
-            self._masks = self._venv.action_masks()
         options["deterministic"] = self._is_greedy
-        return self._agent.predict(observation, action_masks=action_masks, **options)
+        actions, state = self._agent.predict(observation, action_masks=action_masks, **options)
+        if (layout := self._adaptation.actions) is not None:  # Masks steer how it is read.
+            masks = self._venv.action_masks()
+            self._masks = None if masks is None else layout.masks_for(actions, masks)
+        return actions, state
 
     def on_step(self, step: dict[str, Any]) -> None:
         env = step["i"]

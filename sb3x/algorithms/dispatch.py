@@ -7,8 +7,12 @@ from stable_baselines3.common.distributions import DiagGaussianDistribution
 
 from sb3x.errors import InputError
 from sb3x.fast.gate import is_stock, overridden
-from sb3x.networks.actor_critic import ActorCritic, ChoiceActorCritic, NormalPartsActorCritic
-from sb3x.wrappers.mask_layout import MaskLayout
+from sb3x.networks.actor_critic import (
+    ActorCritic,
+    ChoiceActorCritic,
+    NormalPartsActorCritic,
+    head_for,
+)
 
 # A policy that overrides one of these may choose its actions in a way of its own.
 _ACTION_METHODS = (
@@ -22,10 +26,9 @@ _ACTION_METHODS = (
 
 
 def torch_actor_critic_for(policy: Any) -> ActorCritic:
-    layout = MaskLayout.of(policy.action_space)
-    is_known = not isinstance(policy, RecurrentActorCriticPolicy) and _acts_like_stock(policy)
-    if layout is not None and is_known:
-        return ChoiceActorCritic(policy, layout)
+    is_known = not isinstance(policy, RecurrentActorCriticPolicy) and acts_like_stock(policy)
+    if is_known and (head := head_for(policy)):
+        return ChoiceActorCritic(policy, head)
     if not hasattr(policy, "n_parts"):
         return ActorCritic(policy)
     if not (is_known and type(policy.action_dist) is DiagGaussianDistribution):
@@ -40,12 +43,10 @@ def no_parts(policy: Any) -> InputError:
     )
 
 
-def recurs_like_stock(policy: Any) -> bool:
-    """Whether `RecurrentActorCritic` gives this recurrent policy's own results."""
-    return _acts_like_stock(policy, "_process_sequence", "predict_values")
-
-
-def _acts_like_stock(policy: Any, *more_methods: str) -> bool:
+def acts_like_stock(policy: Any) -> bool:
+    """Whether a runner that calls its nets one by one gives this policy's own results."""
+    is_recurrent = isinstance(policy, RecurrentActorCriticPolicy)
+    more_methods = ("_process_sequence", "predict_values") if is_recurrent else ()
     if overridden(policy) & {*_ACTION_METHODS, *more_methods}:
         return False
     distribution = getattr(policy, "action_dist", None)

@@ -1,7 +1,7 @@
 """The rollout loop and `predict` of sb3x's on-policy algorithms."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from gymnasium import spaces
 from stable_baselines3.common.buffers import RolloutBuffer
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
+from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.type_aliases import PyTorchObs
 from stable_baselines3.common.utils import explained_variance, obs_as_tensor
 from stable_baselines3.common.vec_env import VecEnv
@@ -19,6 +20,7 @@ from sb3x.algorithms.dispatch import torch_actor_critic_for
 from sb3x.algorithms.finite import require_finite_loss
 from sb3x.algorithms.mask_watch import MaskWatch, is_own_train
 from sb3x.algorithms.part_credit import part_rewards, split_critic
+from sb3x.algorithms.structure import give_structure
 from sb3x.buffers.parts import PartBuffer
 from sb3x.buffers.rollout import add_step, with_room_for_masks
 from sb3x.buffers.steps import by_part
@@ -26,7 +28,10 @@ from sb3x.errors import InputError, notify
 from sb3x.fast.graphs import make_descent
 from sb3x.losses.policy_gradient import Objective, Terms
 from sb3x.networks.actor_critic import ActorCritic
+from sb3x.networks.structured_policy import MARK, StructuredPolicy
 from sb3x.types import Masks
+from sb3x.wrappers.dependent_masks import DependentMasks
+from sb3x.wrappers.mask_layout import MaskLayout
 from sb3x.wrappers.zero_based import action_start
 
 # Actions, values, log-probabilities, and more arguments for the buffer's `add`.
@@ -38,13 +43,24 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
 
     part_credit = False
     """Whether each part of the action gets its own advantage, by `info["reward_parts"]`."""
+    obeys_dependence = True
+    _stays_plain = False
+    """Whether its weights are those of a policy that knew nothing of the actions' structure."""
     _UNSAVED: Any = ("_gamma_at_setup",)
+
+    @property
+    def masks_its_box(self) -> bool:
+        """Whether the policy takes masks on the choices inside a flat Box."""
+        return isinstance(self.policy, StructuredPolicy) and self.policy.structure.is_box
 
     def _setup_model(self) -> None:
         # A zip keeps what the policy read, so that it loads without an env.
         if self.env is not None and hasattr(self.policy_class, "read_env"):
             self.policy_kwargs = self.policy_class.read_env(self.env) | self.policy_kwargs
         super()._setup_model()
+        self._note_dependence()
+        if not self._stays_plain:
+            give_structure(self)
         self._fit_normalizer()
         self._descend = make_descent(self.device, self.cuda_graph)
         self._gate.reset()
@@ -52,6 +68,23 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
         if self.part_credit:
             split_critic(self)
             self._actor_critic()  # Refuses an unfit policy now.
+
+    def set_parameters(
+        self, load_path_or_dict: Any, exact_match: bool = True, device: th.device | str = "auto"
+    ) -> None:
+        parameters = load_path_or_dict
+        if not isinstance(parameters, dict):
+            parameters = load_from_zip_file(parameters, device=device, load_data=False)[1]
+        if exact_match:
+            self._fit_policy_to(parameters)
+        super().set_parameters(parameters, exact_match, device)
+
+    def _fit_policy_to(self, parameters: Mapping[str, Any]) -> None:
+        """Weights that were learnt without the structure, as one Gaussian, keep their meaning."""
+        is_plain = MARK not in parameters.get("policy", [MARK])
+        if is_plain and isinstance(self.policy, StructuredPolicy):
+            self.policy_class, self._stays_plain = self.policy.plain_class, True
+            self._setup_model()
 
     def collect_rollouts(
         self,
@@ -69,7 +102,8 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
         self.trained_with_masks = reader is not None and reader.has_masks
         # Whether an env has masks may show only at its first reset, after the buffer is made.
         if self.trained_with_masks and not hasattr(rollout_buffer, "action_masks"):
-            rollout_buffer = self.rollout_buffer = with_room_for_masks(rollout_buffer)
+            width = layout.width if (layout := self._mask_layout()) else 0
+            rollout_buffer = self.rollout_buffer = with_room_for_masks(rollout_buffer, width)
         start = action_start(self.action_space)
         self.policy.set_training_mode(False)
         rollout_buffer.reset()
@@ -90,6 +124,8 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
             action_masks = reader.read() if reader else None
             obs_tensor = obs_as_tensor(self._last_obs, self.device)
             actions, values, log_probs, extra = self._act(actor_critic, obs_tensor, action_masks)
+            if isinstance(action_masks, DependentMasks):  # The update needs those that were met.
+                action_masks = extra["action_masks"] = action_masks.rows.copy()
             if not math.isfinite(log_probs.numpy(force=True).sum()):
                 raise self._nan_error()
             clipped_actions = self._env_actions(actions, start)
@@ -161,6 +197,16 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
     ) -> tuple[np.ndarray, Any]:
         return self._runner.predict(observation, state, episode_start, deterministic, masks)
 
+    def _mask_layout(self) -> MaskLayout | None:
+        if not (isinstance(self.policy, StructuredPolicy) and self.masks_its_box):
+            return super()._mask_layout()
+        sizes = self.policy.structure.sizes
+        return MaskLayout(spaces.MultiDiscrete(sizes), sizes) if sizes else None
+
+    def _observed_masks(self, observation: Any) -> Masks | None:
+        """Those on a Box may be nested as the env's own actions are, and are its decoder's."""
+        return None if self.masks_its_box else super()._observed_masks(observation)
+
     def _actor_critic(self) -> ActorCritic:
         """What runs the policy as it is now."""
         self._check_gate()
@@ -207,8 +253,11 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
         return terms
 
     def _record_update(self, **metrics: Any) -> None:
-        if hasattr(self.policy, "log_std"):
-            metrics["std"] = self.policy.log_std.exp().mean().item()
+        policy: Any = self.policy
+        if (log_std := getattr(policy, "log_std", None)) is not None and self.masks_its_box:
+            log_std = policy.columns.of_numbers(log_std.expand(self.action_space.shape))
+        if log_std is not None and log_std.numel():
+            metrics["std"] = log_std.exp().mean().item()
         self._record(**metrics)
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
 

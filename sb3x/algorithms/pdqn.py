@@ -195,11 +195,11 @@ class PDQN(ReplayActorCritic):
     def _unscaled(self, actions: np.ndarray) -> np.ndarray:
         return self.policy.actions.flatten(actions)
 
-    @staticmethod
-    def _wrap_env(env: GymEnv, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
+    @classmethod
+    def _wrap_env(cls, env: GymEnv, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
         if isinstance(env, gym.Env) and sb3_reads(env.observation_space):
             env = flatten_spaces(env)  # With no notice, since `predict` undoes it.
-        return ReplayActorCritic._wrap_env(env, verbose, monitor_wrapper)
+        return super()._wrap_env(env, verbose, monitor_wrapper)
 
     def _own_actions_of(self, env: VecEnv) -> spaces.Space[Any]:
         layout = action_layout_of(env)

@@ -1,5 +1,6 @@
 """Phasic Policy Gradient (Cobbe et al. 2020, arXiv:2009.04416)."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -17,10 +18,14 @@ from sb3x.buffers.phase import PhaseBuffer
 from sb3x.buffers.steps import Steps
 from sb3x.errors import InputError
 from sb3x.losses.ppg import AuxiliaryTerms, auxiliary_loss, choices_kl, normals_kl
-from sb3x.networks.actor_critic import ChoiceHead, latent_and_values, unchecked_distributions
+from sb3x.networks.actor_critic import Head, latent_and_values, unchecked_distributions
 from sb3x.networks.optimization import Descent
 from sb3x.networks.sets.encoder import summary_of
+from sb3x.networks.structured_policy import StructuredHead
 from sb3x.state.named import state_keys
+
+# Parts of the action's distribution, each as its own KL takes it, with that KL.
+_Parts = list[tuple[th.Tensor, Callable[[th.Tensor, th.Tensor], th.Tensor]]]
 
 
 class PPG(PPO):
@@ -87,14 +92,15 @@ class PPG(PPO):
             raise InputError("n_policy_iterations and n_aux_epochs must be at least 1.")
         super()._setup_model()
         policy: Any = self.policy
-        self._choice_head()  # Refuses an unfit policy now, and not a whole phase later.
+        head = self._choice_head()  # Refuses an unfit policy now, and not a whole phase later.
         # The head stands beside the policy, which stays a stock one and so keeps PPO's fast paths.
         self.aux_value_net = nn.Linear(policy.mlp_extractor.latent_dim_pi, 1).to(self.device)
         parameters = [*policy.parameters(), *self.aux_value_net.parameters()]
         self.aux_optimizer = policy.optimizer_class(
             parameters, lr=self.lr_schedule(1), **policy.optimizer_kwargs
         )
-        self._phase_buffer = PhaseBuffer(self.n_policy_iterations, self.device)
+        keeps_actions = isinstance(head, StructuredHead)  # Its later parts follow from them.
+        self._phase_buffer = PhaseBuffer(self.n_policy_iterations, self.device, keeps_actions)
 
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
         state_dicts, variables = super()._get_torch_save_params()
@@ -112,36 +118,42 @@ class PPG(PPO):
         batch_size = self.aux_batch_size or self.batch_size
         with th.no_grad():
             in_order = buffer.batches(np.arange(len(buffer)), batch_size)
-            old = th.cat([self._outputs(batch, head)[0] for _, batch in in_order], dim=1)
+            by_part = zip(*(self._outputs(batch, head)[0] for _, batch in in_order), strict=True)
+            olds = [th.cat([values for values, _ in batches], dim=1) for batches in by_part]
 
         self._update_learning_rate(self.aux_optimizer)
         descend = Descent()  # Never as a graph.
-        divergence = normals_kl if head is None else choices_kl
         settings = self.beta_clone, buffer.return_moments()
         for _ in range(self.n_aux_epochs):
             epoch = []
             for rows, batch in buffer.batches(np.random.permutation(len(buffer)), batch_size):
-                new, actor_values, values = self._outputs(batch, head)
-                kl = divergence(old[:, rows], new)
+                parts, actor_values, values = self._outputs(batch, head)
+                pairs = zip(olds, parts, strict=True)
+                kl = th.stack([kl_of(old[:, rows], new) for old, (new, kl_of) in pairs]).sum(0)
                 terms = auxiliary_loss(actor_values, values, batch.returns, kl, *settings)
                 descend(self.aux_optimizer, terms.loss, self.max_grad_norm)
                 epoch.append(th.stack(terms).detach())
         means = AuxiliaryTerms(*th.stack(epoch).mean(dim=0))
         self._record(**{f"aux_{name}": value for name, value in means._asdict().items()})
 
-    def _outputs(
-        self, batch: Steps, head: ChoiceHead | None
-    ) -> tuple[th.Tensor, th.Tensor, th.Tensor]:
-        """The action distribution as its KL takes it, the actor's values and the critic's."""
+    def _outputs(self, batch: Steps, head: Head | None) -> tuple[_Parts, th.Tensor, th.Tensor]:
+        """The action distribution, the actor's values and the critic's."""
         latent, values = latent_and_values(self.policy, batch.observations)
-        if head is None:
-            normal = self._normal(latent)
-            distribution = th.stack((normal.mean, normal.stddev))
-        else:
-            distribution = head(latent, batch.action_masks).log_probs
         # PerAssetPolicy has a row of features for each asset.
         actor_values = self.aux_value_net(summary_of(latent)).view(len(latent), -1).mean(dim=1)
-        return distribution, actor_values, values.flatten()
+        return self._parts(latent, batch, head), actor_values, values.flatten()
+
+    def _parts(self, latent: th.Tensor, batch: Steps, head: Head | None) -> _Parts:
+        if head is None:
+            normal = self._normal(latent)
+            return [(th.stack((normal.mean, normal.stddev)), normals_kl)]
+        if not isinstance(head, StructuredHead):
+            return [(head(latent, batch.action_masks).log_probs, choices_kl)]
+        stages, numbers = head(latent, batch.action_masks).path(batch.actions)
+        parts: _Parts = [(choices.log_probs, choices_kl) for choices, _ in stages]
+        if numbers is not None:  # A truncated normal is held still with the one it was cut from.
+            parts.append((th.stack(th.broadcast_tensors(numbers.centres, numbers.std)), normals_kl))
+        return parts
 
     def _normal(self, latent: th.Tensor) -> th.distributions.Normal:
         """The distribution of continuous actions before any squashing, which changes no KL."""
@@ -155,7 +167,7 @@ class PPG(PPO):
         finally:
             policy.action_dist.learn_features = before
 
-    def _choice_head(self) -> ChoiceHead | None:
+    def _choice_head(self) -> Head | None:
         """None for continuous actions."""
         head = getattr(torch_actor_critic_for(self.policy), "head", None)
         if head is None and not isinstance(self.action_space, spaces.Box):

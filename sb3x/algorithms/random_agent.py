@@ -13,9 +13,9 @@ from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback, PyTorch
 
 from sb3x.algorithms.base import MaskedAlgorithm, stock_arguments
 from sb3x.errors import MaskError
-from sb3x.types import Masks
+from sb3x.wrappers.dependent_masks import AnyMasks, DependentMasks
 from sb3x.wrappers.mask_layout import MaskLayout
-from sb3x.wrappers.stack import MASK_METHOD
+from sb3x.wrappers.stack import MASK_METHOD, NEXT_MASK_METHOD
 from sb3x.wrappers.zero_based import action_start
 
 # Callbacks and logs act between rollouts, so a random agent has them too.
@@ -29,7 +29,7 @@ class UniformPolicy(BasePolicy):
         super().__init__(observation_space, copy.deepcopy(action_space))
         self._layout = MaskLayout.of(action_space)
 
-    def draw(self, n_envs: int, masks: Masks | None = None) -> np.ndarray:
+    def draw(self, n_envs: int, masks: AnyMasks | None = None) -> np.ndarray:
         """Choices count from 0. Tuple and Dict actions come as an array of objects."""
         space, layout = self.action_space, self._layout
         if layout is None:
@@ -37,6 +37,9 @@ class UniformPolicy(BasePolicy):
             for index in range(n_envs):
                 actions[index] = space.sample()
             return actions
+        if isinstance(masks, DependentMasks):  # Each choice is uniform, given those before it.
+            options = masks.best(space.np_random.random((n_envs, layout.width)))
+            return options.reshape(n_envs, *(space.shape or ()))
         if masks is None:
             masks = np.ones((n_envs, layout.width), bool)
         # Number the legal options of all envs and choices in one run, and pick in each stretch.
@@ -61,6 +64,7 @@ class RandomAgent(MaskedAlgorithm):
         ("MlpPolicy", "CnnPolicy", "MultiInputPolicy"), UniformPolicy
     )
     policy: UniformPolicy
+    obeys_dependence = True
 
     def __init__(
         self,
@@ -81,6 +85,7 @@ class RandomAgent(MaskedAlgorithm):
 
     def _setup_model(self) -> None:
         self.policy = self.policy_class(self.observation_space, self.action_space)  # type: ignore[assignment]
+        self._note_dependence()
         self.set_random_seed(self.seed)
 
     def set_random_seed(self, seed: int | None = None) -> None:
@@ -90,13 +95,14 @@ class RandomAgent(MaskedAlgorithm):
 
     def _on_missing_masks(self, env_name: str) -> None:
         assert self.env is not None
-        if self.action_space.shape is None and self.env.has_attr(MASK_METHOD):
+        methods = MASK_METHOD, NEXT_MASK_METHOD
+        if self.action_space.shape is None and any(map(self.env.has_attr, methods)):
             raise MaskError(
                 f"{env_name} has masks on nested actions, which hold only once the actions are "
                 "flattened. Build it with sb3x.make_vec_env."
             )
 
-    def _draw(self, n_envs: int, masks: Masks | None) -> np.ndarray:
+    def _draw(self, n_envs: int, masks: AnyMasks | None) -> np.ndarray:
         if self.seed is not None and self._seeded_at != self.num_timesteps:
             self._seeded_at = self.num_timesteps
             key = np.random.SeedSequence([self.seed, self.num_timesteps]).generate_state(1)

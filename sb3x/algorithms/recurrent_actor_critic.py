@@ -17,11 +17,10 @@ from sb3x.buffers.steps import Steps
 from sb3x.errors import MaskError
 from sb3x.fast import direct
 from sb3x.fast.gate import call_as
-from sb3x.networks.actor_critic import ActorCritic, ChoiceHead
+from sb3x.networks.actor_critic import ActorCritic, head_for
 from sb3x.networks.recurrent import State
 from sb3x.networks.sets.encoder import summary_of, with_summary
 from sb3x.types import Masks
-from sb3x.wrappers.mask_layout import MaskLayout
 
 # From a core, its inputs `[row, feature]` and its state, to its outputs by row and its next state.
 _Unroll = Callable[[Any, th.Tensor, State], tuple[th.Tensor, State]]
@@ -53,8 +52,7 @@ class SequenceActorCritic(RecurrentActorCritic):
 
     def __init__(self, policy: Any) -> None:
         super().__init__(policy)
-        layout = MaskLayout.of(policy.action_space)
-        self._head = None if layout is None else ChoiceHead(policy, layout)
+        self._head = head_for(policy)
 
     @th.no_grad()
     def step(

@@ -8,7 +8,7 @@ from gymnasium import spaces
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import PyTorchObs
 
-from sb3x.algorithms.dispatch import no_parts, recurs_like_stock
+from sb3x.algorithms.dispatch import acts_like_stock, no_parts
 from sb3x.algorithms.mask_watch import MaskWatch
 from sb3x.algorithms.on_policy import Acted
 from sb3x.algorithms.ppo import ClippedUpdate
@@ -62,7 +62,7 @@ class RecurrentPPO(ClippedUpdate, sb3_contrib.RecurrentPPO):
 
     def train(self) -> None:
         MaskWatch.remove(self.policy)
-        if recurs_like_stock(self.policy):
+        if acts_like_stock(self.policy):
             super().train()
         else:  # Its own methods expect the stock minibatches, with their padding.
             sb3_contrib.RecurrentPPO.train(self)
@@ -77,7 +77,7 @@ class RecurrentPPO(ClippedUpdate, sb3_contrib.RecurrentPPO):
         return th.tensor(self._last_episode_starts, dtype=th.float32, device=self.device)
 
     def _make_runner(self) -> RecurrentActorCritic:
-        is_stock = recurs_like_stock(self.policy)
+        is_stock = acts_like_stock(self.policy)
         if self.part_credit and not (is_stock and self._mask_layout()):
             raise no_parts(self.policy)
         return (SequenceActorCritic if is_stock else RecurrentActorCritic)(self.policy)

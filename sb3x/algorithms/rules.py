@@ -32,7 +32,7 @@ class RuleAgent:
         masks = [None for _ in envs] if action_masks is None else action_masks
         return np.array([self._act(*pair) for pair in zip(seen, masks, strict=True)]), None
 
-    def _act(self, observation: Any, mask: np.ndarray | None) -> np.ndarray:
+    def _act(self, observation: Any, mask: Any) -> np.ndarray:
         name, space = getattr(self._rule, "__name__", "that was given"), self._venv.action_space
         try:
             action = self._rule(observation, mask)

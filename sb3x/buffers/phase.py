@@ -15,7 +15,8 @@ class PhaseBuffer(Stateful):
 
     _STATE = state_keys(columns="_columns", n_added="_n_added")
 
-    def __init__(self, n_rollouts: int, device: th.device) -> None:
+    def __init__(self, n_rollouts: int, device: th.device, keeps_actions: bool = False) -> None:
+        self._names = ("returns", "actions") if keeps_actions else ("returns",)
         self._n_rollouts = n_rollouts
         self._device = device
         self._columns: Columns = {}
@@ -36,7 +37,7 @@ class PhaseBuffer(Stateful):
     def add(self, rollout: RolloutBuffer) -> None:
         """Copy a rollout. A full buffer restarts."""
         columns = rollout_columns(rollout)
-        new = {name: columns[name] for name in (*policy_inputs(rollout), "returns")}
+        new = {name: columns[name] for name in (*policy_inputs(rollout), *self._names)}
         size = rollout.returns.size
         # At first, when an env with masks comes, or when a run resumes with another `n_steps`.
         if new.keys() != self._columns.keys() or len(self) != self._n_rollouts * size:

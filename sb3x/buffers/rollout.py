@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch as th
+from gymnasium import spaces
 from sb3_contrib.common.maskable.buffers import MaskableDictRolloutBuffer, MaskableRolloutBuffer
 from stable_baselines3.common.buffers import DictRolloutBuffer, RolloutBuffer
 
@@ -19,20 +20,47 @@ from sb3x.fast.gate import is_stock, overridden
 Epoch = Callable[[], Iterator[Any]]
 """Each call gives the minibatches of one more pass over a rollout."""
 
+
+class MaskedBoxBuffer(MaskableRolloutBuffer):
+    """For masks on the choices inside a flat Box, whose space does not say how wide they are."""
+
+    mask_dims = 0
+
+    def reset(self) -> None:
+        self.action_masks = np.ones((self.buffer_size, self.n_envs, self.mask_dims), np.float32)
+        RolloutBuffer.reset(self)
+
+
+class MaskedBoxDictBuffer(MaskableDictRolloutBuffer):
+    mask_dims = 0
+
+    def reset(self) -> None:
+        self.action_masks = np.ones((self.buffer_size, self.n_envs, self.mask_dims), np.float32)
+        DictRolloutBuffer.reset(self)
+
+
+# For choices, and for a Box.
 _WITH_MASKS: dict[type, Any] = {
-    RolloutBuffer: MaskableRolloutBuffer,
-    DictRolloutBuffer: MaskableDictRolloutBuffer,
+    RolloutBuffer: (MaskableRolloutBuffer, MaskedBoxBuffer),
+    DictRolloutBuffer: (MaskableDictRolloutBuffer, MaskedBoxDictBuffer),
 }
+_KNOWN = {kind for plain, masked in _WITH_MASKS.items() for kind in (plain, *masked)}
+_WRITTEN_DIRECTLY = (RolloutBuffer, *_WITH_MASKS[RolloutBuffer])
 
 
-def with_room_for_masks(buffer: RolloutBuffer) -> RolloutBuffer:
-    """A new buffer like `buffer`, which has none."""
+def can_hold_masks(buffer_class: type | None) -> bool:
+    """Those on a Box. None stands for an algorithm's own class."""
+    return buffer_class is None or buffer_class in _WITH_MASKS
+
+
+def with_room_for_masks(buffer: RolloutBuffer, width: int) -> RolloutBuffer:
+    """A new buffer like `buffer`, which has none. Reset it before use."""
     if type(buffer) not in _WITH_MASKS:
         raise MaskError(
             f"The env has action masks, but {type(buffer).__name__} cannot store them. "
             "Derive it from sb3-contrib's MaskableRolloutBuffer."
         )
-    return _WITH_MASKS[type(buffer)](
+    masked = _WITH_MASKS[type(buffer)][isinstance(buffer.action_space, spaces.Box)](
         buffer.buffer_size,
         buffer.observation_space,
         buffer.action_space,
@@ -41,6 +69,8 @@ def with_room_for_masks(buffer: RolloutBuffer) -> RolloutBuffer:
         buffer.gamma,
         buffer.n_envs,
     )
+    masked.mask_dims = width
+    return masked
 
 
 def add_step(
@@ -54,7 +84,7 @@ def add_step(
     **extra: Any,
 ) -> None:
     """`buffer.add`."""
-    if type(buffer) not in (RolloutBuffer, MaskableRolloutBuffer) or "add" in overridden(buffer):
+    if type(buffer) not in _WRITTEN_DIRECTLY or "add" in overridden(buffer):
         buffer.add(obs, actions, rewards, starts, values, log_probs, **extra)
         return
     now = buffer.pos
@@ -72,8 +102,7 @@ def add_step(
 
 def shuffled(buffer: RolloutBuffer, batch_size: int | None) -> Epoch:
     """The minibatches of `buffer.get`, from one copy of the rollout on its device."""
-    is_known = type(buffer) in (*_WITH_MASKS, *_WITH_MASKS.values()) and is_stock(buffer)
-    if not is_known or buffer.generator_ready:
+    if not (type(buffer) in _KNOWN and is_stock(buffer)) or buffer.generator_ready:
         if hasattr(buffer, "parts"):
             raise InputError(
                 f"part_credit needs one of SB3's own rollout buffers, on which nothing else has "

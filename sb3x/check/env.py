@@ -140,8 +140,10 @@ def _describe_training(env: gym.Env, report: Report) -> None:
         raise Fault("The action space is unbounded, and SB3 needs finite bounds.")
     venv.reset()
     # The reader also warns of a mask that would go unused.
-    if MaskReader(venv).has_masks and isinstance(venv.action_space, CHOICES):
-        report.facts["Algorithms"] = ", ".join(filter(_keeps_to_masks, algorithms))
+    reader = MaskReader(venv, through_box=True)
+    if reader.has_masks:
+        fitting = (name for name in algorithms if _keeps_to_masks(name, reader))
+        report.facts["Algorithms"] = ", ".join(fitting)
 
 
 def _batching(recipe: Recipe) -> str:
@@ -151,8 +153,11 @@ def _batching(recipe: Recipe) -> str:
     return "yes: one call steps all the envs of a run"
 
 
-def _keeps_to_masks(name: str) -> bool:
-    return issubclass(find_algorithm(name).load_class(), MaskedAlgorithm)
+def _keeps_to_masks(name: str, reader: MaskReader) -> bool:
+    kind = find_algorithm(name).load_class()
+    if not (isinstance(reader.venv.action_space, CHOICES) or getattr(kind, "masks_its_box", False)):
+        return True  # The decoder of a flat Box sees to it.
+    return issubclass(kind, MaskedAlgorithm) and (kind.obeys_dependence or not reader.is_dependent)
 
 
 def _describe_team(roster: Roster) -> str:
@@ -162,7 +167,7 @@ def _describe_team(roster: Roster) -> str:
 
 def _play(env: gym.Env, report: Report) -> None:
     player = RandomPlayer(env)
-    report.facts["Masks"] = player.masks.origin() if player.masks.has_masks() else "none"
+    report.facts["Masks"] = player.masks.origin()
     with report.collecting():
         player.explore()
         report.facts["Speed"] = (

@@ -131,10 +131,8 @@ class RandomPlayer:
         layout = self._layout
         if layout is None or layout.masks is None:
             return self._actions.sample()
-        mask = None
-        if self.masks.has_masks():
-            mask = layout.masks.stack([self.masks.read()], 1, env_name(self._env))[0]
-        return layout.decode(self._rng.uniform(-1, 1, layout.flat_space.shape), mask)
+        masks = self.masks.read_all(layout.masks, env_name(self._env))
+        return layout.decode_legally(self._rng.uniform(-1, 1, layout.flat_space.shape), masks)
 
     def _inspect(self, observation: Any) -> None:
         if "nan" not in self.faults and not data_equivalence(self._last, self._last_copy, True):

@@ -4,12 +4,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
-from sb3x.types import Masks, Observation
+from sb3x.types import Observation
 
 TASK_METHOD = "describe_task"
 
-Rule = Callable[[Observation, Masks | None], Any]
-"""From one observation and its flat mask, or None, to an action."""
+Rule = Callable[[Observation, Any], Any]
+"""From one observation and its flat mask, or None, to an action. Where choices depend on each
+other, it gets the env's `action_masks_after` in place of the mask."""
 
 
 class HeldOut(NamedTuple):

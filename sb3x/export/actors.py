@@ -25,6 +25,7 @@ from sb3x.losses.q_learning import greedy
 from sb3x.networks.actor_critic import ChoiceActorCritic, ChoiceHead
 from sb3x.networks.sets.base import SetBase
 from sb3x.networks.sets.encoder import summary_of, with_summary
+from sb3x.networks.structured_policy import StructuredHead, StructuredPolicy
 from sb3x.networks.team.groups import GroupsPolicy, UniformActor
 from sb3x.networks.team.policy import AGENT_KEYS, ActingPolicy
 from sb3x.wrappers.mask_layout import MaskLayout
@@ -91,6 +92,10 @@ class _PreciseTanh(TorchFunctionMode):
 
 
 class _OnPolicyActor(Actor):
+    def __init__(self, policy: Any, mask_layout: MaskLayout | None) -> None:
+        super().__init__(policy)
+        self.mask_layout = mask_layout
+
     def _act(self, obs: Any, masks: Any) -> th.Tensor:
         return self._from_features(self._features(obs), masks)
 
@@ -100,6 +105,8 @@ class _OnPolicyActor(Actor):
 
     def _from_features(self, features: Any, masks: Any) -> th.Tensor:
         latent = self.policy.mlp_extractor.forward_actor(features)
+        if isinstance(self.policy, StructuredPolicy):
+            return StructuredHead(self.policy)(latent, masks).mode()
         if self.mask_layout is None:
             return self._in_bounds(self.policy._get_action_dist_from_latent(latent).mode())
         if isinstance(self.policy, SetBase) and self.policy.actions.points:
@@ -110,8 +117,8 @@ class _OnPolicyActor(Actor):
 class _RecurrentActor(_OnPolicyActor):
     """Steps the core layer by layer, since torch exports its RNNs with a fixed batch size."""
 
-    def __init__(self, policy: Any) -> None:
-        super().__init__(policy)
+    def __init__(self, policy: Any, mask_layout: MaskLayout | None) -> None:
+        super().__init__(policy, mask_layout)
         self._is_lstm = isinstance(policy.lstm_actor, nn.LSTM)
         self._n_tensors = 2 if self._is_lstm else 1
 
@@ -205,9 +212,9 @@ def actor_for(model: BaseAlgorithm) -> Actor:
         case _ if isinstance(policy, ActingPolicy):
             return _TeamActor(policy)
         case RecurrentPPO():
-            return _RecurrentActor(policy)
+            return _RecurrentActor(policy, model._mask_layout())
         case MaskedOnPolicy() if isinstance(torch_actor_critic_for(policy), ChoiceActorCritic):
-            return _OnPolicyActor(policy)
+            return _OnPolicyActor(policy, model._mask_layout())
         case DQN():
             return _QActor(policy)
         case DiscreteSAC():

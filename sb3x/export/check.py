@@ -7,6 +7,7 @@ Such a difference passes only if the original makes it too, once its weights are
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from sb3x.export.graph import Arrays, PolicyGraph
 from sb3x.export.samples import Sample, Sampler
 from sb3x.export.signature import TensorSpec
 from sb3x.run.agent import Agent
+from sb3x.wrappers.dependent_masks import Chosen, DependentMasks
 
 Runtime = Callable[[Arrays], Arrays]
 
@@ -45,6 +47,7 @@ class Check:
 
     def run(self, sampler: Sampler, n_observations: int) -> dict[str, Any]:
         """Tries each observation alone, with the export's own memory, and then in a batch."""
+        self._in_order = sampler.mask_layout if sampler.is_dependent else None
         memory: Arrays = {}
         state, n_episodes, batch = None, 0, []
         for number in range(1, n_observations + 1):
@@ -52,6 +55,8 @@ class Check:
             raw = self._graph.observations.unflattened(sample.observation)
             sample = sample._replace(observation=raw)
             action, next_state = self._predict(sample, state)
+            if isinstance(sample.mask, DependentMasks):  # The graph gets those that were met.
+                sample = sample._replace(mask=sample.mask.rows[0].copy())
             inputs = self._graph.inputs_for(sample, state)
             case = _Case(number, sample, state, inputs, self._graph.outputs_for(action, next_state))
             memory = self._try_alone(case, memory)
@@ -72,9 +77,11 @@ class Check:
         }
 
     def _predict(self, sample: Sample, state: Any) -> tuple[Any, Any]:
-        start = np.array([sample.is_start])
+        start, mask = np.array([sample.is_start]), sample.mask
+        if self._in_order and isinstance(mask, np.ndarray):  # The env may have moved on.
+            mask = partial(_next_row, np.split(mask, self._in_order.offsets[1:]))
         try:
-            return self._agent.predict(sample.observation, state, start, True, sample.mask)
+            return self._agent.predict(sample.observation, state, start, True, mask)
         except FloatingPointError as error:
             raise ExportError(str(error)) from None
 
@@ -134,6 +141,10 @@ class Check:
                 f"{name} has {found[name][entries][:4]} in place of "
                 f"{case.expected[name][entries][:4]}."
             )
+
+
+def _next_row(rows: list[np.ndarray], chosen: Chosen) -> np.ndarray:
+    return rows[len(chosen)]
 
 
 def _is_close(spec: TensorSpec, found: np.ndarray, expected: np.ndarray) -> np.ndarray:

@@ -37,7 +37,8 @@ class PolicyGraph(nn.Module):
 
         layout = sampler.mask_layout
         if layout is not None:
-            details = {"sizes": layout.sizes.tolist()}
+            details: dict[str, Any] = {"sizes": layout.sizes.tolist()}
+            details |= {"dependent": True} if sampler.is_dependent else {}
             spec = TensorSpec(_MASK, _MASK, np.dtype(bool), (layout.width,), details=details)
             self.inputs.append(replace(spec, free_axes=free.mask))
 

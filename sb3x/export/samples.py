@@ -22,6 +22,7 @@ from sb3x.vec.adaptation import Adaptation
 from sb3x.vec.mask_reader import MaskReader
 from sb3x.vec.observations import parts_of
 from sb3x.wrappers.action_layout import BoxLayout
+from sb3x.wrappers.dependent_masks import DependentMasks
 from sb3x.wrappers.mask_layout import MaskLayout
 from sb3x.wrappers.set_layout import by_key
 
@@ -32,7 +33,8 @@ _DRAWN_EPISODE_LENGTH = 20
 
 class Sample(NamedTuple):
     observation: Any
-    mask: np.ndarray | None
+    mask: Any
+    """Flat, or `DependentMasks`, or None."""
     is_start: bool
 
 
@@ -43,6 +45,8 @@ class Sampler(ABC):
     observation_space: spaces.Space[Any]
     mask_layout: MaskLayout | None
     """None unless the graph is to take masks."""
+    is_dependent = False
+    """Whether each choice's mask follows from the choices before it."""
     roster: Roster | None = None
 
     @abstractmethod
@@ -67,12 +71,12 @@ class _EnvSampler(Sampler):
         self._uniform = UniformPolicy(venv.observation_space, venv.action_space)
         self.observation_space = venv.observation_space
         self.mask_layout = _mask_layout(agent, self._reader.has_masks)
-        self.roster = roster_of(venv)
+        self.is_dependent, self.roster = self._reader.is_dependent, roster_of(venv)
 
     def observe(self) -> Sample:
         self._masks = self._reader.read()
-        mask = None
-        if self.mask_layout is not None:
+        mask = self._masks if isinstance(self._masks, DependentMasks) else None
+        if mask is None and self.mask_layout is not None:
             mask = np.ones(self.mask_layout.width, bool) if self._masks is None else self._masks[0]
         return Sample(self._observation, mask, self._is_start)
 
@@ -94,6 +98,7 @@ class _SpaceSampler(Sampler):
         self.observation_space = layout.flat_space if layout else agent.model.observation_space
         self.observation_space.seed(seed)
         self.mask_layout = _mask_layout(agent, env_has_masks=False)
+        self.is_dependent = getattr(agent.model, "choice_starts", None) is not None
         self._scaler, self._rng, self._steps = agent.scaler, np.random.default_rng(seed), 0
 
     def observe(self) -> Sample:

@@ -84,6 +84,8 @@ class Competition(TeamAlgorithm):
         learner.observation_space = spaces.Dict({**self.observation_space, **own})
         learner.action_space = rows_of(self.action_space, rows)
         learner.n_envs, learner._rows, learner._log_prefix = self.n_envs, rows, f"train/{name}/"
+        if structures := self.roster.structures:
+            learner.structures = [structures[row] for row in rows]
         learner._n_updates = self._updates_by_group.get(name, 0)
         learner._check_spaces()
         learner._setup_model()

@@ -1,7 +1,7 @@
 """What the replay loop and the rollout loop share: a policy, its memory, and gradient steps."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, get_args
 
 import numpy as np
@@ -25,6 +25,7 @@ from sb3x.networks.team.critics import CentralView
 from sb3x.networks.team.policy import AGENT_KEYS, TeamPolicy
 from sb3x.networks.team.runners import AgentInputs, Runner
 from sb3x.state.named import state_keys
+from sb3x.wrappers.action_structure import ActionStructure
 
 Stats = dict[str, Any]
 """Numbers or scalar tensors to log under `train/`."""
@@ -44,6 +45,8 @@ class TeamLearner(TeamAlgorithm):
     policy: TeamPolicy
     team_reward = True
     critic_learning_rate: float | Schedule | None = None
+    structures: Sequence[ActionStructure] | None = None
+    """Those of its agents' actions, in a team of unlike agents."""
 
     _stores_raw: ClassVar[bool] = False
     _rows: Rows = slice(None)

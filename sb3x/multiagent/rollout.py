@@ -12,12 +12,14 @@ from stable_baselines3.common.utils import FloatSchedule
 from sb3x.buffers.steps import on_device
 from sb3x.errors import InputError
 from sb3x.losses.team import lambda_returns, masked_mean, policy_loss, standardized, value_loss
+from sb3x.multiagent.base import roster_of
 from sb3x.multiagent.batch import Batch
 from sb3x.multiagent.learner import Stats, TeamLearner
 from sb3x.networks.team.actors import CategoricalActor, GaussianActor
 from sb3x.networks.team.critics import Critic, ValueScale, View
 from sb3x.networks.team.frames import Frames
 from sb3x.networks.team.policy import TeamPolicy
+from sb3x.networks.team.structured import StructuredActor
 from sb3x.state.named import state_keys
 
 
@@ -102,11 +104,14 @@ class TeamRolloutLearner(TeamLearner):
 
     def _build(self, policy: TeamPolicy) -> None:
         plan, gain = policy.actor_plan, policy.ortho_gain
-        policy.actor = (
-            GaussianActor(plan, policy.log_std_init, gain=gain)
-            if policy.is_continuous
-            else CategoricalActor(plan, gain=gain)
-        )
+        if self.env is not None and (roster := roster_of(self.env)):
+            self.structures = getattr(roster, "structures", None)
+        if self.structures:
+            policy.actor = StructuredActor(plan, self.structures, policy.log_std_init, gain)
+        elif policy.is_continuous:
+            policy.actor = GaussianActor(plan, policy.log_std_init, gain=gain)
+        else:
+            policy.actor = CategoricalActor(plan, gain=gain)
         policy.critic = self._make_critic(policy)
         policy.value_scale = ValueScale()
 

@@ -20,9 +20,11 @@ from sb3x.errors import MaskError
 from sb3x.fast import direct
 from sb3x.fast.gate import call_as, overridden
 from sb3x.losses.policy_gradient import Objective, Terms
-from sb3x.networks.distributions import NAN_POLICY, ChoiceGrid, MaskedChoices
+from sb3x.networks.distributions import NAN_POLICY, ChoiceGrid, MaskedChoices, gumbel_noise
 from sb3x.networks.optimization import clip_norm
+from sb3x.networks.structured_policy import StructuredHead, StructuredPolicy
 from sb3x.types import Masks
+from sb3x.wrappers.dependent_masks import DependentMasks, cannot_obey
 from sb3x.wrappers.mask_layout import MaskLayout
 
 
@@ -86,6 +88,8 @@ class ActorCritic:
     def _mask_argument(self, masks: Any) -> dict[str, Any]:
         if masks is None:
             return {}
+        if isinstance(masks, DependentMasks):
+            raise cannot_obey(f"{type(self.policy).__name__}, which acts in its own way,")
         if isinstance(self.policy, ActorCriticPolicy):
             raise MaskError(
                 f"{type(self.policy).__name__} chooses actions in its own way, so masks cannot be "
@@ -116,8 +120,12 @@ class ChoiceHead:
 
     def sample(self, latent: th.Tensor, masks: Any, rng: Any = None) -> tuple[th.Tensor, th.Tensor]:
         """Actions and their log-probabilities."""
-        choices = self(latent, masks)
-        actions = choices.sample(rng)
+        if isinstance(masks, DependentMasks):
+            actions = self._in_order(latent, masks, deterministic=False)
+            choices = self(latent, masks.rows)
+        else:
+            choices = self(latent, masks)
+            actions = choices.sample(rng)
         return actions.reshape(self._action_shape), self._log_prob(choices, actions)
 
     def evaluate(self, latent: th.Tensor, batch: Any) -> tuple[th.Tensor, th.Tensor]:
@@ -127,11 +135,21 @@ class ChoiceHead:
         return self._log_prob(choices, actions), choices.entropy()
 
     def choose(self, latent: th.Tensor, masks: Any, deterministic: bool) -> np.ndarray:
-        choices = self(latent, masks)
+        is_dependent = isinstance(masks, DependentMasks)
+        choices = self(latent, None if is_dependent else masks)
         if choices.log_probs.isnan().any():
             raise FloatingPointError(NAN_POLICY)
-        chosen = choices.mode() if deterministic else choices.sample()
+        if is_dependent:
+            chosen = self._in_order(latent, masks, deterministic)
+        else:
+            chosen = choices.mode() if deterministic else choices.sample()
         return chosen.cpu().numpy().reshape(self._action_shape)
+
+    def _in_order(self, latent: th.Tensor, masks: DependentMasks, deterministic: bool) -> th.Tensor:
+        """These logits do not depend on the earlier choices, though their masks do."""
+        scores = self._grid.flatten(self(latent, None).log_probs)
+        scores = scores if deterministic else scores + gumbel_noise(scores)
+        return th.as_tensor(masks.best(scores.cpu().numpy()), device=scores.device)
 
     def _log_prob(self, choices: MaskedChoices, actions: th.Tensor) -> th.Tensor:
         if self._is_by_part:
@@ -139,14 +157,25 @@ class ChoiceHead:
         return choices.log_prob(actions)
 
 
+Head = ChoiceHead | StructuredHead
+
+
+def head_for(policy: Any) -> Head | None:
+    """None for a Box of plain floats."""
+    if isinstance(policy, StructuredPolicy):
+        return StructuredHead(policy)
+    layout = MaskLayout.of(policy.action_space)
+    return layout and ChoiceHead(policy, layout)
+
+
 class ChoiceActorCritic(ActorCritic):
-    """Runs the policy's nets itself, and ends in a `ChoiceHead`."""
+    """Runs the policy's nets itself, and ends in a head that takes masks."""
 
     draws_choices = True
 
-    def __init__(self, policy: Any, layout: MaskLayout) -> None:
+    def __init__(self, policy: Any, head: Head) -> None:
         super().__init__(policy)
-        self.head = ChoiceHead(policy, layout)
+        self.head: Any = head
 
     def _sample(self, obs: PyTorchObs, masks: Masks | None) -> Any:
         return call_as(self.policy, partial(self._forward, masks), obs)

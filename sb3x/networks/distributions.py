@@ -22,18 +22,27 @@ class ChoiceGrid:
     Options come first because torch's softmax is several times slower along a short last axis.
     """
 
-    def __init__(self, sizes: Sequence[int], device: th.device) -> None:
-        self.n_choices, self.n_options = len(sizes), max(sizes)
-        self._columns = None
-        if min(sizes) < self.n_options:
+    _columns: th.Tensor | None = None
+    _places: th.Tensor | None = None
+
+    def __init__(self, sizes: Sequence[int], device: th.device | None = None) -> None:
+        self.n_choices, self.n_options, self.width = len(sizes), max(sizes), sum(sizes)
+        if len(sizes) > 1 and min(sizes) < self.n_options:
             counts, options = th.tensor(sizes)[:, None], th.arange(self.n_options)
             columns = counts.cumsum(0) - counts + options
             self._columns = columns.where(options < counts, sum(sizes)).ravel().to(device)
+            ends = zip(range(0, len(self._columns), self.n_options), sizes, strict=True)
+            self._places = th.tensor([i + j for i, n in ends for j in range(n)], device=device)
 
     def arrange(self, logits: th.Tensor) -> th.Tensor:
         if self._columns is not None:
             logits = F.pad(logits, (0, 1), value=ILLEGAL_LOGIT).index_select(1, self._columns)
         return logits.view(-1, self.n_choices, self.n_options).permute(2, 0, 1).contiguous()
+
+    def flatten(self, grid: th.Tensor) -> th.Tensor:
+        """Undoes `arrange`."""
+        flat = grid.permute(1, 2, 0).flatten(1)
+        return flat if self._places is None else flat.index_select(1, self._places)
 
 
 class MaskedChoices:
@@ -45,16 +54,11 @@ class MaskedChoices:
     def __init__(self, grid: ChoiceGrid, logits: th.Tensor, masks: th.Tensor | None) -> None:
         if masks is not None:
             logits = logits.add(1.0 - masks.to(logits.dtype), alpha=ILLEGAL_LOGIT)
-        self.log_probs = grid.arrange(logits).log_softmax(0)
+        self.grid, self.log_probs = grid, grid.arrange(logits).log_softmax(0)
 
     def sample(self, rng: np.random.Generator | None = None) -> th.Tensor:
         """By the Gumbel-max trick. With `rng`, it draws what `NumpyChoices` would."""
-        if rng is None:
-            uniform = th.rand_like(self.log_probs)
-        else:
-            uniform = th.from_numpy(rng.random(self.log_probs.mT.shape, np.float32)).mT
-        uniform = uniform.clamp_min_(LEAST_UNIFORM)
-        return (self.log_probs - uniform.log_().neg_().log_()).max(0).indices
+        return (self.log_probs + gumbel_noise(self.log_probs, rng)).max(0).indices
 
     def mode(self) -> th.Tensor:
         return self.log_probs.max(0).indices
@@ -71,6 +75,14 @@ class MaskedChoices:
         if owners is None:
             return chosen
         return owned_log_probs(self.log_probs[..., 0].exp(), chosen[:, 0], actions[:, 0], owners).T
+
+
+def gumbel_noise(like: th.Tensor, rng: np.random.Generator | None = None) -> th.Tensor:
+    if rng is None:
+        uniform = th.rand_like(like)
+    else:
+        uniform = th.from_numpy(rng.random(like.mT.shape, np.float32)).mT
+    return uniform.clamp_min_(LEAST_UNIFORM).log_().neg_().log_().neg_()
 
 
 def owned_log_probs(probs: Any, log_prob: Any, actions: Any, owners: Any) -> Any:

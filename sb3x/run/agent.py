@@ -5,6 +5,7 @@ import json
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import repeat
 from operator import attrgetter
 from pathlib import Path
 from pickle import PickleError
@@ -28,6 +29,8 @@ from sb3x.run.env_source import task_of, wrap
 from sb3x.run.normalization import ObservationScaler
 from sb3x.vec.adaptation import Adaptation
 from sb3x.wrappers.action_layout import ActionLayout, BoxLayout
+from sb3x.wrappers.dependent_masks import AnyMasks, given_masks
+from sb3x.wrappers.set_layout import by_key
 from sb3x.wrappers.space_json import same_structure
 from sb3x.wrappers.stack import MASK_METHOD
 
@@ -89,6 +92,12 @@ class Agent:
         return getattr(self.model, "masks_its_box", False)
 
     @property
+    def _asks_for_masks(self) -> bool:
+        """Whether the model itself gives a notice if it gets none for its Box."""
+        is_dependent = self.masks_its_box and getattr(self.model, "choice_starts", None)
+        return bool(is_dependent) or hasattr(self.model, "predict_flat")
+
+    @property
     def is_resizable(self) -> bool:
         """Whether its weights suit any number of items, as `TiltPolicy`'s do."""
         return hasattr(self.model.policy, "for_observations")
@@ -111,7 +120,8 @@ class Agent:
         :param state: what the last call returned, for a recurrent policy.
         :param episode_start: for each of the batch, whether its state starts anew.
         :param deterministic: take the best action, and not one drawn from the policy.
-        :param action_masks: which actions are legal, flat or in the action's own structure.
+        :param action_masks: which actions are legal, flat or in the action's own structure; or
+            the env's method `action_masks_after`.
         """
         agent = self
         if self.is_resizable and np.ndim(observation):
@@ -140,7 +150,7 @@ class Agent:
         layout = self.adaptation.actions
         if layout is not None and action_masks is not None:
             action_masks = self._flat_masks(layout, action_masks, observation)
-        elif layout is not None and self.decodes_with_masks and not self.masks_its_box:
+        elif layout is not None and self.decodes_with_masks and not self._asks_for_masks:
             notify(
                 "This model was trained with action masks, but predict() got none, so its action "
                 "may be illegal. Pass action_masks=."
@@ -243,21 +253,18 @@ class Agent:
             return_variance=extras.get("return_variance"),
         )
 
-    def _flat_masks(self, layout: ActionLayout, masks: Any, observation: Any) -> np.ndarray:
-        """A row for each observation of a batch, or one flat mask."""
+    def _flat_masks(self, layout: ActionLayout, masks: Any, observation: Any) -> AnyMasks:
+        """As a batch, even for one observation."""
         if layout.masks is None:
             raise MaskError(f"Actions in {layout.space} cannot be masked.")
-        is_batch = self.model.policy.obs_to_tensor(observation)[1]
-        rows = masks if is_batch else [masks]
-        rows = layout.masks.stack(rows, len(rows), "The caller of predict()")
-        return rows if is_batch else rows[0]
+        seen, is_batch = self.model.policy.obs_to_tensor(observation)
+        n_envs = len(next(iter(by_key(seen).values()))) if is_batch else None
+        return given_masks(layout.masks, masks, n_envs)
 
 
-def _decoded(layout: ActionLayout, actions: np.ndarray, masks: np.ndarray | None) -> Any:
+def _decoded(layout: ActionLayout, actions: np.ndarray, masks: AnyMasks | None) -> Any:
+    rows = repeat(None) if masks is None else iter(layout.masks_for(actions, masks))
     if np.shape(actions) == layout.flat_space.shape:
-        return layout.decode(actions, masks)
-    if masks is not None and len(masks) != len(actions):
-        raise MaskError(f"predict() got {len(masks)} masks for {len(actions)} observations.")
-    rows = [None] * len(actions) if masks is None else masks
-    decoded = [layout.decode(action, mask) for action, mask in zip(actions, rows, strict=True)]
+        return layout.decode(actions, next(rows))
+    decoded = [layout.decode(action, mask) for action, mask in zip(actions, rows, strict=False)]
     return decoded if isinstance(layout.space, spaces.Dict | spaces.Tuple) else np.array(decoded)

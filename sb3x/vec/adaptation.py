@@ -7,9 +7,11 @@ import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
+from sb3x.errors import listed
 from sb3x.wrappers.action_layout import ActionLayout, BoxLayout, ChoiceLayout
 from sb3x.wrappers.flatten_action import FlatActions
 from sb3x.wrappers.observation_layout import FlatObservations, ObservationLayout
+from sb3x.wrappers.parameterised import owners_of_parts
 from sb3x.wrappers.space_json import space_from_json, space_to_json
 from sb3x.wrappers.zero_based import ZeroBasedAction
 
@@ -76,6 +78,11 @@ class Adaptation:
                 f"The env's actions are flattened to {self.actions.flat_space}; "
                 "venv.action_layout.decode gives them back in its own structure, and so does "
                 "sb3x.load(run).predict."
+            )
+        if isinstance(self.actions, BoxLayout) and (owners := owners_of_parts(self.actions)):
+            sentences.append(
+                f"sb3x's learners take {listed(owners)} for parameters, each of which counts only "
+                "when its own option is chosen."
             )
         if self.observations:
             space, dropped = self.observations.flat_space, self.observations.dropped

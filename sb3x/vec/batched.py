@@ -12,9 +12,10 @@ from sb3x.envs.batched import BatchedEnv
 from sb3x.types import Masks, Observation
 from sb3x.vec.episodes import Infos, MonitoredVecEnv, Transitions
 from sb3x.wrappers.adapt import flatten_spaces
+from sb3x.wrappers.dependent_masks import AnyMasks
 from sb3x.wrappers.mask_layout import MaskLayout, RawMask
 from sb3x.wrappers.mask_source import FINAL_MASK_KEY, MaskSource
-from sb3x.wrappers.stack import MASK_METHOD, is_builtin
+from sb3x.wrappers.stack import MASK_METHOD, NEXT_MASK_METHOD, defines, is_builtin
 from sb3x.wrappers.zero_based import action_start
 
 
@@ -38,7 +39,7 @@ class BatchedVecEnv(MonitoredVecEnv):
         self._offered_masks = None
         return self._reset_lanes(list(range(self.num_envs)), rngs)
 
-    def action_masks(self) -> Masks | None:
+    def action_masks(self) -> AnyMasks | None:
         return self._simulator.action_masks() if self._is_self_checked else super().action_masks()
 
     def step_async(self, actions: np.ndarray) -> None:
@@ -118,6 +119,8 @@ def obstacle_in_env(env: BatchedEnv[Any]) -> str | None:
     """The same, for what only an instance shows."""
     if flatten_spaces(env) is not env or action_start(env.action_space) is not None:
         return "its spaces need a wrapper"
+    if defines(env, NEXT_MASK_METHOD):
+        return "its choices depend on each other"
     if is_builtin(type(env)):
         return None
     source, layout = MaskSource(copy.copy(env)), MaskLayout.of(env.action_space)

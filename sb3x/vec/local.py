@@ -1,6 +1,6 @@
 """Envs stepped one after another in this process."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
 from typing import Any
 
@@ -16,8 +16,9 @@ from stable_baselines3.common.vec_env.util import dict_to_obs
 
 from sb3x.errors import InputError
 from sb3x.vec.masks import MaskedVecEnv
+from sb3x.wrappers.dependent_masks import Chosen, ask_in_turn
 from sb3x.wrappers.mask_layout import RawMask
-from sb3x.wrappers.mask_source import FINAL_MASK_KEY, MaskSource
+from sb3x.wrappers.mask_source import FINAL_MASK_KEY, MaskSource, methods_of
 from sb3x.wrappers.stack import env_name
 
 _IMMUTABLE = (int, float, str, np.generic, type(None))
@@ -30,6 +31,8 @@ class LocalVecEnv(MaskedVecEnv, DummyVecEnv):
         super().__init__(env_fns)
         self._setup_masks(env_name(self.envs[0]))
         self._sources = [MaskSource(env) for env in self.envs]
+        found = (source.dependence.layout for source in self._sources if source.dependence)
+        self.dependent_choices = next(found, None)
 
     def reset(self) -> VecEnvObs:
         observations = super().reset()
@@ -81,6 +84,9 @@ class LocalVecEnv(MaskedVecEnv, DummyVecEnv):
 
     def _read_masks(self) -> list[RawMask] | None:
         return [source.read() for source in self._sources] if self._has_masks() else None
+
+    def _ask_envs(self, chosen: Sequence[Chosen], envs: Sequence[int]) -> list[RawMask]:
+        return ask_in_turn(methods_of(self._sources), chosen, envs)
 
 
 def _snapshot(info: dict[str, Any]) -> dict[str, Any]:

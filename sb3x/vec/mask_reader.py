@@ -11,9 +11,11 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv,
 from sb3x.errors import MaskError
 from sb3x.types import Masks, Observation
 from sb3x.vec.adaptation import action_layout_of
+from sb3x.vec.dependence import dependence_of, envs_have_method
 from sb3x.vec.foreign import innermost
 from sb3x.vec.masks import MaskedVecEnv
 from sb3x.wrappers.action_masker import ActionMasker
+from sb3x.wrappers.dependent_masks import AnyMasks, DependentMasks
 from sb3x.wrappers.guard import ActionTap, changed_actions_error
 from sb3x.wrappers.listener import Listener
 from sb3x.wrappers.mask_layout import MaskLayout
@@ -41,7 +43,7 @@ class MaskReader:
         self, venv: VecEnv, observations: Observation | None = None, through_box: bool = False
     ) -> None:
         self.venv = venv
-        wrappers, self._owner = _down_to_mask_owner(venv)
+        wrappers, self._owner = _down_to(venv, lambda layer: defines(layer, MASK_METHOD))
         self.name = _name(self._owner)
         self._layout = MaskLayout.of(venv.action_space)
         self._sources: list[MaskSource] = []
@@ -49,26 +51,43 @@ class MaskReader:
         self._is_observed: bool | None = None
         """Whether the masks are in the observations or in the infos. None if in neither."""
         self._fetch = self._find_masks(observations) if self._layout else None
-        if self._fetch:
-            self._guard(wrappers)
+        self._dependence = dependence_of(venv) if self._layout else None
+        if self._dependence:  # Such masks are the envs' own, so every wrapper is above them.
+            self._guard(*_down_to(venv, lambda _: False))
+        elif self._fetch:
+            self._guard(wrappers, self._owner)
         elif self._layout:
-            report_observed_mask(venv.observation_space, self.name)
+            report_observed_mask(venv.observation_space, self._layout, self.name)
         elif through_box and (flat := action_layout_of(venv)):
             self._layout = flat.masks  # The decoder applies them, so there is nothing to guard.
-            if venv.env_method("has_action_masks", indices=0)[0]:
+            self._dependence = dependence_of(venv)
+            if venv.env_method("has_action_masks", indices=0)[0] or self._is_served:
                 self._fetch = self._find_masks(observations)
 
     @property
     def has_masks(self) -> bool:
-        return self._fetch is not None
+        return self._fetch is not None or self.is_dependent
 
-    def read(self) -> Masks | None:
-        """Checked booleans of shape `[n_envs, options]`, or None if there are no masks."""
-        if self._fetch is None or self._layout is None:
-            return None
-        if isinstance(self._owner, MaskedVecEnv):
-            return self._fetch()
-        return self._layout.stack(self._fetch(), self.venv.num_envs, self.name).copy()
+    @property
+    def is_dependent(self) -> bool:
+        return self._dependence is not None
+
+    @property
+    def _is_served(self) -> bool:
+        """Whether the VecEnv's own `action_masks` gives dependent ones, and shares them."""
+        return self.is_dependent and isinstance(self._owner, MaskedVecEnv)
+
+    def read(self) -> Any:
+        """Checked booleans of shape `[n_envs, options]`, `DependentMasks`, or None."""
+        masks: AnyMasks | None = self._fetch() if self._fetch and self._layout else None
+        if isinstance(self._owner, MaskedVecEnv) or isinstance(masks, DependentMasks):
+            return masks
+        n_envs = self.venv.num_envs
+        if self._fetch and self._layout:
+            masks = self._layout.stack(masks, n_envs, self.name).copy()  # type: ignore[arg-type]
+        if self._dependence is None:
+            return masks
+        return DependentMasks(*self._dependence, n_envs, self.name, masks)
 
     def final_mask(self, info: dict[str, Any]) -> Masks | None:
         """The flat mask of a timed-out episode's last observation, or None if it is unknown."""
@@ -102,7 +121,7 @@ class MaskReader:
             return None if owner.action_masks() is None else owner.action_masks
         if isinstance(owner, DummyVecEnv):
             self._sources = [MaskSource(env) for env in owner.envs]
-        if _envs_have_mask_method(owner):
+        if envs_have_method(owner, MASK_METHOD):
             return lambda: owner.env_method(MASK_METHOD)
         infos = _reset_infos(owner)
         is_observed = observes_masks(owner.observation_space, self._layout)
@@ -114,7 +133,7 @@ class MaskReader:
         followers = self._sources or _InfoMasks.on(owner, self.name, is_observed, observations)
         return lambda: [follower.read() for follower in followers]
 
-    def _guard(self, wrappers: list[VecEnvWrapper]) -> None:
+    def _guard(self, wrappers: list[VecEnvWrapper], owner: VecEnv) -> None:
         """Refuse the wrappers that would change actions, of those that no `MaskSource` sees."""
         for wrapper in wrappers:
             if wrapper.action_space != wrapper.venv.action_space:
@@ -122,11 +141,11 @@ class MaskReader:
         suspects = [w for w in wrappers if not type(w).__module__.startswith("stable_baselines3.")]
         if suspects:
             refusal = changed_actions_error(suspects, self.name)
-            self._tap = ActionTap.install(self._owner, "step_async", refusal)
-        if isinstance(self._owner, SubprocVecEnv) and not defines(self._owner, MASK_METHOD):
+            self._tap = ActionTap.install(owner, "step_async", refusal)
+        if isinstance(owner, SubprocVecEnv) and not defines(owner, MASK_METHOD):
             kinds = gym.ActionWrapper, ActionMasker, ContribActionMasker
-            changes_actions, *has_masker = (any(self._owner.env_is_wrapped(kind)) for kind in kinds)
-            if changes_actions and not any(has_masker):
+            changes_actions, *has_masker = (any(owner.env_is_wrapped(kind)) for kind in kinds)
+            if changes_actions and (self.is_dependent or not any(has_masker)):
                 raise MaskError(
                     f"{self.name} has both action masks and an ActionWrapper, and a plain "
                     "SubprocVecEnv hides whether the masks hold. Build it with sb3x.make_vec_env, "
@@ -179,23 +198,15 @@ def _row(observations: Observation | None, index: int) -> dict[str, np.ndarray]:
     return {}
 
 
-def _down_to_mask_owner(venv: VecEnv) -> tuple[list[VecEnvWrapper], VecEnv]:
-    """The outermost layer with `action_masks` of its own, or else the base, and those above it."""
+def _down_to(
+    venv: VecEnv, is_owner: Callable[[VecEnv], bool]
+) -> tuple[list[VecEnvWrapper], VecEnv]:
+    """The outermost such layer, or else the base, and those above it."""
     above, base = [], innermost(venv)
-    while isinstance(venv, VecEnvWrapper) and venv is not base and not defines(venv, MASK_METHOD):
+    while isinstance(venv, VecEnvWrapper) and venv is not base and not is_owner(venv):
         above.append(venv)
         venv = venv.venv
     return above, venv
-
-
-def _envs_have_mask_method(venv: VecEnv) -> bool:
-    if isinstance(venv, DummyVecEnv | SubprocVecEnv):
-        return venv.has_attr(MASK_METHOD)
-    try:  # Other VecEnvs often leave `get_attr` unwritten, or answer None to everything.
-        values = venv.get_attr(MASK_METHOD)
-    except (AttributeError, NotImplementedError):
-        return False
-    return bool(values) and callable(values[0])
 
 
 def _name(venv: VecEnv) -> str:

@@ -12,12 +12,16 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvO
 from sb3x.errors import USE_MASKS, MaskError, notify
 from sb3x.types import Masks
 from sb3x.vec.adaptation import action_layout_of
+from sb3x.wrappers.dependent_masks import AnyMasks, Chosen, DependentMasks, cannot_obey
 from sb3x.wrappers.mask_layout import MaskLayout, RawMask
-from sb3x.wrappers.stack import MASK_METHOD
+from sb3x.wrappers.stack import MASK_METHOD, NEXT_MASK_METHOD
 
 
 class MaskedVecEnv(VecEnv):
     """Serves masks from any source, to sb3x's algorithms and to sb3-contrib's alike."""
+
+    dependent_choices: MaskLayout | None = None
+    """The envs' own choices, if they depend on each other."""
 
     def _setup_masks(self, env_name: str) -> None:
         self.env_name = env_name
@@ -28,7 +32,7 @@ class MaskedVecEnv(VecEnv):
         self._audited = MaskLayout.of(self.action_space)
         # Under a flat Box there are masks to read, but none to break: the decoder applies them.
         self._layout = self._audited or (self.action_layout.masks if self.action_layout else None)
-        self._offered_masks: Masks | None = None
+        self._offered_masks: AnyMasks | None = None
 
     def _read_masks(self) -> np.ndarray | Sequence[RawMask] | None:
         """A mask for each env, or None if the envs have none."""
@@ -38,20 +42,43 @@ class MaskedVecEnv(VecEnv):
         """It may be asked before the first reset."""
         return self._read_masks() is not None
 
+    def _ask_envs(self, chosen: Sequence[Chosen], envs: Sequence[int]) -> Sequence[RawMask]:
+        """For a subclass that sets `dependent_choices`."""
+        raise NotImplementedError
+
     @abstractmethod
     def _call_envs(self, name: str, args: Any, kwargs: Any, indices: VecEnvIndices) -> list[Any]:
         """`env_method`, for any method but `action_masks`."""
 
-    def action_masks(self) -> Masks | None:
-        """Booleans of shape `[n_envs, options]`, or None if the envs have no masks."""
+    def action_masks(self) -> AnyMasks | None:
+        """Booleans of shape `[n_envs, options]`, or None if the envs have no masks.
+
+        Where choices depend on each other it is an object for `predict`, which asks the envs.
+        """
+        self._offered_masks = flat = self._flat_masks()
+        if (layout := self.dependent_choices) is None:
+            return None if flat is None else flat.copy()
+        self._offered_masks = DependentMasks(
+            layout, self._ask_envs, self.num_envs, self.env_name, flat
+        )
+        return self._offered_masks
+
+    def action_masks_after(
+        self, chosen: Sequence[Chosen], indices: VecEnvIndices = None
+    ) -> Sequence[RawMask]:
+        """What each env's own method gives for its own tuple in `chosen`."""
+        if self.dependent_choices is None:
+            raise MaskError(f"{self.env_name} has no {NEXT_MASK_METHOD}().")
+        return self._ask_envs(chosen, list(self._get_indices(indices)))
+
+    def _flat_masks(self) -> Masks | None:
         if self._layout is None or (masks := self._read_masks()) is None:
             return None
-        self._offered_masks = self._layout.stack(masks, self.num_envs, self.env_name)
-        return self._offered_masks.copy()
+        return self._layout.stack(masks, self.num_envs, self.env_name)
 
     def has_attr(self, attr_name: str) -> bool:
         if attr_name == MASK_METHOD and (self._layout or self.action_layout):
-            return self._has_masks()
+            return self.dependent_choices is not None or self._has_masks()
         return super().has_attr(attr_name)
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
@@ -62,6 +89,8 @@ class MaskedVecEnv(VecEnv):
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
         if method_name == MASK_METHOD and (masks := self.action_masks()) is not None:
+            if isinstance(masks, DependentMasks):
+                raise cannot_obey("An algorithm that takes one mask a step", self.env_name)
             return [masks[index] for index in self._get_indices(indices)]
         self._offered_masks = None
         return self._call_envs(method_name, args, kwargs, indices)
@@ -72,6 +101,8 @@ class MaskedVecEnv(VecEnv):
             return
         masks = self.action_masks() if self._offered_masks is None else self._offered_masks
         self._offered_masks = None
+        if isinstance(masks, DependentMasks):
+            masks = masks.along(np.reshape(actions, (self.num_envs, -1)) - self._audited.start)
         if masks is not None:
             self._count_illegal(self._audited.count_illegal(actions, masks))
 

@@ -19,7 +19,9 @@ from stable_baselines3.common.vec_env.base_vec_env import (
 from sb3x.types import Masks
 from sb3x.vec.masks import MaskedVecEnv
 from sb3x.vec.worker import SECONDS_TO_CLOSE, Failure, serve
-from sb3x.wrappers.stack import MASK_METHOD
+from sb3x.wrappers.dependent_masks import Chosen
+from sb3x.wrappers.mask_layout import RawMask
+from sb3x.wrappers.stack import MASK_METHOD, NEXT_MASK_METHOD
 
 
 class WorkerVecEnv(MaskedVecEnv, SubprocVecEnv):
@@ -43,14 +45,15 @@ class WorkerVecEnv(MaskedVecEnv, SubprocVecEnv):
                 worker_end.close()
                 self.remotes += (remote,)
                 self.processes.append(process)
-            observation_space, action_space, name, metadata = self._receive(range(len(env_fns)))[0]
+            description = self._receive(range(len(env_fns)))[0]
         except BaseException:
             self.close()
             raise
+        observation_space, action_space, name, metadata, self.dependent_choices = description
         VecEnv.__init__(self, len(env_fns), observation_space, action_space)
         self._setup_masks(name)
         self.metadata = metadata
-        self._masks: Sequence[Masks | None] | None = None
+        self._masks: Sequence[tuple[Any, Any]] | None = None
 
     def reset(self) -> VecEnvObs:
         for index in range(self.num_envs):
@@ -111,9 +114,21 @@ class WorkerVecEnv(MaskedVecEnv, SubprocVecEnv):
         return self._ask_each(indices, "env_method", name, *args, **kwargs)
 
     def _read_masks(self) -> Masks | None:
+        flat = [masks for masks, _ in self._sent_masks()]
+        return None if flat[0] is None else _concatenate(flat)
+
+    def _ask_envs(self, chosen: Sequence[Chosen], envs: Sequence[int]) -> list[RawMask]:
+        if not any(chosen):
+            return [self._sent_masks()[env][1] for env in envs]
+        # All are asked before any is heard, so a choice costs one round trip for all the envs.
+        for made, env in zip(chosen, envs, strict=True):
+            self._send(env, NEXT_MASK_METHOD, [made])
+        return [reply[0] for reply in self._receive(envs)]
+
+    def _sent_masks(self) -> Sequence[tuple[Any, Any]]:
         if self._masks is None:
-            self._masks = self._ask(None, "action_masks")
-        return None if self._masks[0] is None else _concatenate(self._masks)
+            self._masks = self._ask(None, "masks")
+        return self._masks
 
     def _ask_each(self, indices: VecEnvIndices, /, *request: Any, **kwargs: Any) -> list[Any]:
         """Call a VecEnv method that gives a list with one entry for each env."""

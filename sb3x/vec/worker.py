@@ -48,16 +48,22 @@ class HostedEnv(LocalVecEnv):
     """A worker's one env. Its masks travel with its observations, which saves a round trip."""
 
     def describe(self) -> tuple[Any, ...]:
-        return self.observation_space, self.action_space, self.env_name, self.metadata
+        spaces = self.observation_space, self.action_space
+        return *spaces, self.env_name, self.metadata, self.dependent_choices
+
+    def masks(self) -> tuple[Any, Any]:
+        """The flat ones, and that of the first of its dependent choices. Either may be None."""
+        first = self.dependent_choices and self.action_masks_after([()])[0]
+        return self._flat_masks(), first
 
     def restart(self, seed: int | None, options: dict[str, Any]) -> tuple[Any, ...]:
         self._seeds, self._options = [seed], [options]
-        return self.reset(), self.reset_infos[0], self.action_masks()
+        return self.reset(), self.reset_infos[0], self.masks()
 
     def advance(self, actions: np.ndarray) -> tuple[Any, ...]:
         self.actions = actions  # Not through step_async: the parent has audited them.
         observations, rewards, dones, infos = self.step_wait()
-        return observations, rewards, dones, infos[0], self.reset_infos[0], self.action_masks()
+        return observations, rewards, dones, infos[0], self.reset_infos[0], self.masks()
 
 
 def serve(connection: Connection, parent_end: Connection, pickled_env_fn: bytes) -> None:

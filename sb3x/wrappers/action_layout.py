@@ -9,6 +9,7 @@ from gymnasium import Space, spaces
 from sb3x.errors import InputError
 from sb3x.types import Masks
 from sb3x.wrappers.action_parts import Choices, Part, part_for
+from sb3x.wrappers.dependent_masks import AnyMasks, DependentMasks
 from sb3x.wrappers.mask_layout import mask_layout
 from sb3x.wrappers.nesting import as_space, assemble, leaves
 
@@ -30,6 +31,10 @@ class ActionLayout(ABC):
     @abstractmethod
     def encode(self, action: Any) -> Any:
         """A flat action that decodes to `action`."""
+
+    def masks_for(self, flat: Any, masks: AnyMasks) -> Masks:
+        """What `decode` takes, for each of a batch of flat actions."""
+        return masks.along(flat) if isinstance(masks, DependentMasks) else masks
 
 
 class BoxLayout(ActionLayout):
@@ -63,6 +68,19 @@ class BoxLayout(ActionLayout):
 
     def encode(self, action: Any) -> np.ndarray:
         return np.concatenate([part.encode(action) for part in self.parts]).astype(np.float32)
+
+    def masks_for(self, flat: Any, masks: AnyMasks) -> Masks:
+        if not isinstance(masks, DependentMasks):
+            return masks
+        entries = np.asarray(flat, dtype=float).reshape(len(masks), -1)
+        choices = (part for part in self.parts if isinstance(part, Choices))
+        masks.best(np.hstack([part.scores(entries[:, part.slice]) for part in choices]))
+        return masks.rows.copy()
+
+    def decode_legally(self, flat: Any, masks: AnyMasks | None) -> Any:
+        """`decode`, under the masks of a batch of one env."""
+        entries = _checked_shape(np.asarray(flat, dtype=float), self.flat_space)
+        return self.decode(entries, None if masks is None else self.masks_for(entries, masks)[0])
 
 
 class ChoiceLayout(ActionLayout):

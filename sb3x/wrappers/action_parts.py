@@ -81,6 +81,10 @@ class Integers(Part):
         self._counts = np.ravel(counts).astype(float)
         self._low = space.low.ravel().astype(np.uint64 if space.dtype.kind == "u" else np.int64)
 
+    @property
+    def counts(self) -> np.ndarray:
+        return self._counts
+
     def decode(self, entries: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
         bins = np.minimum(_share(entries) * self._counts, self._counts - 1).astype(self._low.dtype)
         return (self._low + bins).astype(self.space.dtype).reshape(self.space.shape)
@@ -100,9 +104,14 @@ class Choices(Part):
         width = len(layout.sizes) if self._is_binary else layout.width
         super().__init__(keys, layout.space, offset, width)
 
+    def scores(self, entries: np.ndarray) -> np.ndarray:
+        """One for each option, along the last axis."""
+        if not self._is_binary:
+            return entries
+        return np.stack([np.zeros_like(entries), entries], -1).reshape(*entries.shape[:-1], -1)
+
     def decode(self, entries: np.ndarray, mask: np.ndarray | None) -> Any:
-        if self._is_binary:
-            entries = np.column_stack([np.zeros_like(entries), entries]).ravel()
+        entries = self.scores(entries)
         if mask is not None:
             entries = np.where(mask, np.nan_to_num(entries, neginf=-1e300), -np.inf)
         return self.value_of([row.argmax() for row in np.split(entries, self.layout.offsets[1:])])

@@ -71,7 +71,7 @@ class FlatActions(gym.ActionWrapper, MaskRelay):
         below = [layer for layer in layers(self.env) if not isinstance(layer, MaskRelay)]
         has_method = any(defines(layer, MASK_METHOD) for layer in below)
         self.saw_masks = has_method or info.get(MASK_KEY) is not None
-        if self.mask_source.has_masks():
+        if self.mask_source.has_masks() or self.mask_source.dependence:
             return
         if self.saw_masks:
             notify(
@@ -79,7 +79,7 @@ class FlatActions(gym.ActionWrapper, MaskRelay):
                 f"and MultiBinary parts can be masked, and its actions are {self.env.action_space}."
             )
         elif isinstance(self.action_space, gym.spaces.Box):  # Else the algorithm reports it.
-            report_observed_mask(self.env.observation_space, self._name)
+            report_observed_mask(self.env.observation_space, self.action_layout.masks, self._name)
 
 
 class FlattenAction(FlatActions, gym.utils.RecordConstructorArgs):
@@ -99,8 +99,10 @@ class FlattenAction(FlatActions, gym.utils.RecordConstructorArgs):
 
     def action(self, action: Any) -> Any:
         """The env's own action for a flat one. During an episode it is a legal one."""
-        is_masked = self._is_running and self.mask_source.is_known and self.has_action_masks()
-        return self.action_layout.decode(action, self.action_masks() if is_masked else None)
+        layout, masks = self.action_layout, None
+        if self._is_running and self.mask_source.is_known and layout.masks is not None:
+            masks = self.mask_source.read_all(layout.masks, self._name)
+        return layout.decode_legally(action, masks)
 
 
 class FlattenChoices(FlatActions):

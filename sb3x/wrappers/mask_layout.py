@@ -10,6 +10,7 @@ from gymnasium import Space, spaces
 from sb3x.errors import MaskError
 from sb3x.types import Masks
 from sb3x.wrappers.nesting import Keys, children, is_nested, leaves, part_name
+from sb3x.wrappers.stack import NEXT_MASK_METHOD
 
 RawMask = np.ndarray | Sequence[Any] | Mapping[Any, Any]
 """One env's mask as a user gives it: flat, a row for each choice, or nested as the space is."""
@@ -28,6 +29,11 @@ class MaskLayout:
         self.offsets = np.cumsum(self.sizes) - self.sizes
         self.width = int(self.sizes.sum())
         self.is_even = bool((self.sizes == self.sizes[0]).all())
+
+    @property
+    def starts(self) -> np.ndarray:
+        """`start`, with a number for each choice."""
+        return self.start + np.zeros_like(self.sizes)
 
     @classmethod
     def of(cls, space: Space[Any]) -> Self | None:
@@ -56,7 +62,7 @@ class MaskLayout:
                 values = np.stack([np.ones_like(values), values], axis=-1)
             elif not self._fits(values.shape):
                 found = "None" if mask is None else f"shape {values.shape}"
-                raise self._wrong_shape(found, owner)
+                raise self._wrong_shape(found, owner, self.advice_on(values.shape))
             values = values.reshape(self.width)
         if values.dtype == bool:
             return values
@@ -96,6 +102,15 @@ class MaskLayout:
             return 0
         return len(masks) - int(np.count_nonzero(legal.all(axis=1)))
 
+    def advice_on(self, shape: tuple[int, ...]) -> str:
+        """For a mask that does not fit: a sentence, if it has an entry for each combination."""
+        if len(self.sizes) == 1 or math.prod(shape) != math.prod(self.sizes.tolist()):
+            return ""
+        return (
+            " That looks like a table of all the combinations. For choices that depend on each "
+            f"other, define {NEXT_MASK_METHOD}(chosen), which gives the mask of the next choice."
+        )
+
     def _is_padded(self, values: np.ndarray) -> bool:
         """Whether it has a row for each choice, filled up with False to the widest."""
         if self.is_even or values.shape != (len(self.sizes), self.sizes.max()):
@@ -119,7 +134,7 @@ class MaskLayout:
             raise self._wrong_shape(f"rows of lengths {lengths}", owner)
         return np.concatenate([np.ravel(row) for row in rows])
 
-    def _wrong_shape(self, found: str, owner: str) -> MaskError:
+    def _wrong_shape(self, found: str, owner: str, advice: str = "") -> MaskError:
         nested = ", or one row for each choice" if len(self.sizes) > 1 else ""
         if len(self.sizes) > 1 and not self.is_even:
             nested += ", which may be padded with False"
@@ -127,7 +142,7 @@ class MaskLayout:
             nested += ", or one value for each bit"
         return MaskError(
             f"{owner} gave an action mask of the wrong shape: got {found}, but {self.space} "
-            f"needs shape ({self.width},){nested}."
+            f"needs shape ({self.width},){nested}.{advice}"
         )
 
 
@@ -136,7 +151,10 @@ def mask_layout(space: Any) -> MaskLayout | None:
     if not is_nested(space):
         return MaskLayout.of(space)
     parts = [layout for _, leaf in leaves(space) if (layout := MaskLayout.of(leaf))]
-    return NestedMaskLayout(space, np.concatenate([p.sizes for p in parts])) if parts else None
+    if not parts:
+        return None
+    sizes, starts = zip(*((part.sizes, part.starts) for part in parts), strict=True)
+    return NestedMaskLayout(space, np.concatenate(sizes), np.concatenate(starts))
 
 
 class NestedMaskLayout(MaskLayout):

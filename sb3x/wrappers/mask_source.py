@@ -1,6 +1,6 @@
 """Finds an env's masks: in an `action_masks()` method, in `info`, or in the observation."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import gymnasium as gym
@@ -8,11 +8,20 @@ import numpy as np
 
 from sb3x.errors import MaskError, notify
 from sb3x.types import Masks, Observation
+from sb3x.wrappers.dependent_masks import AnyMasks, DependentMasks, NextMask
 from sb3x.wrappers.guard import ActionGuard
 from sb3x.wrappers.listener import Listener
 from sb3x.wrappers.mask_layout import MaskLayout, RawMask, mask_layout
 from sb3x.wrappers.nesting import assemble, leaves
-from sb3x.wrappers.stack import MASK_METHOD, defines, env_name, is_bookkeeper, is_builtin, layers
+from sb3x.wrappers.stack import (
+    MASK_METHOD,
+    NEXT_MASK_METHOD,
+    defines,
+    env_name,
+    is_bookkeeper,
+    is_builtin,
+    layers,
+)
 
 MASK_KEY = "action_mask"
 FINAL_MASK_KEY = "terminal_action_mask"
@@ -21,9 +30,18 @@ FINAL_MASK_KEY = "terminal_action_mask"
 class MaskSource:
     """The masks of one env. It also guards the actions on their way down to where they apply."""
 
+    dependence: "Dependence | None" = None
+    """If its choices depend on each other. `has_masks` and `read` are about flat masks alone."""
+    _dependence_guard: ActionGuard | None = None
+
     def __init__(self, env: gym.Env) -> None:
         self._env = env
-        self._owner = owner = _method_owner(env)
+        owner = _method_owner(env, NEXT_MASK_METHOD)
+        if isinstance(owner, MaskRelay):
+            self.dependence = owner.mask_source.dependence
+        elif owner is not None:
+            self.dependence, self._dependence_guard = Dependence(owner), ActionGuard(env, owner)
+        self._owner = owner = _method_owner(env, MASK_METHOD)
         self._relay = owner if isinstance(owner, MaskRelay) else None
         self._layout = mask_layout(env.action_space)
         self.is_known = owner is not None or self._layout is None
@@ -58,6 +76,8 @@ class MaskSource:
         """Announce the action that the env is about to get."""
         if self._guard:
             self._guard.expect(action)
+        if self._dependence_guard:
+            self._dependence_guard.expect(action)
 
     def has_masks(self) -> bool:
         if self._relay:
@@ -73,6 +93,13 @@ class MaskSource:
         masks = getattr(self._owner, MASK_METHOD)
         return masks() if callable(masks) else masks
 
+    def read_all(self, layout: MaskLayout, name: str) -> AnyMasks | None:
+        """The current masks of every kind, checked, as a batch of one."""
+        flat = layout.stack([self.read()], 1, name) if self.has_masks() else None
+        if self.dependence is None:
+            return flat
+        return DependentMasks.of(self.dependence.layout, [self.dependence.method], name, flat)
+
     def read_final(self, info: Mapping[str, Any]) -> Masks | None:
         """The flat mask after a step that ended the episode, if the env gives a valid one."""
         if self._relay:
@@ -86,9 +113,15 @@ class MaskSource:
         return usable_mask(self._layout, mask)
 
     def origin(self) -> str:
-        """Where the masks come from, in words. Ask only if there are masks."""
+        """Where the masks come from, in words."""
+        origins = [self._flat_origin()] if self.has_masks() else []
+        if self.dependence:
+            origins.append(f"{type(self.dependence.owner).__name__}.{NEXT_MASK_METHOD}()")
+        return " and ".join(origins) or "none"
+
+    def _flat_origin(self) -> str:
         if self._relay:
-            return self._relay.mask_source.origin()
+            return self._relay.mask_source._flat_origin()
         if self._info is None:
             return f"{type(self._owner).__name__}.{MASK_METHOD}()"
         return f"{'observation' if self._info.is_observed else 'info'}[{MASK_KEY!r}]"
@@ -98,6 +131,19 @@ class MaskSource:
         # Any layer may have written an info, so all are guarded. A space shows who added a key.
         givers = (layer for layer in layers(self._env)[::-1] if _observes_masks(layer))
         self._guard = ActionGuard(self._env, next(givers) if is_observed else layers(self._env)[-1])
+
+
+class Dependence:
+    """The layer of an env that says how its choices depend on each other."""
+
+    def __init__(self, owner: gym.Env) -> None:
+        layout = mask_layout(owner.action_space)
+        assert layout is not None
+        self.owner, self.layout = owner, layout
+
+    @property
+    def method(self) -> NextMask:
+        return getattr(self.owner, NEXT_MASK_METHOD)
 
 
 class MaskRelay:
@@ -140,6 +186,14 @@ class InfoMask:
         return self.mask
 
 
+def methods_of(sources: Sequence[MaskSource]) -> list[NextMask]:
+    """The `action_masks_after` of each env, which all must have."""
+    methods = [source.dependence.method for source in sources if source.dependence]
+    if len(methods) != len(sources):
+        raise MaskError(f"Only some envs of a VecEnv have {NEXT_MASK_METHOD}().")
+    return methods
+
+
 def observes_masks(observation_space: Any, layout: MaskLayout | None) -> bool:
     """Whether the observations have a mask for those choices under `action_mask`."""
     if layout is None or MASK_KEY not in getattr(observation_space, "keys", tuple)():
@@ -161,12 +215,15 @@ def usable_mask(layout: MaskLayout | None, mask: RawMask | None) -> Masks | None
         return None
 
 
-def report_observed_mask(observation_space: gym.Space[Any], owner: str) -> None:
+def report_observed_mask(
+    observation_space: gym.Space[Any], layout: MaskLayout | None, owner: str
+) -> None:
     """For an env that gives no masks."""
     if isinstance(observation_space, gym.spaces.Dict) and MASK_KEY in observation_space.spaces:
+        advice = layout.advice_on(observation_space[MASK_KEY].shape or ()) if layout else ""
         notify(
             f"{owner} has {MASK_KEY!r} in its observations, but not in a shape that fits its "
-            "actions, so it does not act as a mask."
+            f"actions, so it does not act as a mask.{advice}"
         )
 
 
@@ -177,16 +234,16 @@ def only_sometimes(owner: str) -> MaskError:
     )
 
 
-def _method_owner(env: gym.Env) -> gym.Env | None:
-    """The outermost layer with `action_masks` of its own, and choices for them to be about."""
+def _method_owner(env: gym.Env, method: str) -> gym.Env | None:
+    """The outermost layer that relays masks or has that method, and choices for it to be about."""
     stray = None
     for layer in layers(env):
         if isinstance(layer, MaskRelay) and not MaskLayout.of(layer.action_space):
             if stray is not None:
-                raise _above_the_decoder(f"{type(stray).__name__}.{MASK_METHOD}", env)
+                raise _above_the_decoder(f"{type(stray).__name__}.{method}", env)
             # Masks below it hold whatever lies above, but are not about any new choices there.
             return None if mask_layout(env.action_space) else layer
-        if defines(layer, MASK_METHOD):
+        if isinstance(layer, MaskRelay) or defines(layer, method):
             if mask_layout(layer.action_space):
                 return layer
             stray = layer

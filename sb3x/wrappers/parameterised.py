@@ -18,6 +18,24 @@ def is_parameterised(space: Any) -> bool:
     return is_one_choice and any(box.low.size for box in boxes)
 
 
+def owners_of_parts(layout: BoxLayout) -> dict[str, int]:
+    """By a part's name, the option that it belongs to, if the options' parts have their own nest.
+
+    Boxes that stand right beside the choice, as a throttle and a wheel do beside two gears, may
+    all count at once. Taken for one option's, such a number would stop learning.
+    """
+    if not is_parameterised(layout.space):
+        return {}
+    (choice,) = (part for part in layout.parts if isinstance(part.space, spaces.Discrete))
+    groups = _groups(layout.space, choice.keys, int(choice.space.n)) or []
+    return {
+        part.name: option
+        for option, keys in enumerate(groups)
+        for part in layout.parts
+        if len(keys) > len(choice.keys) and part.keys[: len(keys)] == keys
+    }
+
+
 class ParameterisedActions:
     """An action as a score for each choice and then each choice's parameters, all in -1..1.
 

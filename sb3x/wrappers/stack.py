@@ -6,6 +6,7 @@ from typing import Any
 import gymnasium as gym
 
 MASK_METHOD = "action_masks"
+NEXT_MASK_METHOD = "action_masks_after"
 PARTS_KEY = "reward_parts"
 """In a step's `info`: what each part of the action earned, of the reward."""
 

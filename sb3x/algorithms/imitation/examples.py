@@ -14,9 +14,10 @@ from sb3x.algorithms.base import MaskedAlgorithm
 from sb3x.algorithms.rules import RuleAgent
 from sb3x.envs.task import Rule
 from sb3x.errors import InputError, MaskError, unknown, unreadable
-from sb3x.vec.adaptation import Adaptation
+from sb3x.vec.adaptation import Adaptation, action_layout_of
 from sb3x.vec.mask_reader import MaskReader
 from sb3x.vec.raw_view import RawView
+from sb3x.wrappers.dependent_masks import DependentMasks
 from sb3x.wrappers.mask_layout import MaskLayout
 from sb3x.wrappers.set_layout import WHOLE, by_key
 
@@ -54,16 +55,17 @@ def play(model: MaskedAlgorithm, rule: Rule, n_steps: int, follows_rule: bool) -
     seen, state = venv.reset(), None
     expert, view = RuleAgent(rule, venv), RawView(venv)
     reader = MaskReader(venv, seen, through_box=True)
-    is_choice = MaskLayout.of(venv.action_space) is not None
-    model.trained_with_masks = is_choice and reader.has_masks
+    takes_masks = model._mask_layout() is not None
+    model.trained_with_masks = takes_masks and reader.has_masks
     steps, starts, n_ended = [], np.ones(venv.num_envs, bool), 0
     while (done := len(steps) * venv.num_envs) < n_steps or (
         n_ended < venv.num_envs and done < _LONGEST_WAIT * n_steps
     ):
         raw, masks = view.observations(seen), reader.read()
         actions = labels = expert.predict(_channels_last(venv, raw), masks)[0]
-        masks = masks if is_choice else None
-        steps.append((by_key(raw), _checked(labels, masks, venv, "The rule"), masks, starts))
+        masks = masks if takes_masks else None
+        met = _masks_along(labels, masks, venv) if isinstance(masks, DependentMasks) else masks
+        steps.append((by_key(raw), _checked(labels, met, venv, "The rule"), met, starts))
         if not follows_rule:
             actions, state = model.predict(seen, state, starts, action_masks=masks)
         reader.expect(actions)
@@ -107,6 +109,12 @@ def recorded(model: MaskedAlgorithm, record: Any) -> Examples:
     starts = np.zeros(len(actions), bool) if starts is None else np.array(starts, bool)
     starts[0] = True
     return Examples(parts, _checked(actions, masks, venv, "The record"), masks, starts)
+
+
+def _masks_along(actions: np.ndarray, masks: DependentMasks, venv: VecEnv) -> np.ndarray:
+    if layout := action_layout_of(venv):
+        return layout.masks_for(actions, masks)
+    return masks.along(actions - getattr(venv.action_space, "start", 0))
 
 
 def _columns(record: Any) -> dict[str, Any]:

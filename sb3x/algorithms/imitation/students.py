@@ -17,7 +17,7 @@ from stable_baselines3.common.utils import ConstantSchedule, obs_as_tensor
 from torch.nn import functional as F
 
 from sb3x.algorithms.discrete_sac import DiscreteSAC
-from sb3x.algorithms.dispatch import recurs_like_stock
+from sb3x.algorithms.dispatch import acts_like_stock
 from sb3x.algorithms.dqn import DQN
 from sb3x.algorithms.imitation.examples import Examples
 from sb3x.algorithms.mask_watch import MaskWatch
@@ -227,7 +227,7 @@ class _ActorCritic(_OffPolicy):
 def student_for(model: Any, batch_size: int) -> Student:
     match model:
         case RecurrentPPO():
-            if recurs_like_stock(model.policy):
+            if acts_like_stock(model.policy):
                 return _Recurrent(model, batch_size)
         case MaskedOnPolicy():
             return _OnPolicy(model, batch_size)

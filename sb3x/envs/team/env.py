@@ -1,6 +1,7 @@
 """Any PettingZoo parallel env as a team."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, cast
 
 import gymnasium as gym
@@ -8,11 +9,12 @@ import numpy as np
 
 from sb3x.envs.team import parallel_api
 from sb3x.envs.team.base import BaseTeamEnv, Info
-from sb3x.envs.team.members import Member
+from sb3x.envs.team.members import Member, are_unlike
 from sb3x.envs.team.parallel_api import ParallelEnv
 from sb3x.envs.team.spaces import Roster, TeamObservation
 from sb3x.errors import InputError, MaskError, notify
 from sb3x.wrappers.mask_source import MASK_KEY
+from sb3x.wrappers.stack import NEXT_MASK_METHOD
 
 ByAgent = Mapping[Any, Any]
 
@@ -35,7 +37,11 @@ class TeamEnv(BaseTeamEnv):
         self.metadata = {"render_modes": [], **getattr(env, "metadata", {})}
         self._name = parallel_api.name_of(env)
         self._rows = {agent: row for row, agent in enumerate(self.parallel_env.possible_agents)}
-        self._members = [Member(self.parallel_env, agent) for agent in self._rows]
+        if hasattr(env, NEXT_MASK_METHOD):
+            raise MaskError(f"{self._name} has {NEXT_MASK_METHOD}(), which no team can obey.")
+        is_unlike = are_unlike([self.parallel_env.action_space(agent) for agent in self._rows])
+        self._members = [Member(self.parallel_env, agent, is_unlike) for agent in self._rows]
+        structures = tuple(member.structure for member in self._members) if is_unlike else None
         sizes = [member.obs_size for member in self._members]
         self._obs_shape = len(sizes), max(sizes)
         self._unpadded = np.arange(max(sizes)) < np.c_[sizes]
@@ -44,7 +50,7 @@ class TeamEnv(BaseTeamEnv):
             has_sides = len(Roster.of(self._rows).groups) > 1
             competitive = has_sides and parallel_api.is_known_contest(env)
         super().__init__(
-            Roster.of(self._rows, competitive),
+            replace(Roster.of(self._rows, competitive), structures=structures),
             max(sizes),
             self._state.size if self._state else sum(sizes),
             [member.action_space for member in self._members],

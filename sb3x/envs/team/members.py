@@ -1,7 +1,7 @@
 """Translates between one agent's own spaces and its row in a team's arrays."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import Any
 
@@ -9,7 +9,10 @@ import numpy as np
 from gymnasium import spaces
 
 from sb3x.errors import InputError, MaskError, notify
-from sb3x.wrappers.mask_layout import MaskLayout
+from sb3x.types import Masks
+from sb3x.wrappers.action_layout import BoxLayout
+from sb3x.wrappers.action_structure import NONE, ActionStructure
+from sb3x.wrappers.mask_layout import MaskLayout, mask_layout
 from sb3x.wrappers.mask_source import MASK_KEY
 from sb3x.wrappers.nesting import as_space, leaves, part_name, pick
 from sb3x.wrappers.observation_layout import is_text
@@ -50,7 +53,12 @@ class Flattener:
 
 
 class Member:
-    def __init__(self, env: Any, agent: object) -> None:
+    """:param flattens: whether its actions become a flat Box, as in a team of unlike agents."""
+
+    layout: BoxLayout | None = None
+    mask: Masks | None = None
+
+    def __init__(self, env: Any, agent: object, flattens: bool = False) -> None:
         self.name = str(agent)
         observation_space = env.observation_space(agent)
         self._is_bare = not isinstance(observation_space, spaces.Dict | dict)
@@ -59,19 +67,20 @@ class Member:
         self._flattener = Flattener(observation_space, f"{agent}'s observation")
         self.obs_size = self._flattener.size
         self._own_actions = env.action_space(agent)
-        self._choices = MaskLayout.of(self._own_actions)
-        self.action_space = self._team_action_space()
+        self._choices = mask_layout(self._own_actions)
+        if flattens:
+            try:
+                self.layout = BoxLayout(self._own_actions)
+            except InputError as error:
+                raise InputError(f"{self.name}'s {error}") from None
+            self.structure = ActionStructure.of_box(self.layout)
+        self.action_space = self.layout.flat_space if self.layout else self._team_action_space()
 
     def _team_action_space(self) -> spaces.Space[Any]:
         """Several choices become one, among all their combinations."""
         own = self._own_actions
-        if isinstance(own, spaces.Box):
-            return own
         if self._choices is None:
-            raise InputError(
-                f"{self.name}'s actions must be Discrete, MultiDiscrete, MultiBinary or Box, "
-                f"not {own}."
-            )
+            return own
         count = math.prod(self._choices.sizes.tolist())
         if count > _MOST_JOINT_ACTIONS and len(self._choices.sizes) > 1:
             raise InputError(
@@ -88,12 +97,15 @@ class Member:
             if self._is_bare:  # PettingZoo's tutorial declares the space of this part alone.
                 observation = observation.get("observation")
         self._flattener.write(observation, row)
+        self.mask = None
         return mask
 
     def legal_actions(self, mask: Any) -> np.ndarray:
         """Booleans over `action_space`, of which at least one is True."""
         if self._choices is None:
             raise MaskError(f"{self.name} has an action mask, but its actions are continuous.")
+        if self.layout is not None:
+            return self._legal_entries(self._choices.stack([mask], 1, self.name)[0])
         legal = self._choices.flatten(mask, self.name)
         if len(self._choices.sizes) > 1:
             parts = np.split(legal, self._choices.offsets[1:])
@@ -105,9 +117,18 @@ class Member:
             )
         return legal
 
+    def _legal_entries(self, mask: Masks) -> np.ndarray:
+        """A bit's "off" has no entry, so the whole mask is kept for `own_action`."""
+        self.mask, columns = mask, np.array(self.structure.option_columns)
+        legal = np.ones(self.structure.width, bool)
+        legal[columns[columns != NONE]] = mask[columns != NONE]
+        return legal
+
     def own_action(self, action: Any) -> Any:
         """What the env is given for the agent's entry in a team's action."""
         own = self._own_actions
+        if self.layout is not None:
+            return self.layout.decode(action[: self.structure.width], self.mask)
         if isinstance(own, spaces.Discrete):
             return action + int(own.start)
         if self._choices is not None:
@@ -115,6 +136,12 @@ class Member:
             return options.reshape(own.shape).astype(own.dtype)
         values = np.clip(action[: own.low.size].reshape(own.shape), own.low, own.high)
         return np.asarray(values if own.dtype.kind == "f" else values.round(), own.dtype)
+
+
+def are_unlike(action_spaces: Sequence[Any]) -> bool:
+    """False if all the agents choose, or all give a Box of numbers."""
+    are_boxes = all(isinstance(space, spaces.Box) for space in action_spaces)
+    return not (are_boxes or all(map(MaskLayout.of, action_spaces)))
 
 
 def _is_picture(space: Any) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from sb3x.errors import InputError
+from sb3x.wrappers.action_structure import ActionStructure
 
 TeamObservation = dict[str, np.ndarray]
 
@@ -25,6 +26,8 @@ class Roster:
     """The rows of each kind of agent, in order of first appearance."""
     competitive: bool = False
     """Whether the groups play against each other."""
+    structures: tuple[ActionStructure, ...] | None = None
+    """In a team of unlike agents, what each one's row of the action stands for."""
 
     @classmethod
     def of(cls, agents: Iterable[object], competitive: bool = False) -> Self:

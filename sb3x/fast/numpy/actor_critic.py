@@ -17,13 +17,16 @@ from sb3x.fast.numpy.towers import TiltTowers, Towers, towers_of
 from sb3x.fast.numpy.training import FlatGradients, is_small_on_cpu, one_blas_thread
 from sb3x.losses.policy_gradient import Objective, Terms
 from sb3x.networks.actor_critic import ActorCritic, ChoiceActorCritic, masks_of
+from sb3x.networks.structured_policy import StructuredPolicy
 from sb3x.types import Masks
 from sb3x.vec.observations import is_vector
+from sb3x.wrappers.dependent_masks import DependentMasks
 
 
 def numpy_actor_critic(in_torch: ActorCritic) -> ActorCritic | None:
     """None unless the policy is small MLPs and nothing more."""
-    policy = in_torch.policy
+    if isinstance(policy := in_torch.policy, StructuredPolicy):
+        return None
     if type(in_torch) is ChoiceActorCritic and not in_torch.head.has_one_logit_per_bit:
         kind: Any = NumpyChoiceActorCritic
     elif type(getattr(policy, "action_dist", None)) is DiagGaussianDistribution:
@@ -60,6 +63,8 @@ class NumpyActorCritic(ActorCritic):
         return one_blas_thread()
 
     def act(self, obs: Any, masks: Masks | None) -> tuple[np.ndarray, th.Tensor, th.Tensor]:
+        if isinstance(masks, DependentMasks):
+            return self._in_torch.act(obs, masks)
         outputs, values = self._towers.forward(self._features(obs))
         distribution = self._distribution(outputs, masks)
         actions = distribution.sample(self._rng)
@@ -108,7 +113,8 @@ class NumpyChoiceActorCritic(NumpyActorCritic, ChoiceActorCritic):
         return towers_of(self.policy)
 
     def _choose(self, obs: Any, masks: Masks | None, deterministic: bool) -> np.ndarray:
-        if not deterministic:  # Then each draw must follow torch's latest seed.
+        # A draw must follow torch's latest seed.
+        if not deterministic or isinstance(masks, DependentMasks):
             return super()._choose(obs, masks, deterministic)
         choices = self._distribution(self._spare_towers.outputs(self._features(obs)), masks)
         return np.ascontiguousarray(choices.mode().T).reshape(self._action_shape)

@@ -11,8 +11,9 @@ from torch import nn
 
 from sb3x.fast.numpy.mlp import ACTIVATIONS, NumpyMlp
 from sb3x.fast.numpy.training import is_small_on_cpu, normal_like, one_blas_thread
+from sb3x.networks.distributions import LEAST_UNIFORM
 from sb3x.networks.team import actors
-from sb3x.networks.team.actors import ILLEGAL, LEAST_DRAW, Memory
+from sb3x.networks.team.actors import ILLEGAL, Memory
 from sb3x.networks.team.layers import AgentLinear, Encoder, Gru, Mlp
 from sb3x.networks.team.policy import TeamPolicy
 from sb3x.networks.team.runners import AgentInputs, Runner
@@ -71,7 +72,7 @@ def _epsilon_greedy(_: Any, scores: np.ndarray, mask: np.ndarray, level: float) 
 
 
 def _categorical(actor: Any, logits: np.ndarray, mask: np.ndarray, level: float) -> np.ndarray:
-    draws = np.maximum(th.rand_like(th.from_numpy(logits)).numpy(), LEAST_DRAW)
+    draws = np.maximum(th.rand_like(th.from_numpy(logits)).numpy(), LEAST_UNIFORM)
     scores = logits - np.log(-np.log(draws))
     return _epsilon_greedy(actor, scores, mask, level) if level else _best(scores, mask)
 

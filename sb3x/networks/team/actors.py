@@ -7,22 +7,18 @@ import torch as th
 from torch import nn
 
 from sb3x.losses.soft import LOG_ROOT_TWO_PI
+from sb3x.networks.distributions import gumbel_noise
 from sb3x.networks.team.frames import Blueprint, Frames, mean_of_others, one_hot, picked
 
 Memory = tuple[th.Tensor, ...]
 """What acting carries from step to step. Each is `[batch, agent, ...]`, and starts as zeros."""
 
 ILLEGAL = -1e9  # Finite, so that a probability of 0 times its logarithm is 0.
-LEAST_DRAW = 1e-20  # Of a uniform draw whose logarithm is taken.
 _LOG_STD_RANGE = (-10.0, 2.0)
 
 
 def legal_only(values: th.Tensor, action_mask: th.Tensor) -> th.Tensor:
     return values.masked_fill(~action_mask, ILLEGAL)
-
-
-def gumbel_noise(like: th.Tensor) -> th.Tensor:
-    return -(-th.rand_like(like).clamp_(min=LEAST_DRAW).log_()).log_()
 
 
 def uniform_actions(

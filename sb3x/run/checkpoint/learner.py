@@ -14,6 +14,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.save_util import recursive_getattr
 
 from sb3x.algorithms.base import COMMON_STATE, MaskedAlgorithm
+from sb3x.algorithms.on_policy import MaskedOnPolicy
 from sb3x.errors import notify
 from sb3x.run.agent import Agent
 from sb3x.run.checkpoint.envs import EnvsLostError, env_state, restore_envs
@@ -113,6 +114,8 @@ def copy_weights(source: BaseAlgorithm, model: BaseAlgorithm, with_optimizers: b
     if with_optimizers:
         model.set_parameters(parameters, device=model.device)
     else:
+        if isinstance(model, MaskedOnPolicy):
+            model._fit_policy_to(parameters)
         for name in stateful:
             if isinstance(net := recursive_getattr(model, name), th.nn.Module):
                 net.load_state_dict(parameters.get(name, {}))
