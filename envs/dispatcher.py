@@ -64,7 +64,7 @@ class Dispatcher(gym.Env):
 
     def describe_task(self) -> Task:
         """Runs show this rule's score beside the agent's."""
-        return Task(baseline=earliest_finish, baseline_name="earliest finish")
+        return Task(baseline=longest_first, baseline_name="longest first")
 
     def _observe(self) -> Observation:
         jobs = np.eye(N_KINDS)[self.kinds] * self.sizes[:, None]
@@ -73,24 +73,13 @@ class Dispatcher(gym.Env):
         return {"jobs": jobs.astype(np.float32), "machines": machines.astype(np.float32)}
 
 
-def finishing_times(observation: Observation, masks_after: Callable[..., np.ndarray]) -> np.ndarray:
-    """`[job, machine]`, infinite where the pair is illegal."""
-    machines = observation["machines"]
-    times = machines[:, 0] + observation["jobs"] @ machines[:, 2:].T
-    is_legal = np.zeros(times.shape, bool)
-    for job in np.flatnonzero(masks_after(())):
-        is_legal[job] = masks_after((job,))
-    return np.where(is_legal, times, np.inf)
-
-
-def earliest_finish(observation: Observation, masks_after: Callable[..., np.ndarray]) -> Any:
-    """The greedy rule: the pair that would finish first. It gets the method in place of a mask."""
-    times = finishing_times(observation, masks_after)
-    return np.unravel_index(times.argmin(), times.shape)
-
-
 def longest_first(observation: Observation, masks_after: Callable[..., np.ndarray]) -> Any:
-    """The job whose earliest finish is the latest, on the machine that gives it that finish."""
-    times = finishing_times(observation, masks_after)
-    job = np.where(masks_after(()), times.min(axis=1), -np.inf).argmax()
-    return job, times[job].argmin()
+    """The greedy rule: the job whose earliest finish is the latest, on the machine that gives it.
+
+    Where choices depend on each other, a rule gets the env's method in place of a mask.
+    """
+    machines, jobs = observation["machines"], np.flatnonzero(masks_after(()))
+    finishes = machines[:, 0] + observation["jobs"][jobs] @ machines[:, 2:].T
+    finishes = np.where([masks_after((job,)) for job in jobs], finishes, np.inf)
+    best = finishes.min(axis=1).argmax()
+    return jobs[best], finishes[best].argmin()

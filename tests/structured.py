@@ -79,15 +79,15 @@ class Dial(gym.Env):
 class Errands(gym.Env):
     """Three choices, each legal or not by those before it. It raises at an illegal action.
 
-    The legal triples are drawn anew at each step, unless `fixed`. It pays for a last choice that
+    The legal triples are drawn anew at each step. It pays for a last choice that
     follows from the two before it, and for a `force` that suits the first.
     """
 
     SIZES = (3, 4, 2)
     observation_space = spaces.Box(0, 1, (2,), np.float32)
 
-    def __init__(self, form="row", fixed=False):
-        self.form, self.fixed, self.steps = form, fixed, 0
+    def __init__(self, form="row"):
+        self.form, self.steps = form, 0
         self.starts = (0, 0, 0) if form == "row" else (1, -2, 0)
         who, where, how = (
             spaces.Discrete(n, start=s) for n, s in zip(self.SIZES, self.starts, strict=False)
@@ -120,6 +120,7 @@ class Errands(gym.Env):
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
         self.time = 0
+        self._draw(self.np_random)
         return self.np_random.random(2, np.float32), {}
 
     def step(self, action):
@@ -127,8 +128,7 @@ class Errands(gym.Env):
         who, where, how = self.options(action)
         assert self.legal[who, where, how]
         self.steps, self.time = self.steps + 1, self.time + 1
-        if not self.fixed:
-            self._draw(self.np_random)
+        self._draw(self.np_random)
         reward = float(how == (who + where) % 2)
         if self.form == "mixed":
             reward -= abs(float(action["force"]) - 3 * who - 1.5) / 3

@@ -255,7 +255,7 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
     def _record_update(self, **metrics: Any) -> None:
         policy: Any = self.policy
         if (log_std := getattr(policy, "log_std", None)) is not None and self.masks_its_box:
-            log_std = policy.columns.of_numbers(log_std.expand(self.action_space.shape))
+            log_std = policy.columns.log_stds(log_std.expand(self.action_space.shape))
         if log_std is not None and log_std.numel():
             metrics["std"] = log_std.exp().mean().item()
         self._record(**metrics)

@@ -77,12 +77,15 @@ class MaskedChoices:
         return owned_log_probs(self.log_probs[..., 0].exp(), chosen[:, 0], actions[:, 0], owners).T
 
 
-def gumbel_noise(like: th.Tensor, rng: np.random.Generator | None = None) -> th.Tensor:
+def uniform_noise(like: th.Tensor, rng: np.random.Generator | None = None) -> th.Tensor:
+    """With `rng`, what a twin in numpy would draw, which has its last two axes swapped."""
     if rng is None:
-        uniform = th.rand_like(like)
-    else:
-        uniform = th.from_numpy(rng.random(like.mT.shape, np.float32)).mT
-    return uniform.clamp_min_(LEAST_UNIFORM).log_().neg_().log_().neg_()
+        return th.rand_like(like)
+    return th.from_numpy(rng.random(like.mT.shape, np.float32)).mT
+
+
+def gumbel_noise(like: th.Tensor, rng: np.random.Generator | None = None) -> th.Tensor:
+    return uniform_noise(like, rng).clamp_min_(LEAST_UNIFORM).log_().neg_().log_().neg_()
 
 
 def owned_log_probs(probs: Any, log_prob: Any, actions: Any, owners: Any) -> Any:

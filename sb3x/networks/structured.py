@@ -1,5 +1,6 @@
 """The distribution of an action with structure: its choices in order, and then its numbers."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
@@ -17,6 +18,10 @@ from sb3x.wrappers.dependent_masks import DependentMasks
 OutputsAfter = Callable[[list[th.Tensor]], th.Tensor]
 """From the options chosen so far, each `[batch]`, to the next choice's logits, or after the last
 to the centres of the numbers."""
+
+# The deviation at a `log_std` of 0. With 1 the draws would be all but uniform wherever the centre
+# lay, and would say little about where it should be.
+STD_UNIT = 0.5
 
 
 class Columns(nn.Module):
@@ -64,6 +69,10 @@ class Columns(nn.Module):
     def of_numbers(self, values: th.Tensor) -> th.Tensor:
         return values.index_select(-1, self.numbers)
 
+    def log_stds(self, log_std: th.Tensor) -> th.Tensor:
+        """The numbers' own, from a policy's parameter with one for each column."""
+        return self.of_numbers(log_std) + math.log(STD_UNIT)
+
     def blocks(self, outputs: th.Tensor) -> list[th.Tensor]:
         """Each choice's logits, and then the numbers' centres."""
         sizes = list(self.structure.sizes)
@@ -108,12 +117,12 @@ class StructuredDistribution(Distribution):
         self._masks, self._latest = masks, None
         return self
 
-    def sample(self) -> th.Tensor:
-        return self._draw(deterministic=False)
+    def sample(self, rng: np.random.Generator | None = None) -> th.Tensor:
+        return self._draw(False, rng)
 
     def mode(self) -> th.Tensor:
         """The likeliest value of each part in turn."""
-        return self._draw(deterministic=True)
+        return self._draw(True, None)
 
     def log_prob(self, actions: th.Tensor) -> th.Tensor:
         path = self.path(actions)
@@ -152,12 +161,12 @@ class StructuredDistribution(Distribution):
         self._latest = actions, self._walk(read)
         return self._latest[1]
 
-    def _draw(self, deterministic: bool) -> th.Tensor:
+    def _draw(self, deterministic: bool, rng: np.random.Generator | None) -> th.Tensor:
         ranks = []
 
         def pick(choices: MaskedChoices, *_: int) -> th.Tensor:
             scores = choices.log_probs
-            scores = scores if deterministic else scores + gumbel_noise(scores)
+            scores = scores if deterministic else scores + gumbel_noise(scores, rng)
             best, options = scores.max(0)
             if self._structure.is_box:
                 # A decoder with masks that the policy lacks then draws rightly among the legal.
@@ -170,7 +179,7 @@ class StructuredDistribution(Distribution):
         elif (numbers := path.numbers) is None:
             actions = self._columns.entries(ranks)
         else:
-            values = numbers.centres.clamp(-1, 1) if deterministic else numbers.sample()
+            values = numbers.centres.clamp(-1, 1) if deterministic else numbers.sample(rng)
             actions = self._columns.entries([*ranks, values])
         self._latest = actions, path
         return actions
@@ -195,7 +204,7 @@ class StructuredDistribution(Distribution):
         if self._log_std is None or not self._structure.number_columns:
             return Path(stages, None)
         centres = outputs(chosen) if callable(outputs) else columns.of_numbers(outputs)
-        log_std = columns.of_numbers(self._log_std)
+        log_std = columns.log_stds(self._log_std)
         return Path(stages, TruncatedNormal(centres, log_std, columns.levels, columns.edges))
 
     def _mask_for(self, logits: th.Tensor, chosen: list[th.Tensor], used: int) -> th.Tensor | None:

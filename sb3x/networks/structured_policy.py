@@ -67,9 +67,9 @@ class StructuredHead:
     def __call__(self, latent: Any, masks: Any) -> StructuredDistribution:
         return self._policy._get_action_dist_from_latent(latent).apply_masking(masks)
 
-    def sample(self, latent: Any, masks: Any, _rng: Any = None) -> tuple[th.Tensor, th.Tensor]:
+    def sample(self, latent: Any, masks: Any, rng: Any = None) -> tuple[th.Tensor, th.Tensor]:
         distribution = self(latent, masks)
-        actions = distribution.sample()
+        actions = distribution.sample(rng)
         return actions.reshape(self._action_shape), self._log_prob(distribution, actions)
 
     def evaluate(self, latent: Any, batch: Any) -> tuple[th.Tensor, th.Tensor]:

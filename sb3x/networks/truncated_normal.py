@@ -2,9 +2,11 @@
 
 import math
 
+import numpy as np
 import torch as th
 
 from sb3x.losses.soft import LOG_ROOT_TWO_PI
+from sb3x.networks.distributions import uniform_noise
 
 # How many deviations a centre may lie outside the range. Much further, and float32 loses the mass.
 FARTHEST = 6.0
@@ -30,11 +32,12 @@ class TruncatedNormal:
         self._low, self._high = self._standard(-1.0), self._standard(1.0)
         self._total = _mass(self._low, self._high)
 
-    def sample(self) -> th.Tensor:
+    def sample(self, rng: np.random.Generator | None = None) -> th.Tensor:
         """By the inverse CDF, counted from the bound where it is small and so precise."""
         sign = th.where(self.centres < 0, -1.0, 1.0)
         below = 0.5 * th.erfc((1 + self.centres.abs()) / (self.std * math.sqrt(2)))
-        quantiles = (below + self._total * th.rand_like(below)).clamp(LEAST_MASS, MOST_QUANTILE)
+        quantiles = below + self._total * uniform_noise(below, rng)
+        quantiles = quantiles.clamp(LEAST_MASS, MOST_QUANTILE)
         return (self.centres + sign * self.std * th.special.ndtri(quantiles)).clamp(-1, 1)
 
     def log_prob(self, values: th.Tensor) -> th.Tensor:

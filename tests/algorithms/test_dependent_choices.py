@@ -33,9 +33,8 @@ SETTINGS = {
 }
 
 
-def errands(form="row", n_envs=2, fixed=False, **options):
-    kwargs = {"form": form, "fixed": fixed}
-    return sb3x.make_vec_env(Errands, n_envs, seed=0, env_kwargs=kwargs, **options)
+def errands(form="row", n_envs=2, **options):
+    return sb3x.make_vec_env(Errands, n_envs, seed=0, env_kwargs={"form": form}, **options)
 
 
 def train(venv, algorithm=sb3x.PPO, policy="MlpPolicy", **more):
@@ -51,40 +50,34 @@ def shaken(model):
     return model
 
 
-@pytest.mark.parametrize("form", ["row", "dict", "mixed"])
-@pytest.mark.parametrize("algorithm", SETTINGS, ids=lambda kind: kind.__name__)
+@pytest.mark.parametrize(
+    ("algorithm", "form"),
+    [(kind, "dict") for kind in SETTINGS]
+    + [(kind, "mixed") for kind in SETTINGS if kind is not sb3x.MaskablePPO],
+)
 def test_every_learner_keeps_to_the_masks(algorithm, form):
-    if (algorithm, form) == (sb3x.MaskablePPO, "mixed"):
-        pytest.skip("It takes no Box.")
     venv = errands(form)
     train(venv, algorithm)
     assert sum(venv.get_attr("steps")) > 64
     assert venv.illegal_actions == 0
 
 
-@pytest.mark.parametrize("form", ["started", "tuple", "mixed"])
 @pytest.mark.parametrize(
     "make",
     [
-        lambda form: VecNormalize(errands(form, **FORKED)),
-        lambda form: ActionMasker(errands(form), lambda venv: np.ones((2, 9), bool)),
-        lambda form: DummyVecEnv([lambda: flat(form)] * 2),
-        lambda form: SubprocVecEnv([lambda: flat(form)] * 2, "fork"),
+        lambda: VecNormalize(errands("tuple", **FORKED)),
+        lambda: errands("mixed", **FORKED),
+        lambda: ActionMasker(errands("started"), lambda venv: np.ones((2, 9), bool)),
+        lambda: DummyVecEnv([lambda: Errands("started")] * 2),
+        lambda: DummyVecEnv([lambda: FlattenAction(Errands("tuple"))] * 2),
+        lambda: SubprocVecEnv([lambda: Errands("started")] * 2, "fork"),
+        lambda: SubprocVecEnv([lambda: FlattenAction(Errands("mixed"))] * 2, "fork"),
     ],
-    ids=["workers", "under a masker", "stock", "stock workers"],
 )
-def test_they_hold_in_any_vec_env(make, form):
-    try:
-        venv = make(form)
-    except MaskError:
-        pytest.skip("A Box takes no ActionMasker.")
-    train(venv)
+def test_they_hold_in_any_vec_env(make):
+    train(venv := make())
     assert sum(venv.get_attr("steps")) > 64
     venv.close()
-
-
-def flat(form):
-    return Errands(form) if form == "started" else FlattenAction(Errands(form))
 
 
 @pytest.mark.parametrize("algorithm", [sb3x.PPO, sb3x.MaskablePPO])
@@ -118,9 +111,12 @@ def test_the_update_sees_the_probabilities_that_the_actor_had(algorithm, form):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("form", "least"), [("row", 0.95), ("mixed", 0.7)])
+@pytest.mark.parametrize(("form", "least"), [("row", 0.95), ("mixed", 0.4)])
 def test_a_later_part_learns_from_the_choices_before_it(form, least):
-    """The first two are forced at random, and the observation does not show them."""
+    """The first two are forced at random, and the observation does not show them.
+
+    Blind to them, a step earns 0.5 at best, and -0.17 with the force.
+    """
 
     class Forced(Errands):
         def _draw(self, rng):

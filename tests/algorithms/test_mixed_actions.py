@@ -10,6 +10,8 @@ from stable_baselines3.common.buffers import RolloutBuffer
 from stable_baselines3.common.policies import ActorCriticPolicy
 
 import sb3x
+from sb3x.wrappers import FlattenAction
+from tests.exports import Shapes
 from tests.structured import Workshop
 from tests.toys import QUICK
 
@@ -73,6 +75,37 @@ def test_without_masks_the_decoder_finds_the_same_legal_action():
     )
     assert decode(without, mask) == decode(masked)
     assert decode(masked)["tool"] == 4
+
+
+@pytest.mark.parametrize("centre", [0.0, 1.2, -9.0])
+@pytest.mark.parametrize("actions", ["paired", "nest", "count", "choices"])
+def test_numpy_draws_and_learns_what_torch_does(actions, centre):
+    def make():
+        env = Shapes(actions.replace("count", "box"))
+        env.action_space = (
+            spaces.Box(0, 5, (2,), np.int8) if actions == "count" else env.action_space
+        )
+        return FlattenAction(env)
+
+    def learn(is_watched):
+        venv = sb3x.make_vec_env(make, 2, seed=0)
+        nets = {"optimizer_class": th.optim.SGD}  # Whose steps show the gradients' sizes.
+        model = sb3x.PPO(
+            "MlpPolicy", venv, 0.5, 16, 16, 1, ent_coef=0.3, policy_kwargs=nets, seed=0
+        )
+        model.policy.action_net.bias.data[:] = centre
+        if is_watched:  # Which closes the gate.
+            model.policy.value_net.register_forward_hook(lambda *_: None)
+        model.learn(32)
+        assert type(model._runner).__name__.startswith("Numpy") != is_watched
+        learnt = [weights.detach() for weights in model.policy.parameters()]
+        return (
+            th.tensor(model.rollout_buffer.actions),
+            th.tensor(model.rollout_buffer.log_probs),
+            learnt,
+        )
+
+    th.testing.assert_close(learn(False), learn(True), atol=2e-4, rtol=1e-3)
 
 
 def test_sb3_loads_the_zip_and_acts_alike(tmp_path):

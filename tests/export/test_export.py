@@ -31,6 +31,7 @@ def case(algo, actions="choice", observations="vector", masked=True, nets=(), **
 CORE = {"lstm_hidden_size": 6, "n_lstm_layers": 2}
 SMALL_CNN = {"features_extractor_class": "sb3x.networks.small_cnn:SmallCNN"}
 FLATTENED = ["sb3x.wrappers:FlattenAction"]
+ERRANDS = "tests.structured:Errands"
 SPREAD, CONTINUOUS = "MPESpread-v0", {"continuous_actions": True}
 CASES = [
     case("maskable_ppo", "bits", "choice"),
@@ -42,6 +43,12 @@ CASES = [
     case("ppo", "nest", "nest"),
     case("ppo", "box", nets={"squash_output": True}, more={"use_sde": True}),
     case("a2c", "bits", "dict"),
+    case("a2c", "paired"),
+    case("recurrent_ppo", "nest", nets=CORE),
+    *(case("ppo", env=ERRANDS, env_kwargs={"form": form}) for form in ("started", "dict", "mixed")),
+    case("recurrent_ppo", env=ERRANDS, nets=CORE),
+    case("maskable_ppo", env="tests.structured:Routes", policy="SetPolicy"),
+    case("mappo", env="tests.team_probes:Delivery"),
     case("pg", "grid"),
     case("ppg", "box"),
     case("recurrent_ppo", "choices", nets=CORE),

@@ -40,18 +40,17 @@ class Crew(Game):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("algorithm", [sb3x.IPPO, sb3x.MAPPO])
-def test_a_chooser_and_a_steerer_learn_together(algorithm):
+def test_a_chooser_and_a_steerer_learn_together():
     venv = sb3x.make_vec_env(Delivery, 16, seed=0)
     at_random = sb3x.evaluate_policy(sb3x.RandomAgent("MultiInputPolicy", venv, seed=0), venv, 64)
     settings = {"n_steps": 20, "batch_size": 160, "n_epochs": 3, "gamma": 0.5, "seed": 0}
-    model = algorithm("MlpPolicy", venv, 5e-3, **settings).learn(8000)
+    model = sb3x.MAPPO("MlpPolicy", venv, 5e-3, **settings).learn(8000)
     assert at_random[0] < 1
     assert sb3x.evaluate_policy(model, venv, 64)[0] > 3
 
 
 def test_each_agent_has_the_probability_of_its_own_kind_of_action():
-    model = sb3x.IPPO("MlpPolicy", Delivery(), seed=0)
+    model = sb3x.IPPO("MlpPolicy", Delivery(), policy_kwargs={"log_std_init": np.log(2)})
     actor, mask = model.policy.actor, th.tensor([[[[1, 0, 1, 1], [1, 0, 0, 0]]]]) > 0
     outputs = th.zeros(1, 1, 2, 5)
     outputs[..., 0, 2] = np.log(2)

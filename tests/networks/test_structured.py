@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from sb3x.networks.structured import Columns, StructuredDistribution
+from sb3x.networks.structured import STD_UNIT, Columns, StructuredDistribution
 from sb3x.networks.truncated_normal import TruncatedNormal, bin_edges
 from sb3x.wrappers.action_layout import BoxLayout
 from sb3x.wrappers.action_structure import NONE, ActionStructure
@@ -35,7 +35,7 @@ def normal(centre, std, levels=0, size=1):
 def in_box(space, outputs, masks=None, size=1, log_std=0.0):
     columns = Columns(ActionStructure.of_box(BoxLayout(space)))
     outputs = th.as_tensor(outputs, dtype=th.float32).expand(size, -1)
-    log_stds = th.full(outputs.shape[1:], log_std)
+    log_stds = th.full(outputs.shape[1:], log_std - math.log(STD_UNIT))
     return StructuredDistribution(columns, outputs, log_stds).apply_masking(masks)
 
 

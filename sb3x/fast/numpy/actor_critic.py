@@ -11,6 +11,7 @@ from stable_baselines3.common.distributions import DiagGaussianDistribution
 
 from sb3x.fast.gate import is_stock
 from sb3x.fast.numpy.distributions import NumpyChoiceGrid, NumpyChoices, NumpyGaussian
+from sb3x.fast.numpy.mixed import NumpyColumns, NumpyMixed
 from sb3x.fast.numpy.mlp import only_flattens
 from sb3x.fast.numpy.objectives import OBJECTIVES, loss_and_gradients
 from sb3x.fast.numpy.towers import TiltTowers, Towers, towers_of
@@ -25,10 +26,13 @@ from sb3x.wrappers.dependent_masks import DependentMasks
 
 def numpy_actor_critic(in_torch: ActorCritic) -> ActorCritic | None:
     """None unless the policy is small MLPs and nothing more."""
-    if isinstance(policy := in_torch.policy, StructuredPolicy):
-        return None
-    if type(in_torch) is ChoiceActorCritic and not in_torch.head.has_one_logit_per_bit:
-        kind: Any = NumpyChoiceActorCritic
+    policy: Any = in_torch.policy
+    if isinstance(policy, StructuredPolicy):
+        if policy.is_dependent or type(in_torch) is not ChoiceActorCritic:
+            return None
+        kind: Any = NumpyMixedActorCritic
+    elif type(in_torch) is ChoiceActorCritic and not in_torch.head.has_one_logit_per_bit:
+        kind = NumpyChoiceActorCritic
     elif type(getattr(policy, "action_dist", None)) is DiagGaussianDistribution:
         kind = NumpyGaussianActorCritic
     else:
@@ -88,7 +92,7 @@ class NumpyActorCritic(ActorCritic):
             objective, values, distribution.log_prob(actions), distribution.entropy(), batch
         )
         by_output = distribution.backward(actions, by_log_prob, by_entropy)
-        if isinstance(distribution, NumpyGaussian):
+        if isinstance(by_output, tuple):
             by_output, self._gradients.arrays[self.policy.log_std][:] = by_output
         self._towers.backward(by_output, by_value, self._gradients.arrays)
         self._gradients.publish(max_norm)
@@ -121,6 +125,15 @@ class NumpyChoiceActorCritic(NumpyActorCritic, ChoiceActorCritic):
 
     def _distribution(self, outputs: np.ndarray, masks: Masks | None) -> NumpyChoices:
         return NumpyChoices(self._grid, outputs, masks)
+
+
+class NumpyMixedActorCritic(NumpyActorCritic, ChoiceActorCritic):
+    def __init__(self, towers: Towers, in_torch: ChoiceActorCritic) -> None:
+        super().__init__(towers, in_torch)
+        self.head, self._columns = in_torch.head, NumpyColumns(self.policy.columns)
+
+    def _distribution(self, outputs: np.ndarray, masks: Masks | None) -> NumpyMixed:
+        return NumpyMixed(self._columns, outputs, self.policy.log_std.detach().numpy(), masks)
 
 
 class NumpyGaussianActorCritic(NumpyActorCritic):

@@ -44,7 +44,7 @@ class NumpyChoices:
         if masks is not None:
             logits = logits + ((np.float32(1.0) - masks) * ILLEGAL_LOGIT).T
         self._grid = grid
-        self._log_probs = logits = grid.arrange(logits)
+        self.log_probs = logits = grid.arrange(logits)
         logits -= np.maximum.reduce(logits)
         self._probs = np.exp(logits)
         totals = np.add.reduce(self._probs)
@@ -56,21 +56,21 @@ class NumpyChoices:
         return (self._probs / np.log(uniform)).argmin(axis=0)  # The Gumbel-max trick.
 
     def mode(self) -> np.ndarray:
-        if np.isnan(self._log_probs).any():
+        if np.isnan(self.log_probs).any():
             raise FloatingPointError(NAN_POLICY)
-        return self._log_probs.argmax(axis=0)
+        return self.log_probs.argmax(axis=0)
 
     def log_prob(self, actions: np.ndarray) -> np.ndarray:
-        return _sum_over_options(self._log_probs * self._one_hot(actions))
+        return _sum_over_options(self.log_probs * self._one_hot(actions))
 
     def part_log_probs(self, actions: np.ndarray, owners: np.ndarray | None) -> np.ndarray:
-        chosen = np.add.reduce(self._log_probs * self._one_hot(actions))
+        chosen = np.add.reduce(self.log_probs * self._one_hot(actions))
         if owners is None:
             return chosen
         return owned_log_probs(self._probs[:, 0], chosen[0], actions[0], owners)
 
     def entropy(self) -> np.ndarray:
-        return -_sum_over_options(self._probs * self._log_probs)
+        return -_sum_over_options(self._probs * self.log_probs)
 
     def backward(
         self, actions: np.ndarray, by_log_prob: np.ndarray, by_entropy: float
@@ -79,7 +79,7 @@ class NumpyChoices:
         gradient = self._one_hot(actions) - self._probs
         gradient *= by_log_prob
         if by_entropy:
-            p_log_p = self._probs * self._log_probs
+            p_log_p = self._probs * self.log_probs
             gradient += (self._probs * np.add.reduce(p_log_p) - p_log_p) * by_entropy
         return self._grid.flatten(gradient)
 
