@@ -34,7 +34,7 @@ env. Each class is in `sb3x`, unless it is marked as sb3-contrib's.
   integer Boxes are [flattened](action-spaces.md) to choices or to a `Box`.
 - **Masks.** It takes only [legal actions](masks.md). Masks on the choices inside a flattened `Box`
   hold under every algorithm.
-- **Pictures, Dicts.** For such observations it has a `CnnPolicy`, or a `MultiInputPolicy`.
+- **Pictures, Dicts, Sets.** It has a `CnnPolicy`, a `MultiInputPolicy`, or a [`SetPolicy`](sets.md).
 - **Memory.** Its policy is recurrent. The others can use a [frame stack](doom.md#frame-wrappers).
 - **n-step, Priorities.** Its replay takes `n_steps`, or `prioritized`. "on" means by default.
 
@@ -100,6 +100,7 @@ _ONE_AGENT = _COMMON | {
     "Masks": _masks,
     "Pictures": _has_policy("CnnPolicy"),
     "Dicts": _has_policy("MultiInputPolicy"),
+    "Sets": _has_policy("SetPolicy"),
     "Memory": _has_policy("MlpLstmPolicy"),
     "n-step": lambda each: _option(each, "n_steps", 1) if _learns_from(each) == "replay" else "",
     "Priorities": lambda each: _option(each, "prioritized", False),

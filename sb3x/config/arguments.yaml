@@ -13,7 +13,7 @@ maskable_ppo:
     share_features_extractor: bool, normalize_images: bool, optimizer_class: class,
     optimizer_kwargs: dict None, encoder: =pooled =attention, n_heads: int, sets: object str None,
     present: object str int None, edges: object str bool None, points_at: object str bool None,
-    per_row: int None, sparsity: float, lot_size: float None, n_decisions: int}
+    per_row: int None, sparsity: float, lot_size: float None, n_decisions: int, margin: dict None}
 ppo:
   like: maskable_ppo
   own: {batch_size: [int, 64], use_sde: [bool, false], sde_sample_freq: [int, -1]}
@@ -53,7 +53,7 @@ a2c:
     optimizer_class: class, optimizer_kwargs: dict None, encoder: =pooled =attention, n_heads: int,
     sets: object str None, present: object str int None, edges: object str bool None,
     points_at: object str bool None, per_row: int None, sparsity: float, lot_size: float None,
-    n_decisions: int}
+    n_decisions: int, margin: dict None}
 pg:
   own: {learning_rate: [float function, 0.003], n_steps: [int, 256], gamma: [float, 0.99],
     ent_coef: [float, 0.0], max_grad_norm: [float, 0.5], normalize_advantage: [bool, true],

@@ -57,7 +57,7 @@ class Padding:
         if len(items) > len(table):
             raise InputError(
                 f"{part_name('observation', self._keys)} has {len(items)} {key}, but {limit} is "
-                f"{len(table)}."
+                f"{len(table)}. State a larger one, as sb3x.wrappers.PadObservation does."
             )
         if len(items):
             is_flat = isinstance(item_space, spaces.Box)
