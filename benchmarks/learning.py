@@ -145,9 +145,7 @@ TABLES = {
         Row("ppo", "Sampling-v0", scores.SAMPLING),
         Row("sac", "Sampling-v0", scores.SAMPLING, {"n_timesteps": 5000}, "SB3's", train=stock_sac),
     ],
-    "platform": rows(
-        "mpdqn pdqn spdqn ppo", "Platform-v0", scores.PLATFORM, {"n_timesteps": 60_000}
-    ),
+    "platform": rows("mpdqn pdqn spdqn", "Platform-v0", scores.PLATFORM),
     "doom": [
         *rows("ppo rainbow", "DoomBasic-v0", scores.BEST),
         Row("ppo", "DoomDefendCenter-v0", scores.BEST),

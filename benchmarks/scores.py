@@ -61,12 +61,16 @@ def _sharpe_over_equal_weight(run: Run) -> float:
 
 def _share_of_the_way(run: Run) -> float:
     agent = run.result.get("model") or sb3x.load(run.folder, "last")
+    return share_of_the_way(lambda seen: agent.predict(seen, None, None, True)[0])
+
+
+def share_of_the_way(policy: Callable[[np.ndarray], np.ndarray]) -> float:
+    """On `Sampling-v0`, from random settings to the best."""
     env = sb3x.envs.SamplingEnv()
     env.action_space.seed(0)
     random = _on_prompts(lambda _: env.action_space.sample())
     optimal = _on_prompts(lambda seen: env.action_for(env.best_settings(seen)))
-    learned = _on_prompts(lambda seen: agent.predict(seen, None, None, True)[0])
-    return (learned - random) / (optimal - random)
+    return (_on_prompts(policy) - random) / (optimal - random)
 
 
 def _on_prompts(policy: Callable[[np.ndarray], np.ndarray]) -> float:

@@ -1,6 +1,6 @@
 """An example of your own env whose choices depend on each other. Copy it, and train with
 
-sb3x train --algo ppo --env envs/dispatcher.py:Dispatcher --hyperparams policy=SetPolicy
+sb3x train --algo ppo --env envs/dispatcher.py:Dispatcher -n 200000 --hyperparams policy=SetPolicy
 """
 
 from collections.abc import Callable
