@@ -34,6 +34,7 @@ env. Each class is in `sb3x`, unless it is marked as sb3-contrib's.
   integer Boxes are [flattened](action-spaces.md) to choices or to a `Box`.
 - **Masks.** It takes only [legal actions](masks.md). Masks on the choices inside a flattened `Box`
   hold under every algorithm.
+- **In order.** It obeys [choices that depend on each other](dependent-choices.md).
 - **Pictures, Dicts, Sets.** It has a `CnnPolicy`, a `MultiInputPolicy`, or a [`SetPolicy`](sets.md).
 - **Memory.** Its policy is recurrent. The others can use a [frame stack](doom.md#frame-wrappers).
 - **n-step, Priorities.** Its replay takes `n_steps`, or `prioritized`. "on" means by default.
@@ -98,6 +99,7 @@ _COMMON = {
 _ONE_AGENT = _COMMON | {
     "Actions": _actions,
     "Masks": _masks,
+    "In order": lambda each: "yes" if getattr(each.load_class(), "obeys_dependence", False) else "",
     "Pictures": _has_policy("CnnPolicy"),
     "Dicts": _has_policy("MultiInputPolicy"),
     "Sets": _has_policy("SetPolicy"),

@@ -104,7 +104,7 @@ class TeamRolloutLearner(TeamLearner):
 
     def _build(self, policy: TeamPolicy) -> None:
         plan, gain = policy.actor_plan, policy.ortho_gain
-        if self.env is not None and (roster := roster_of(self.env)):
+        if policy.is_continuous and self.env is not None and (roster := roster_of(self.env)):
             self.structures = getattr(roster, "structures", None)
         if self.structures:
             policy.actor = StructuredActor(plan, self.structures, policy.log_std_init, gain)

@@ -98,7 +98,6 @@ class Adaptation:
 
 def _wrapper_attr(venv: VecEnv, wrapper_class: type[gym.Wrapper], name: str) -> Any:
     try:
-        is_wrapped = venv.env_is_wrapped(wrapper_class, 0)[0]
-    except (AttributeError, NotImplementedError):  # Other VecEnvs often leave it unwritten.
-        return None
-    return venv.get_attr(name, 0)[0] if is_wrapped else None
+        return venv.get_attr(name, 0)[0] if venv.env_is_wrapped(wrapper_class, 0)[0] else None
+    except (AttributeError, NotImplementedError, LookupError, TypeError):
+        return None  # Other VecEnvs often leave these unwritten, or answer None or nothing.

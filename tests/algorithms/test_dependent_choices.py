@@ -110,6 +110,19 @@ def test_the_update_sees_the_probabilities_that_the_actor_had(algorithm, form):
     assert not model.rollout_buffer.action_masks.all()
 
 
+def test_with_part_credit_each_choice_has_its_own_conditional_probability():
+    class Itemised(Errands):
+        def step(self, action):
+            *outcome, _ = super().step(action)
+            return *outcome, {"reward_parts": [0, 0, outcome[1]]}
+
+    venv = sb3x.make_vec_env(Itemised, 2, seed=0)
+    model = sb3x.PPO("MlpPolicy", venv, 0.0, part_credit=True, **SETTINGS[sb3x.PPO]).learn(32)
+    buffer = model.rollout_buffer
+    n_legal = np.add.reduceat(buffer.action_masks, [0, 3, 7], axis=2)
+    np.testing.assert_allclose(np.exp(buffer.parts.log_probs), 1 / n_legal, atol=0.01)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("form", "least"), [("row", 0.95), ("mixed", 0.4)])
 def test_a_later_part_learns_from_the_choices_before_it(form, least):

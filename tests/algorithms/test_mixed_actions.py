@@ -1,5 +1,8 @@
 """The on-policy learners give each part of a flat Box its own distribution."""
 
+import tarfile
+import warnings
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -8,10 +11,12 @@ import torch as th
 from gymnasium import spaces
 from stable_baselines3.common.buffers import RolloutBuffer
 from stable_baselines3.common.policies import ActorCriticPolicy
+from stable_baselines3.common.vec_env import DummyVecEnv
 
 import sb3x
 from sb3x.wrappers import FlattenAction
 from tests.exports import Shapes
+from tests.store_runs import STORE
 from tests.structured import Workshop
 from tests.toys import QUICK
 
@@ -133,6 +138,24 @@ def test_weights_that_were_learnt_as_a_gaussian_stay_one(way, tmp_path):
     np.testing.assert_array_equal(found, expected)
     model.learn(32).save(path)
     assert type(sb3x.PPO.load(path, workshop()).policy) is ActorCriticPolicy
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("way", ["resume", "init_from"])
+def test_a_run_that_was_stored_as_a_gaussian_goes_on_as_one(way, tmp_path):
+    with tarfile.open(STORE / "format1-gaussian_ppo.tar.xz") as files:
+        files.extractall(tmp_path, filter="data")
+    folders = {way: tmp_path / "run"} | ({} if way == "resume" else {"run_dir": tmp_path / "new"})
+    with warnings.catch_warnings(action="ignore"):
+        run = sb3x.train(**folders, n_timesteps=96, progress_bar=False)
+    assert type(sb3x.load(run.path, "last").model.policy) is ActorCriticPolicy
+
+
+@pytest.mark.parametrize("answer", [None, [], [True]])
+def test_a_vec_env_that_cannot_say_how_it_is_wrapped_still_trains(answer):
+    venv = DummyVecEnv([lambda: gym.make("Pendulum-v1")])
+    venv.env_is_wrapped = lambda *_: answer
+    assert sb3x.A2C("MlpPolicy", venv).learn(5).num_timesteps == 5
 
 
 class OwnPolicy(ActorCriticPolicy):

@@ -92,6 +92,11 @@ def test_other_learners_take_the_rows_as_a_box_and_groups_keep_their_kinds():
         sb3x.QMIX("MlpPolicy", venv)
 
 
+def test_check_takes_the_team():
+    report = sb3x.check_env(Crew)
+    assert (report.faults, "mappo" in report.facts["Algorithms"]) == ([], True)
+
+
 def test_an_unbounded_number_names_its_agent():
     game = Delivery()
     game.members = game.members | {"driver": (5, spaces.Box(-np.inf, np.inf, (1,)))}
