@@ -15,7 +15,7 @@ from sb3x.vec.dependence import dependence_of, envs_have_method
 from sb3x.vec.foreign import innermost
 from sb3x.vec.masks import MaskedVecEnv
 from sb3x.wrappers.action_masker import ActionMasker
-from sb3x.wrappers.dependent_masks import AnyMasks, DependentMasks
+from sb3x.wrappers.dependent_masks import DependentMasks
 from sb3x.wrappers.guard import ActionTap, changed_actions_error
 from sb3x.wrappers.listener import Listener
 from sb3x.wrappers.mask_layout import MaskLayout
@@ -61,7 +61,8 @@ class MaskReader:
         elif through_box and (flat := action_layout_of(venv)):
             self._layout = flat.masks  # The decoder applies them, so there is nothing to guard.
             self._dependence = dependence_of(venv)
-            if venv.env_method("has_action_masks", indices=0)[0] or self._is_served:
+            is_served = self.is_dependent and isinstance(self._owner, MaskedVecEnv)
+            if is_served or venv.env_method("has_action_masks", indices=0)[0]:
                 self._fetch = self._find_masks(observations)
 
     @property
@@ -72,19 +73,14 @@ class MaskReader:
     def is_dependent(self) -> bool:
         return self._dependence is not None
 
-    @property
-    def _is_served(self) -> bool:
-        """Whether the VecEnv's own `action_masks` gives dependent ones, and shares them."""
-        return self.is_dependent and isinstance(self._owner, MaskedVecEnv)
-
     def read(self) -> Any:
         """Checked booleans of shape `[n_envs, options]`, `DependentMasks`, or None."""
-        masks: AnyMasks | None = self._fetch() if self._fetch and self._layout else None
-        if isinstance(self._owner, MaskedVecEnv) or isinstance(masks, DependentMasks):
-            return masks
-        n_envs = self.venv.num_envs
+        masks, n_envs = None, self.venv.num_envs
         if self._fetch and self._layout:
-            masks = self._layout.stack(masks, n_envs, self.name).copy()  # type: ignore[arg-type]
+            masks = self._fetch()
+            if isinstance(self._owner, MaskedVecEnv) or isinstance(masks, DependentMasks):
+                return masks
+            masks = self._layout.stack(masks, n_envs, self.name).copy()
         if self._dependence is None:
             return masks
         return DependentMasks(*self._dependence, n_envs, self.name, masks)
