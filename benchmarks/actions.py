@@ -9,7 +9,7 @@ import statistics
 import sys
 import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -84,12 +84,11 @@ def measure(
     folder: Path,
     name: str,
     test: Callable[[sb3x.Run], dict[str, Any]],
-    seeds: Sequence[int] = SEEDS,
     **settings: Any,
 ) -> dict[str, Any]:
     """Prints a row, and returns the last seed's test."""
     tests, seconds, illegal = [], [], 0
-    for seed in seeds:
+    for seed in SEEDS:
         start, path = time.process_time(), folder / f"{name}-{seed}"
         run = sb3x.train(seed=seed, run_dir=path, progress_bar=False, **settings)
         seconds.append(time.process_time() - start)
@@ -135,8 +134,8 @@ def dependent(folder: Path) -> None:
 def dependent_mlp(folder: Path) -> None:
     header()
     test, settings = on_episodes(512), {"algo": "ppo", "n_timesteps": 100_000}
-    last = measure(folder, "in order", test, SEEDS[:1], env=Dispatcher, **settings)
-    measure(folder, "flattened", test, SEEDS[:1], env=Flattened, **settings)
+    last = measure(folder, "in order", test, env=Dispatcher, **settings)
+    measure(folder, "flattened", test, env=Flattened, **settings)
     print_rules(last)
 
 

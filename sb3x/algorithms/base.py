@@ -298,8 +298,8 @@ class MaskedAlgorithm(BaseAlgorithm, Stateful):
     def _note_dependence(self) -> None:
         """A zip keeps this, so that `predict` can speak to the env's method in its own numbers."""
         if self.env is not None and self.obeys_dependence:
-            layout = (found := dependence_of(self.env)) and found.layout
-            self.choice_starts = layout and layout.starts.tolist()
+            found = dependence_of(self.env)
+            self.choice_starts = None if found is None else found.layout.starts.tolist()
 
     def _excluded_save_params(self) -> list[str]:
         own = (name for base in type(self).__mro__ for name in vars(base).get("_UNSAVED", ()))

@@ -200,7 +200,7 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
     def _mask_layout(self) -> MaskLayout | None:
         if not (isinstance(self.policy, StructuredPolicy) and self.masks_its_box):
             return super()._mask_layout()
-        sizes = self.policy.structure.sizes
+        sizes = list(self.policy.structure.sizes)
         return MaskLayout(spaces.MultiDiscrete(sizes), sizes) if sizes else None
 
     def _observed_masks(self, observation: Any) -> Masks | None:

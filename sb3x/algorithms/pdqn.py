@@ -1,6 +1,5 @@
 """Q-learning for a choice with parameters: P-DQN, and two variants of its Q-network."""
 
-from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import gymnasium as gym
@@ -127,7 +126,7 @@ class PDQN(ReplayActorCritic):
         state: State | None = None,
         episode_start: np.ndarray | None = None,
         deterministic: bool = False,
-        action_masks: Masks | Sequence[Any] | Mapping[str, Any] | None = None,
+        action_masks: Any = None,
     ) -> tuple[Any, State | None]:
         """For one observation, the env's own action. For a batch, the flat ones of a VecEnv."""
         # Many such envs, the original Platform among them, also observe in Tuples.

@@ -75,7 +75,7 @@ class _EnvSampler(Sampler):
 
     def observe(self) -> Sample:
         self._masks = self._reader.read()
-        mask = self._masks if isinstance(self._masks, DependentMasks) else None
+        mask: Any = self._masks if isinstance(self._masks, DependentMasks) else None
         if mask is None and self.mask_layout is not None:
             mask = np.ones(self.mask_layout.width, bool) if self._masks is None else self._masks[0]
         return Sample(self._observation, mask, self._is_start)

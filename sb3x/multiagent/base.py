@@ -144,7 +144,7 @@ class TeamAlgorithm(MaskedAlgorithm):
     def _observed_masks(self, observation: Any) -> None:
         """The policy reads them itself."""
 
-    def _checked_masks(self, masks: Any, observation: Any) -> np.ndarray:
+    def _checked_masks(self, masks: Any, observation: Any) -> Any:
         """They may also come in the observation's own form."""
         own = np.shape(observation["action_mask"])
         if isinstance(masks, np.ndarray) and masks.shape == own and self._mask_layout():

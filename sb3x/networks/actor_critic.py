@@ -165,7 +165,7 @@ def head_for(policy: Any) -> Head | None:
     if isinstance(policy, StructuredPolicy):
         return StructuredHead(policy)
     layout = MaskLayout.of(policy.action_space)
-    return layout and ChoiceHead(policy, layout)
+    return None if layout is None else ChoiceHead(policy, layout)
 
 
 class ChoiceActorCritic(ActorCritic):
@@ -187,7 +187,8 @@ class ChoiceActorCritic(ActorCritic):
 
     def _evaluate(self, batch: Any) -> tuple[th.Tensor, th.Tensor, th.Tensor]:
         latent, values = latent_and_values(self.policy, batch.observations)
-        return values, *self.head.evaluate(latent, batch)
+        log_prob, entropy = self.head.evaluate(latent, batch)
+        return values, log_prob, entropy
 
     def predict(
         self, observation: Any, state: Any, start: Any, deterministic: bool, masks: Any

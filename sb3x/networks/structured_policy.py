@@ -93,7 +93,7 @@ class StructuredHead:
 
 def restructure(policy: Any, structure: ActionStructure, is_dependent: bool) -> None:
     """Change a new policy in place."""
-    policy.__class__ = _structured_class(type(policy), structure, is_dependent)
+    policy.__class__ = _structured_class(policy.__class__, structure, is_dependent)
     policy._add_structure()
 
 

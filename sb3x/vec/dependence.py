@@ -28,15 +28,16 @@ def dependence_of(venv: VecEnv) -> VecDependence | None:
     _refuse_own_method(venv)
     if isinstance(base, MaskedVecEnv):
         layout = base.dependent_choices
-        return layout and VecDependence(layout, base.action_masks_after)
+        return None if layout is None else VecDependence(layout, base.action_masks_after)
     flat = action_layout_of(base)
     layout = flat.masks if flat else MaskLayout.of(base.action_space)
     if layout is None or not envs_have_method(base, NEXT_MASK_METHOD):
         return None
     if isinstance(base, DummyVecEnv):
         sources = [MaskSource(env) for env in base.envs]
-        found = sources[0].dependence
-        return found and VecDependence(found.layout, partial(ask_in_turn, methods_of(sources)))
+        if (found := sources[0].dependence) is None:
+            return None
+        return VecDependence(found.layout, partial(ask_in_turn, methods_of(sources)))
     return VecDependence(layout, partial(_ask_remote_envs, base))
 
 
