@@ -31,6 +31,12 @@ TEST_SEED = 7_000_000
 TEAM = f"{ROOT}/tests/team_probes.py:Delivery"
 
 
+class GaussianPPO(sb3x.PPO):
+    """With one Gaussian over the whole Box, as a stock algorithm has."""
+
+    _stays_plain = True
+
+
 class Knobs(gym.ActionWrapper):
     """`Sampling-v0`, declared as the Dict that it is, so that `best_of` is known for an integer."""
 
@@ -113,6 +119,7 @@ def print_rules(test: dict[str, Any]) -> None:
 def mixed(folder: Path) -> None:
     header()
     measure(folder, "Platform-v0", on_episodes(200), algo="ppo", env="Platform-v0")
+    measure(folder, "one Gaussian", on_episodes(200), algo=GaussianPPO, env="Platform-v0")
     measure(folder, "Sampling-v0", on_prompts, algo="ppo", env="Sampling-v0")
     preset = preset_for(find_algorithm("ppo"), "Sampling-v0")
     hyperparams = preset.pop("hyperparams") | preset | {"normalize": False}
