@@ -1,6 +1,5 @@
 """Q-learning for a choice with parameters: P-DQN, and two variants of its Q-network."""
 
-from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import gymnasium as gym
@@ -127,7 +126,7 @@ class PDQN(ReplayActorCritic):
         state: State | None = None,
         episode_start: np.ndarray | None = None,
         deterministic: bool = False,
-        action_masks: Masks | Sequence[Any] | Mapping[str, Any] | None = None,
+        action_masks: Any = None,
     ) -> tuple[Any, State | None]:
         """For one observation, the env's own action. For a batch, the flat ones of a VecEnv."""
         # Many such envs, the original Platform among them, also observe in Tuples.
@@ -195,11 +194,11 @@ class PDQN(ReplayActorCritic):
     def _unscaled(self, actions: np.ndarray) -> np.ndarray:
         return self.policy.actions.flatten(actions)
 
-    @staticmethod
-    def _wrap_env(env: GymEnv, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
+    @classmethod
+    def _wrap_env(cls, env: GymEnv, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
         if isinstance(env, gym.Env) and sb3_reads(env.observation_space):
             env = flatten_spaces(env)  # With no notice, since `predict` undoes it.
-        return ReplayActorCritic._wrap_env(env, verbose, monitor_wrapper)
+        return super()._wrap_env(env, verbose, monitor_wrapper)
 
     def _own_actions_of(self, env: VecEnv) -> spaces.Space[Any]:
         layout = action_layout_of(env)

@@ -7,9 +7,11 @@ import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
+from sb3x.errors import listed
 from sb3x.wrappers.action_layout import ActionLayout, BoxLayout, ChoiceLayout
 from sb3x.wrappers.flatten_action import FlatActions
 from sb3x.wrappers.observation_layout import FlatObservations, ObservationLayout
+from sb3x.wrappers.parameterised import owners_of_parts
 from sb3x.wrappers.space_json import space_from_json, space_to_json
 from sb3x.wrappers.zero_based import ZeroBasedAction
 
@@ -77,6 +79,11 @@ class Adaptation:
                 "venv.action_layout.decode gives them back in its own structure, and so does "
                 "sb3x.load(run).predict."
             )
+        if isinstance(self.actions, BoxLayout) and (owners := owners_of_parts(self.actions)):
+            sentences.append(
+                f"sb3x's learners take {listed(owners)} for parameters, each of which counts only "
+                "when its own option is chosen."
+            )
         if self.observations:
             space, dropped = self.observations.flat_space, self.observations.dropped
             form = str(space)
@@ -91,7 +98,6 @@ class Adaptation:
 
 def _wrapper_attr(venv: VecEnv, wrapper_class: type[gym.Wrapper], name: str) -> Any:
     try:
-        is_wrapped = venv.env_is_wrapped(wrapper_class, 0)[0]
-    except (AttributeError, NotImplementedError):  # Other VecEnvs often leave it unwritten.
-        return None
-    return venv.get_attr(name, 0)[0] if is_wrapped else None
+        return venv.get_attr(name, 0)[0] if venv.env_is_wrapped(wrapper_class, 0)[0] else None
+    except (AttributeError, NotImplementedError, LookupError, TypeError):
+        return None  # Other VecEnvs often leave these unwritten, or answer None or nothing.

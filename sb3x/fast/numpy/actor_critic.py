@@ -11,21 +11,28 @@ from stable_baselines3.common.distributions import DiagGaussianDistribution
 
 from sb3x.fast.gate import is_stock
 from sb3x.fast.numpy.distributions import NumpyChoiceGrid, NumpyChoices, NumpyGaussian
+from sb3x.fast.numpy.mixed import NumpyColumns, NumpyMixed
 from sb3x.fast.numpy.mlp import only_flattens
 from sb3x.fast.numpy.objectives import OBJECTIVES, loss_and_gradients
 from sb3x.fast.numpy.towers import TiltTowers, Towers, towers_of
 from sb3x.fast.numpy.training import FlatGradients, is_small_on_cpu, one_blas_thread
 from sb3x.losses.policy_gradient import Objective, Terms
 from sb3x.networks.actor_critic import ActorCritic, ChoiceActorCritic, masks_of
+from sb3x.networks.structured_policy import StructuredPolicy
 from sb3x.types import Masks
 from sb3x.vec.observations import is_vector
+from sb3x.wrappers.dependent_masks import DependentMasks
 
 
 def numpy_actor_critic(in_torch: ActorCritic) -> ActorCritic | None:
     """None unless the policy is small MLPs and nothing more."""
-    policy = in_torch.policy
-    if type(in_torch) is ChoiceActorCritic and not in_torch.head.has_one_logit_per_bit:
-        kind: Any = NumpyChoiceActorCritic
+    policy: Any = in_torch.policy
+    if isinstance(policy, StructuredPolicy):
+        if policy.is_dependent or type(in_torch) is not ChoiceActorCritic:
+            return None
+        kind: Any = NumpyMixedActorCritic
+    elif type(in_torch) is ChoiceActorCritic and not in_torch.head.has_one_logit_per_bit:
+        kind = NumpyChoiceActorCritic
     elif type(getattr(policy, "action_dist", None)) is DiagGaussianDistribution:
         kind = NumpyGaussianActorCritic
     else:
@@ -60,6 +67,8 @@ class NumpyActorCritic(ActorCritic):
         return one_blas_thread()
 
     def act(self, obs: Any, masks: Masks | None) -> tuple[np.ndarray, th.Tensor, th.Tensor]:
+        if isinstance(masks, DependentMasks):
+            return self._in_torch.act(obs, masks)
         outputs, values = self._towers.forward(self._features(obs))
         distribution = self._distribution(outputs, masks)
         actions = distribution.sample(self._rng)
@@ -83,7 +92,7 @@ class NumpyActorCritic(ActorCritic):
             objective, values, distribution.log_prob(actions), distribution.entropy(), batch
         )
         by_output = distribution.backward(actions, by_log_prob, by_entropy)
-        if isinstance(distribution, NumpyGaussian):
+        if isinstance(by_output, tuple):
             by_output, self._gradients.arrays[self.policy.log_std][:] = by_output
         self._towers.backward(by_output, by_value, self._gradients.arrays)
         self._gradients.publish(max_norm)
@@ -108,13 +117,23 @@ class NumpyChoiceActorCritic(NumpyActorCritic, ChoiceActorCritic):
         return towers_of(self.policy)
 
     def _choose(self, obs: Any, masks: Masks | None, deterministic: bool) -> np.ndarray:
-        if not deterministic:  # Then each draw must follow torch's latest seed.
+        # A draw must follow torch's latest seed.
+        if not deterministic or isinstance(masks, DependentMasks):
             return super()._choose(obs, masks, deterministic)
         choices = self._distribution(self._spare_towers.outputs(self._features(obs)), masks)
         return np.ascontiguousarray(choices.mode().T).reshape(self._action_shape)
 
     def _distribution(self, outputs: np.ndarray, masks: Masks | None) -> NumpyChoices:
         return NumpyChoices(self._grid, outputs, masks)
+
+
+class NumpyMixedActorCritic(NumpyActorCritic, ChoiceActorCritic):
+    def __init__(self, towers: Towers, in_torch: ChoiceActorCritic) -> None:
+        super().__init__(towers, in_torch)
+        self.head, self._columns = in_torch.head, NumpyColumns(self.policy.columns)
+
+    def _distribution(self, outputs: np.ndarray, masks: Masks | None) -> NumpyMixed:
+        return NumpyMixed(self._columns, outputs, self.policy.log_std.detach().numpy(), masks)
 
 
 class NumpyGaussianActorCritic(NumpyActorCritic):
