@@ -28,9 +28,12 @@ def print_header(*names: str) -> None:
     print("|---" * len(names) + "|")
 
 
-def with_range(values: Sequence[float], unit: str, digits: int = 2) -> str:
-    middle, low, high = (f"{pick(values):.{digits}f}" for pick in (statistics.median, min, max))
-    return f"{middle}{unit} ({low} to {high})"
+def with_range(
+    values: Sequence[float], unit: str, digits: int = 2, middle: float | None = None
+) -> str:
+    """`middle` is by default their median."""
+    middle = statistics.median(values) if middle is None else middle
+    return f"{middle:.{digits}f}{unit} ({min(values):.{digits}f} to {max(values):.{digits}f})"
 
 
 def parse_tables(parser: argparse.ArgumentParser, names: Sequence[str]) -> argparse.Namespace:

@@ -176,7 +176,10 @@ def print_contest(label: str, results: dict[str, Result]) -> None:
                 ratio = f"not measured: {failure}"
             else:
                 ratios = [a / b for a, b in zip(our.rates, their.rates, strict=False)]
-                ratio = with_range(ratios, "x") if ratios else ""
+                ratio = ""
+                if ratios:  # That of the two rates beside it, with the range of the rounds' own.
+                    middle = statistics.median(our.rates) / statistics.median(their.rates)
+                    ratio = with_range(ratios, "x", middle=middle)
             rates, peaks = zip(*map(figures, (their, our)), strict=True)
             print_row(label + side.removeprefix(OURS), peer, *rates, ratio, *peaks)
 

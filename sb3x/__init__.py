@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     )
     from sb3x.algorithms.evaluation import EvalCallback, evaluate_policy
     from sb3x.algorithms.imitation import imitate
+    from sb3x.algorithms.league import League
     from sb3x.algorithms.pdqn import MPDQN, PDQN, SPDQN
     from sb3x.algorithms.pg import PG
     from sb3x.algorithms.ppg import PPG
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from sb3x.algorithms.td3 import DDPG, TD3
     from sb3x.api import Run, check_env, compare, sweep, train, tune
     from sb3x.envs.team.env import TeamEnv
+    from sb3x.envs.turns.env import SelfPlayEnv
     from sb3x.multiagent.coma import COMA, MFAC
     from sb3x.multiagent.competition import Competition
     from sb3x.multiagent.dcg import DCG
@@ -95,6 +97,7 @@ __all__ = [
     "DuelingDQN",
     "EvalCallback",
     "HerReplayBuffer",
+    "League",
     "MaskablePPO",
     "NoisyDQN",
     "PrioritizedDQN",
@@ -102,6 +105,7 @@ __all__ = [
     "RandomAgent",
     "RecurrentPPO",
     "Run",
+    "SelfPlayEnv",
     "TeamEnv",
     "check_env",
     "compare",
@@ -123,6 +127,8 @@ _HOMES = {
     **dict.fromkeys(("EvalCallback", "evaluate_policy"), "sb3x.algorithms.evaluation"),
     "Competition": "sb3x.multiagent.competition",
     "HerReplayBuffer": "stable_baselines3",
+    "League": "sb3x.algorithms.league",
+    "SelfPlayEnv": "sb3x.envs.turns.env",
     "TeamEnv": "sb3x.envs.team.env",
     "imitate": "sb3x.algorithms.imitation",
     "load": "sb3x.run.stored",

@@ -32,7 +32,7 @@ Options = Mapping[str, Any]
 _SETTINGS = (
     *("n_timesteps", "n_envs", "device", "env_kwargs", "hyperparams", "groups", "config"),
     *("callback", "log_writer", "init_from", "checkpoint_every", "keep_checkpoints"),
-    *("imitate", "rule"),
+    *("imitate", "rule", "opponent"),
 )
 """The keywords of `train` that `sweep` and `tune` take too."""
 _SCORES = ("mean_return", "std_return", "timesteps", "train_seconds")
@@ -56,6 +56,7 @@ def train(
     init_from: PathLike | None = None,
     imitate: Any = None,
     rule: str | Callable[..., Any] | None = None,
+    opponent: Any = None,
     checkpoint_every: int | None = None,
     keep_checkpoints: int | None = None,
     run_dir: PathLike | None = None,
@@ -85,7 +86,9 @@ def train(
     :param init_from: a run whose best model gives the first weights and normalisation.
     :param imitate: a rule or recorded steps, as `sb3x.imitate` takes them, to copy first.
     :param rule: a function of an observation and its mask, or `file.py:name`, to score beside the
-        agent; by default the one that it imitates.
+        agent; by default the one that it imitates. In a game, the agent is scored against it.
+    :param opponent: who plays the other seats of a turn-based game: `self`, which is the default,
+        `random`, a function like `rule`, a run, or a list from which each game draws one.
     :param checkpoint_every: the steps between checkpoints; by default there is one each minute.
     :param keep_checkpoints: how many of the newest to keep: 3 by default, and 0 writes none.
     :param run_dir: the run folder, which must be new or empty; by default a new one under `runs/`.
@@ -162,6 +165,7 @@ class Run:
         video: PathLike | None = None,
         rule: str | Callable[..., Any] | None = None,
         best_of: int | None = None,
+        opponent: Any = None,
         env: Env | None = None,
         algo: Algo | None = None,
     ) -> dict[str, Any]:
@@ -176,6 +180,8 @@ class Run:
             same episodes; by default the run's.
         :param best_of: play each instance this many times, first greedily and then by sampling,
             and keep the best. The result then has each one's `returns` and `actions`.
+        :param opponent: in a turn-based game, one as for `train`, or a model. By default the agent
+            meets each of the run's fixed opponents.
         :param env: an env in place of the run's. A plain zip needs one.
         :param algo: the class that loads the model; by default the one that saved it.
         """
@@ -185,7 +191,9 @@ class Run:
             raise InputError("--video films one try of each episode, so it takes no --best-of.")
         tries = None if best_of is None else _count("best_of", best_of)
         names, kwargs = layer_of(env=env, algo=algo, rule=rule), _exact(env_kwargs)
-        return evaluate_run(self.path, model, episodes, seed, kwargs, video, tries, **names)
+        return evaluate_run(
+            self.path, model, episodes, seed, kwargs, video, tries, opponent, **names
+        )
 
     @each_notice_once()
     def backtest(
@@ -277,6 +285,27 @@ class Run:
 
         names = layer_of(env=env, algo=algo)
         return export_run(self.path, model, output, observations, _exact(env_kwargs), **names)
+
+    def play(
+        self,
+        *,
+        model: ModelChoice = "best",
+        seat: str | int | None = None,
+        seed: int | None = None,
+        env_kwargs: Options | None = None,
+    ) -> str | None:
+        """Play a turn-based game against the agent, by typing your moves.
+
+        Returns your `win`, `draw` or `loss`, or None if you left the game.
+
+        :param model: `best` or `last`.
+        :param seat: yours, by its name or its number from 0; by default the first.
+        :param seed: that of the game's chance; by default a new one.
+        :param env_kwargs: the env's arguments, over those of the run.
+        """
+        from sb3x.play.console import play_run
+
+        return play_run(self.path, model, seat, seed, _exact(env_kwargs))
 
     def resume(self, **settings: Any) -> Self:
         """Go on from the newest checkpoint, as if the run had never stopped.
@@ -422,7 +451,7 @@ def compare(
 
     Returns a row for each env, algorithm and setting, with the `scores` of its seeds, their `mean`,
     their interquartile mean (`iqm`) and its 95% `interval`. The table's `attrs` hold what
-    `sb3x compare --json` prints.
+    `sb3x compare --json` prints. Runs of one turn-based game also play a round robin.
 
     :param runs: each a run, a folder of them, a list of those, or a sweep's table.
     :param model: `best` or `last`.

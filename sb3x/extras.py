@@ -24,6 +24,7 @@ _EXTRA_OF_MODULE = {
     "onnxruntime": "export",
     "onnxscript": "export",
     "optuna": "tune",
+    "pettingzoo.classic": "games",
     "pettingzoo": "teams",
     "rware": "rware",
 }

@@ -121,6 +121,10 @@ def test_the_page_of_metrics_has_all_that_is_logged_and_no_more(cli):
     assert cli(*command.split())[0] == 0
     header = Path("run/progress.csv").read_text().partition("\n")[0]
     logged.update(header.replace("/agent/", "/").replace("_agent", "_GROUP").split(","))
+    command = "train --algo ppo --env tests.game_probes:Kuhn -n 1 --run-dir game"
+    assert cli(*command.split())[0] == 0
+    columns = sb3x.Run("game").progress
+    logged.update(re.sub(r"random(/p\d)?", "OPPONENT", name) for name in columns)
 
     first_cells = re.findall(r"^\| (`.*?`) \|", prose(ROOT / "docs/metrics.md"), re.MULTILINE)
     assert set(logged) == set(re.findall(r"`(.*?)`", " ".join(first_cells)))

@@ -20,8 +20,9 @@ from stable_baselines3.common.type_aliases import GymEnv
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.algorithms.finite import require_finite_step
-from sb3x.envs.team.env import as_team
+from sb3x.algorithms.league import with_league
 from sb3x.envs.team.spaces import slots_of
+from sb3x.envs.turns.env import as_gymnasium
 from sb3x.errors import InputError, MaskError, notify
 from sb3x.fast.gate import Gate
 from sb3x.fast.numpy import numpy_runner
@@ -284,7 +285,7 @@ class MaskedAlgorithm(BaseAlgorithm, Stateful):
     @classmethod
     def _wrap_env(cls, env: GymEnv, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
         if not isinstance(env, gym.Env | VecEnv):
-            env = as_team(env)
+            env = as_gymnasium(env)
         if isinstance(env, gym.Env):
             needs_monitor = monitor_wrapper and not is_wrapped(env, Monitor)
             env = vectorize(monitored(env) if needs_monitor else env)
@@ -315,6 +316,7 @@ class MaskedAlgorithm(BaseAlgorithm, Stateful):
     ) -> tuple[int, BaseCallback]:
         if self.env is None:
             raise InputError("This model has no env. Pass env= to load(), or call set_env().")
+        callback = with_league(self, callback)
         self._gate.reset()
         if reset_num_timesteps or self._last_obs is None:  # Then SB3 resets the env.
             self._masks = None

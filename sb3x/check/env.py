@@ -19,9 +19,12 @@ from sb3x.check.play import OLD_API, Fault, RandomPlayer, require_current_api
 from sb3x.config.algorithm import CHOICES
 from sb3x.config.registry import find_algorithm, fitting_algorithms
 from sb3x.envs.ids import is_pooled
-from sb3x.envs.team.env import as_team
 from sb3x.envs.team.parallel_api import is_pettingzoo
 from sb3x.envs.team.spaces import Roster, is_team
+from sb3x.envs.turns import players
+from sb3x.envs.turns.env import SelfPlayEnv, as_gymnasium
+from sb3x.envs.turns.game import Game
+from sb3x.envs.turns.match import by_seat, play_match
 from sb3x.errors import InputError
 from sb3x.objects import plain_name
 from sb3x.page import plain_table
@@ -40,6 +43,7 @@ _IDLE_ADVICE = re.compile(
     r"|For Box action spaces, we recommend"  # SB3's checker says the same.
     r"|observation (obs|action_mask) has an unconventional shape"  # A team's.
 )
+_GAMES_A_SEAT = 20
 _LOG_DRESSING = re.compile(r"\x1b\[[\d;]*m|WARN: ")
 
 
@@ -92,6 +96,8 @@ def check_env(reference: str, env_kwargs: Mapping[str, Any]) -> Report:
         _describe_training(env, report)
         report.facts["Batched"] = "yes, by envpool" if is_pooled(reference) else _batching(recipe)
         _play(env, report)
+        if isinstance(env.unwrapped, SelfPlayEnv) and not report.faults:
+            _describe_game(env.unwrapped.game, report)
         if not report.faults:  # They stop at the first, and would only repeat it less plainly.
             _run_checkers(env, report)
     if "Policy" in report.facts:  # SB3's checker would have its tables flattened.
@@ -116,7 +122,7 @@ def _make(reference: str, recipe: Recipe) -> gym.Env:
                 recipe.env_kwargs["disable_env_checker"] = True
                 env = recipe.make_bare()
             else:
-                env = as_team(env(**recipe.env_kwargs))
+                env = as_gymnasium(env(**recipe.env_kwargs))
     if isinstance(env, gym.Env):
         return env
     if hasattr(env, "reset") and hasattr(env, "step"):
@@ -165,6 +171,18 @@ def _keeps_to_masks(name: str, reader: MaskReader) -> bool:
 def _describe_team(roster: Roster) -> str:
     groups = [f"{name} ({len(rows)})" for name, rows in roster.groups.items()]
     return (" against " if roster.competitive else ", ").join(groups)
+
+
+def _describe_game(game: Game, report: Report) -> None:
+    anyone = players.RandomPlayer()
+    results = play_match([game], anyone, anyone, game.seats, _GAMES_A_SEAT * len(game.seats), 0)
+    wins = (f"{seat} {each['win_rate']:.0%}" for seat, each in by_seat(results).items())
+    report.facts["Game"] = f"turn-based. In random play its seats win: {', '.join(wins)}"
+    if not any(result.earned for result in results):
+        report.notes.append(
+            f"No seat earned anything in {len(results)} random games. Rewards are read from "
+            "env.rewards after each step."
+        )
 
 
 def _play(env: gym.Env, report: Report) -> None:

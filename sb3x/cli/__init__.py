@@ -26,6 +26,7 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _COMMANDS = {
     "train": "Train an agent into a new run folder, or resume a run.",
     "evaluate": "Score a run's model.",
+    "play": "Play a turn-based game against a run's model, in the terminal.",
     "backtest": "Test a portfolio run against simple strategies, after costs.",
     "orders": "Print a portfolio run's next orders, from what you really hold.",
     "export": "Write a run's policy as ONNX, and check it against the original.",

@@ -56,6 +56,7 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
     add("--init-from", type=Path, metavar="RUN", help="start from its weights and normalisation")
     add("--imitate", metavar="CODE", help="first copy a rule, as file.py:rule, or an .npz of steps")
     add("--rule", metavar="CODE", help="score file.py:rule beside the agent")
+    add_list(parser, "--opponent", "WHO", "in a game: self, random, file.py:function or a run")
     add("--checkpoint-every", type=whole_number, metavar="STEPS", help="by default each minute")
     add("--keep-checkpoints", type=whole_number, metavar="N", help="3 by default; 0 writes none")
 

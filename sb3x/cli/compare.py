@@ -26,7 +26,8 @@ def run(args: Namespace) -> None:
 
 
 def print_comparison(comparison: Mapping[Any, Any]) -> None:
-    for table in filter(None, (scores.by_env(comparison), scores.across_envs(comparison))):
+    tables = scores.by_env(comparison), scores.across_envs(comparison)
+    for table in filter(None, (*tables, *scores.standings(comparison))):
         print_table(table, has_figures=True)
         print()
     print(*comparison["notes"], f"Report: {comparison['report']}", sep="\n")

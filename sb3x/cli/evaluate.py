@@ -15,6 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_pairs(parser, "--env-kwargs", "the env's arguments, over those of the run")
     add("--video", metavar="FILE", help="record the episodes as an .mp4 or a .gif")
     add("--rule", metavar="CODE", help="score file.py:rule on the same episodes")
+    add("--opponent", metavar="WHO", help="in a game: random, file.py:function, a run or self")
     tries = "keep the best of N tries of each instance; --json gives its actions"
     add("--best-of", type=whole_number, metavar="N", help=tries)
     add_json(parser)

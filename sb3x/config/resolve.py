@@ -15,6 +15,7 @@ from sb3x import objects
 from sb3x.config import yaml_text
 from sb3x.config.env_names import known_env
 from sb3x.config.fields import SettingError, Settings, validate
+from sb3x.config.games import preset_name
 from sb3x.config.presets import merge, preset_for
 from sb3x.config.registry import find_algorithm
 from sb3x.config.run_config import DATA_ARGUMENTS, NET_SHAPING, RunConfig, check_config
@@ -27,7 +28,7 @@ from sb3x.user_code import reference_to
 _RUN_SETTINGS = (
     *("preset", "policy", "n_envs", "n_timesteps", "wrappers", "normalize", "model_choice"),
     *("stop_at_return", "stop_at_eval_return", "eval_every", "eval_episodes", "eval_max_steps"),
-    *("imitate_steps", "imitate_updates"),
+    *("imitate_steps", "imitate_updates", "self_play"),
 )
 _TEXT = (str, int, float, bool, type(None), datetime.date)
 _MOST_CHARACTERS = 100_000
@@ -58,7 +59,7 @@ def as_text(value: Any, key: Any, is_exact: bool = False) -> Any:
         value = os.fspath(value)
     if type(value) in _TEXT:
         return value
-    if name in ("imitate", "rule") and not is_exact:
+    if (name in ("imitate", "rule") or (name == "opponent" and callable(value))) and not is_exact:
         return reference_to(value)
     is_short = not is_exact or len(repr(value)) < _MOST_CHARACTERS
     if type(value) is dict and is_short and all(type(each) in _TEXT for each in value):
@@ -80,7 +81,7 @@ def resolve_config(files: Sequence[Path], flags: Mapping[str, Any], dry_run: boo
     with naming(_source_of(("env",), layers)):
         values["env"] = known_env(str(values["env"]), dry_run)
     try:
-        config = with_preset(values, values["env"].rpartition(":")[2], source)
+        config = with_preset(values, preset_name(values), source)
     except SettingError as error:
         keys = error.keys
         with naming(_source_of(keys, layers) or _source_of(("hyperparams", *keys), layers)):

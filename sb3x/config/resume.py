@@ -22,7 +22,7 @@ _FREE = {
 _BUILT_IN = {
     *NET_SHAPING,
     *("algo", "env", "seed", "policy", "groups", "n_envs", "init_from"),
-    *("imitate", "imitate_steps", "imitate_updates"),
+    *("imitate", "imitate_steps", "imitate_updates", "opponent"),
     *("normalize.norm_obs", "normalize.norm_reward"),
     *("buffer_size", "prioritized", "priority_alpha", "n_policy_iterations", "noise_type"),
     *("use_rms_prop", "rms_prop_eps", "stats_window_size"),

@@ -9,7 +9,16 @@ from pydantic import BeforeValidator, Field, SerializerFunctionWrapHandler, mode
 from sb3x import objects
 from sb3x.config import yaml_text
 from sb3x.config.algorithm import Algorithm, find_class
-from sb3x.config.fields import Count, Integer, Number, Positive, Reference, Settings, validate
+from sb3x.config.fields import (
+    Count,
+    Fraction,
+    Integer,
+    Number,
+    Positive,
+    Reference,
+    Settings,
+    validate,
+)
 from sb3x.config.registry import find_algorithm
 from sb3x.errors import InputError
 from sb3x.files import written_aside
@@ -25,7 +34,7 @@ NET_SHAPING = {
 }
 """The hyperparameters that saved weights depend on."""
 _NEWER_KEYS = {"model_choice", "callbacks", "log_writers", "init_from"}
-_NEWER_KEYS |= {"imitate", "imitate_steps", "imitate_updates", "rule"}
+_NEWER_KEYS |= {"imitate", "imitate_steps", "imitate_updates", "rule", "opponent", "self_play"}
 
 Call = str | dict[str, Any]
 """`module:Class` or `file.py:Class`, alone or as the one key of a mapping to its arguments."""
@@ -38,6 +47,15 @@ class Normalization(Settings):
     norm_reward: bool = True
     clip_obs: Positive = 10.0
     clip_reward: Positive = 10.0
+
+
+class SelfPlay(Settings):
+    """The arguments of `sb3x.League`."""
+
+    pool_size: Count = 20
+    snapshot_every: Count = 10_000
+    self_share: Fraction = 0.5
+    random_moves: Fraction = 0.05
 
 
 def _from_flag(value: Any) -> Any:
@@ -135,6 +153,9 @@ class RunConfig(Settings):
     """These two are `sb3x.imitate`'s `n_timesteps` and `n_updates`."""
     rule: Reference | None = None
     """One that is scored beside the agent; by default the one that it imitates."""
+    opponent: Annotated[list[str], BeforeValidator(_listed)] = Field(default_factory=list)
+    """Who plays a game's other seats: `self`, `random`, functions or runs. Each game draws one."""
+    self_play: SelfPlay | None = None
 
     @classmethod
     def read(cls, run: Path) -> "RunConfig":
@@ -178,6 +199,9 @@ class RunConfig(Settings):
         values |= {
             key: _absolute(values[key]) for key in ("init_from", "imitate") if values.get(key)
         }
+        if self.opponent:
+            named = values["opponent"]
+            values["opponent"] = [n if n in ("self", "random") else _absolute(n) for n in named]
         return check_config(values, is_resolved=True)
 
     @model_serializer(mode="wrap")

@@ -11,6 +11,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from tqdm import tqdm
 
 from sb3x.algorithms.finite import require_finite_weights
+from sb3x.games.scores import is_ahead, logged
 from sb3x.run.agent import Agent
 from sb3x.run.evaluate import merit
 from sb3x.run.folder import RunFolder
@@ -97,14 +98,19 @@ class KeepBest(Periodic):
             raise FloatingPointError(
                 f"The env gave NaN or an infinity as a reward, in the evaluation at {steps} steps."
             )
-        # A tie goes to the model that has trained for longer.
-        is_best = not self.best or merit(result) >= merit(self.best)
-        if is_best or (is_preferred and not self._best_rewards.clearly_beat(rewards)):
+        if not self.best or self._is_best(result, rewards, is_preferred):
             agent.save(self._folder.best_model)
             self.best, self._best_rewards = {**result, "best_timesteps": steps}, rewards
         self._log(result, steps)
         if self._is_enough(steps, result):
             raise TrainingOver
+
+    def _is_best(self, result: dict[str, Any], rewards: Rewards, is_preferred: bool) -> bool:
+        """A tie goes to the model that has trained for longer."""
+        if "opponents" in result:
+            return not is_ahead(self.best, result, clearly=is_preferred)
+        is_best = merit(result) >= merit(self.best)
+        return is_best or (is_preferred and not self._best_rewards.clearly_beat(rewards))
 
     def _log(self, result: dict[str, Any], steps: int) -> None:
         self.logger.record("eval/mean_reward", result["mean_return"])
@@ -113,6 +119,8 @@ class KeepBest(Periodic):
             self.logger.record("eval/win_rate", result["win_rate"])
         for name, mean_return in result.get("group_returns", {}).items():
             self.logger.record(f"eval/return_{name}", mean_return)
+        for name, value in logged(result).items():
+            self.logger.record(name, value, exclude="stdout")
         self.logger.record("time/total_timesteps", steps, exclude="tensorboard")
         self.logger.dump(steps)
 

@@ -16,6 +16,7 @@ from sb3x.algorithms.imitation import find_expert
 from sb3x.algorithms.rules import RandomPlay, RuleAgent
 from sb3x.config.run_config import RunConfig
 from sb3x.errors import InputError, listed, notify
+from sb3x.games.scores import evaluate_game, score_game
 from sb3x.objects import plain_name
 from sb3x.run.agent import Agent
 from sb3x.run.build import threads_for
@@ -23,6 +24,7 @@ from sb3x.run.env_source import EnvSource, task_of
 from sb3x.run.folder import ModelChoice
 from sb3x.run.groups import team_scores
 from sb3x.run.stored import open_model
+from sb3x.vec.turns import seats_of
 from sb3x.vec.video import RENDER_MODE, UNBATCHED, checked_video_path, filmed
 from sb3x.wrappers.stack import MASK_METHOD
 
@@ -45,6 +47,8 @@ def score(
     agent: Agent | RuleAgent, venv: Any, config: RunConfig, on_step: StepHook | None = None
 ) -> dict[str, Any]:
     """Play deterministic episodes on one of sb3x's VecEnvs. The same seed gives the same ones."""
+    if seats_of(venv):
+        return score_game(agent, venv, config, config.seed + _SEED_OFFSET)
     illegal_before = venv.illegal_actions
     venv.seed(config.seed + _SEED_OFFSET)
     last_infos: list[dict[str, Any]] = []
@@ -115,6 +119,8 @@ def describe(config: RunConfig, venv: VecEnv, split: str | None) -> dict[str, An
 
 def score_baseline(venv: VecEnv, config: RunConfig) -> dict[str, Any]:
     """The env's rule, the user's, and with either random play, on the agent's episodes."""
+    if seats_of(venv):  # There the rule and random play are its opponents.
+        return {}
     task, players = task_of(venv), dict[str, tuple[str, Any]]()
     if task.baseline is not None:
         players["baseline"] = task.baseline_name, RuleAgent(task.baseline, venv)
@@ -136,6 +142,7 @@ def evaluate_run(
     env_kwargs: Mapping[str, Any] | None = None,
     video: str | os.PathLike[str] | None = None,
     n_tries: int | None = None,
+    opponent: Any = None,
     **names: str,
 ) -> dict[str, Any]:
     """By default this repeats the evaluation in the run's `result.json`."""
@@ -154,10 +161,16 @@ def evaluate_run(
     is_validation = held_out and held_out.keys().isdisjoint(env_kwargs or {})
     with closing(venv), threads_for(venv):
         _require_fit(agent, venv, config.env)
-        n_episodes = config.eval_episodes
-        with filmed(venv, n_episodes, video_path, config.env) if video_path else nullcontext():
+        if seats_of(venv) or opponent is not None:
+            match = agent, venv, config, config.seed + _SEED_OFFSET
+            scores = evaluate_game(*match, opponent, video_path, n_tries)
+        elif n_tries:
             play = partial(score, venv=venv, config=config)
-            scores = best_of(n_tries, agent, venv, play, config.seed) if n_tries else play(agent)
+            scores = best_of(n_tries, agent, venv, play, config.seed)
+        else:
+            n_episodes = config.eval_episodes
+            with filmed(venv, n_episodes, video_path, config.env) if video_path else nullcontext():
+                scores = score(agent, venv, config)
         return {
             **describe(config, venv, "validation" if is_validation else None),
             "timesteps": agent.model.num_timesteps,

@@ -17,6 +17,7 @@ from sb3x.algorithms.finite import FiniteVecEnv, is_finite, require_finite_weigh
 from sb3x.algorithms.imitation import imitate
 from sb3x.config.run_config import RunConfig
 from sb3x.errors import InputError, notify
+from sb3x.games.scores import league_of
 from sb3x.multiagent.base import TeamAlgorithm
 from sb3x.run.agent import Agent
 from sb3x.run.callbacks import (
@@ -155,7 +156,7 @@ class Learning:
     def _callbacks_around(self, keep_best: KeepBest) -> dict[str, BaseCallback]:
         """By their names in a checkpoint."""
         config, model = self._config, self._model
-        callbacks: dict[str, BaseCallback] = {}
+        callbacks: dict[str, BaseCallback] = {**league_of(config, model.env)}
         if isinstance(model, OffPolicyAlgorithm | TeamAlgorithm):
             # These log every few episodes, which on short ones would take most of the time.
             every = max(config.n_timesteps // _REPLAY_LOG_ROWS, 1)

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from sb3x import page
+from sb3x.games.charts import game_charts
 from sb3x.run import summary
 from sb3x.run.folder import RunFolder
 
@@ -22,7 +23,8 @@ def write_report(folder: RunFolder, result: Mapping[str, Any]) -> None:
             for finding in result.get("findings", ())
         ),
         page.text("h2", "Learning curve"),
-        _learning_curve(folder.read_progress(), result),
+        _learning_curve(progress := folder.read_progress(), result),
+        *game_charts(progress, result),
         page.text("h2", "Config"),
         page.text("pre", folder.config.read_text(encoding="utf-8")),
     ]

@@ -33,6 +33,8 @@ def facts(result: Mapping[str, Any]) -> Table:
         rows.append([f"Return of {group}", f"{mean:.4g}"])
     if "win_rate" in result:
         rows.append(["Win rate", f"{result['win_rate']:.0%}"])
+    if "rating" in result:
+        rows.append(["Rating", f"{result['rating']:.0f} Elo over random play"])
     for change in result.get("changes", ()):
         what = f"{change['setting']}, from {change['before']} to {change['after']}"
         rows.append([f"Changed at {change['timesteps']:,} steps", what])

@@ -16,6 +16,7 @@ from sb3x.config.run_config import RunConfig
 from sb3x.envs.task import HeldOut
 from sb3x.errors import InputError, KeptNote, announce, notify
 from sb3x.files import sole_writer
+from sb3x.games.scores import seat_opponents
 from sb3x.run import summary
 from sb3x.run.agent import Agent
 from sb3x.run.build import build_model, threads_for
@@ -122,6 +123,7 @@ class TrainingRun:
         with blamed_on(config.env):
             self._eval_env.reset()
             self._eval_env.action_masks()
+            seat_opponents(config, venv, self._eval_env)
         for split, task in zip(splits, map(task_of, self._envs[1:]), strict=False):
             if self.task.overlaps(task) or (
                 self.task.splits.get(split) and not self._splits[split]

@@ -8,6 +8,7 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.errors import listed
+from sb3x.types import Masks
 from sb3x.wrappers.action_layout import ActionLayout, BoxLayout, ChoiceLayout
 from sb3x.wrappers.flatten_action import FlatActions
 from sb3x.wrappers.observation_layout import FlatObservations, ObservationLayout
@@ -66,6 +67,12 @@ class Adaptation:
         if self.actions is not None:
             return self.actions.encode(action)
         return action if self.action_start is None else action - self.action_start
+
+    def decode(self, action: Any, mask: Masks | None) -> Any:
+        """One of the VecEnv's actions, as the env takes it."""
+        if self.actions is not None:
+            return self.actions.decode(action, mask)
+        return action if self.action_start is None else action + self.action_start
 
     def describe(self) -> str:
         """A sentence for each change; empty if there are none."""

@@ -16,8 +16,8 @@ from stable_baselines3.common.vec_env.patch_gym import _patch_env
 from sb3x.envs.ids import creator_of, find_spec, is_pooled
 from sb3x.envs.pooled import PooledEnv
 from sb3x.envs.rware.ids import team_spec
-from sb3x.envs.team.env import as_team
 from sb3x.envs.team.parallel_api import ParallelEnv
+from sb3x.envs.turns.env import as_gymnasium
 from sb3x.errors import InputError, notify
 from sb3x.vec.adaptation import Adaptation
 from sb3x.vec.batched import BatchedVecEnv, obstacle_in_class, obstacle_in_env
@@ -56,7 +56,8 @@ def make_vec_env(
     A `BatchedEnv` runs as one batch, unless a wrapper, a monitor option or `vec_env_cls` is given.
 
     :param env_id: a registered id, an env's class, or a function that makes one. A PettingZoo
-        parallel env or an rware env becomes a team. `envpool:LunarLander-v3` runs on envpool.
+        parallel env or an rware env becomes a team, and a turn-based one a `SelfPlayEnv`.
+        `envpool:LunarLander-v3` runs on envpool.
     :param n_envs: how many copies step together.
     :param seed: that of the first env at its next reset. The others count up from it.
     :param start_index: the first env's rank, which names its log and seeds its action space.
@@ -151,7 +152,7 @@ class Recipe:
 
     def make_bare(self) -> gym.Env:
         if not isinstance(self.source, EnvSpec):
-            return _patch_env(as_team(self.source(**self.env_kwargs)))
+            return _patch_env(as_gymnasium(self.source(**self.env_kwargs)))
         if self.uses_envpool:
             return PooledEnv(self.source, self.env_kwargs)
         metadata = getattr(self.creator, "metadata", None)

@@ -54,23 +54,33 @@ class LocalVecEnv(MaskedVecEnv, DummyVecEnv):
 
     def _step_envs(self, indices: Iterable[int]) -> None:
         """Writes only to the entries of these envs."""
-        rewards, dones, infos = self.buf_rews, self.buf_dones, self.buf_infos
         for index in indices:
-            env, source, action = self.envs[index], self._sources[index], self.actions[index]
-            source.expect(action)
-            observation, rewards[index], terminated, truncated, info = env.step(action)
-            dones[index] = done = terminated or truncated
-            infos[index] = outcome = _snapshot(info) if info else {}
-            outcome["TimeLimit.truncated"] = truncated and not terminated
-            if truncated and not terminated and (mask := source.read_final(info)) is not None:
-                outcome[FINAL_MASK_KEY] = mask  # For a target that bootstraps from here.
-            if done:
-                # The env may write its next observation into the same buffer.
-                outcome["terminal_observation"] = deepcopy(observation)
-                observation, info = env.reset()
-                self.reset_infos[index] = info
+            if self._step_env(index):
+                self._reset_env(index)
+
+    def _step_env(self, index: int) -> bool:
+        """Returns whether its episode has ended."""
+        source, action = self._sources[index], self.actions[index]
+        source.expect(action)
+        observation, reward, terminated, truncated, info = self.envs[index].step(action)
+        self.buf_rews[index] = reward
+        self.buf_dones[index] = done = terminated or truncated
+        self.buf_infos[index] = outcome = _snapshot(info) if info else {}
+        outcome["TimeLimit.truncated"] = truncated and not terminated
+        if truncated and not terminated and (mask := source.read_final(info)) is not None:
+            outcome[FINAL_MASK_KEY] = mask  # For a target that bootstraps from here.
+        if done:
+            # The env may write its next observation into the same buffer.
+            outcome["terminal_observation"] = deepcopy(observation)
+        else:
             source.observe(info)
             self._save_obs(index, observation)
+        return done
+
+    def _reset_env(self, index: int) -> None:
+        observation, self.reset_infos[index] = self.envs[index].reset()
+        self._sources[index].observe(self.reset_infos[index])
+        self._save_obs(index, observation)
 
     def _obs_from_buf(self) -> VecEnvObs:
         copies = {key: buffer.copy() for key, buffer in self.buf_obs.items()}

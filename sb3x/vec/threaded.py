@@ -9,6 +9,7 @@ import gymnasium as gym
 
 from sb3x.vec.cores import usable_cores
 from sb3x.vec.local import LocalVecEnv
+from sb3x.vec.turns import local_class
 from sb3x.wrappers.stack import has_flag
 
 
@@ -17,7 +18,7 @@ def default_vec_env(env_fns: list[Callable[[], gym.Env]]) -> LocalVecEnv:
     with ExitStack() as on_failure:
         envs = [on_failure.enter_context(closing(env_fn())) for env_fn in env_fns]
         has_engines = all(has_flag(env, "has_engine") for env in envs)
-        venv_class = ThreadedVecEnv if has_engines and len(envs) > 1 else LocalVecEnv
+        venv_class = ThreadedVecEnv if has_engines and len(envs) > 1 else local_class(envs)
         venv = venv_class([partial(lambda made: made, env) for env in envs])
         on_failure.pop_all()
     return venv

@@ -49,11 +49,7 @@ def checked_video_path(video: str | os.PathLike[str]) -> Path:
 def filmed(venv: DummyVecEnv, episodes: int, path: Path, env_name: str) -> Iterator[None]:
     """Records what `evaluate_policy` plays in the block, without changing how it is played."""
     envs: list[gym.Env] = venv.envs
-    if not all(_switch_to_frames(env) for env in envs):
-        raise InputError(
-            f"{env_name} cannot be filmed: it has no render mode {RENDER_MODE!r}, in which "
-            "render() returns a picture."
-        )
+    require_frames(envs, env_name)
     with ExitStack() as reels:
         cameras = [
             # This is how SB3 shares the episodes out among the envs.
@@ -66,7 +62,7 @@ def filmed(venv: DummyVecEnv, episodes: int, path: Path, env_name: str) -> Itera
         if len(sizes) != 1:
             raise InputError(f"The pictures of {env_name} differ in size: {sorted(sizes)}.")
         frames = chain.from_iterable(camera.frames() for camera in cameras)
-        _encode(frames, sizes.pop(), envs[0].metadata.get("render_fps") or _DEFAULT_FPS, path)
+        encode(frames, sizes.pop(), envs[0].metadata.get("render_fps") or _DEFAULT_FPS, path)
 
 
 class _Camera(gym.Wrapper):
@@ -97,19 +93,24 @@ class _Camera(gym.Wrapper):
 
     def _shoot(self) -> None:
         if self._episodes_left > 0:
-            frame = _render_rgb(self.env, self._env_name)
+            frame = render_rgb(self.env, self._env_name)
             self.sizes.add(frame.shape[:2])
             self._lengths.append(self._reel.write(zlib.compress(frame.tobytes(), level=1)))
 
 
-def _switch_to_frames(env: gym.Env) -> bool:
-    """Whether the env renders pictures. A user's callable may not have asked for them."""
-    if env.render_mode != RENDER_MODE and RENDER_MODE in env.metadata.get("render_modes", ()):
-        env.unwrapped.render_mode = RENDER_MODE
-    return env.render_mode == RENDER_MODE
+def require_frames(envs: Iterable[gym.Env], env_name: str) -> None:
+    """Make the envs render pictures. A user's callable may not have asked for them."""
+    for env in envs:
+        if env.render_mode != RENDER_MODE and RENDER_MODE in env.metadata.get("render_modes", ()):
+            env.unwrapped.render_mode = RENDER_MODE
+        if env.render_mode != RENDER_MODE:
+            raise InputError(
+                f"{env_name} cannot be filmed: it has no render mode {RENDER_MODE!r}, in which "
+                "render() returns a picture."
+            )
 
 
-def _render_rgb(env: gym.Env, env_name: str) -> np.ndarray:
+def render_rgb(env: gym.Env, env_name: str) -> np.ndarray:
     try:
         rendered: Any = env.render()
     except Exception as error:
@@ -124,7 +125,7 @@ def _render_rgb(env: gym.Env, env_name: str) -> np.ndarray:
     return np.broadcast_to(frame[..., :3], (*frame.shape[:2], 3))
 
 
-def _encode(frames: Iterable[bytes], size: tuple[int, int], fps: float, path: Path) -> None:
+def encode(frames: Iterable[bytes], size: tuple[int, int], fps: float, path: Path) -> None:
     source = f"-f rawvideo -pix_fmt rgb24 -s {size[1]}x{size[0]} -r {fps} -i -"
     options = f"-y -loglevel error {source} {_FORMATS[path.suffix.lower()]}".split()
     with written_aside(path) as draft, tempfile.TemporaryFile("w+", errors="replace") as log:

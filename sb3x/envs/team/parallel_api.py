@@ -45,14 +45,19 @@ def is_pettingzoo(env: Any) -> bool:
     return callable(getattr(env, "action_space", None))
 
 
+def is_turn_based(env: Any) -> bool:
+    """For an env or its class: whether it is one of PettingZoo's AEC envs."""
+    return hasattr(env if isinstance(env, type) else type(env), "agent_iter")
+
+
 def require_parallel(env: Any) -> None:
     if isinstance(env, type) or not is_pettingzoo(env):
         hint = " Call it to make one." if callable(env) else ""
         raise InputError(f"TeamEnv takes a PettingZoo parallel env, not {env!r}.{hint}")
-    if hasattr(type(env), "agent_iter"):
+    if is_turn_based(env):
         raise InputError(
             f"{name_of(env)} is an AEC env, whose agents take turns, and a team needs a parallel "
-            "one. Use its module's parallel_env, or pettingzoo.utils.aec_to_parallel."
+            "one. Use its module's parallel_env if it has one, or else sb3x.SelfPlayEnv."
         )
     if not len(getattr(env, "possible_agents", ())):
         raise InputError(

@@ -19,6 +19,11 @@ def compare(paths: Iterable[Path], model: ModelChoice, page: Path | None) -> dic
         raise InputError(f"--output takes an .html file, not {page}.")
     groups = group_runs(read_runs(paths))
     comparison = {**score_groups(groups, model), "report": page and str(page)}
+    if any("opponents" in run.result for group in groups for run in group.runs):
+        from sb3x.experiments.compare.round_robin import round_robins  # It brings torch.
+
+        played = round_robins(groups, model)
+        comparison |= played | {"notes": [*comparison["notes"], *played["notes"]]}
     try:
         if page is not None:
             write_comparison(page, groups, comparison)

@@ -31,6 +31,7 @@ def write_comparison(path: Path, groups: Sequence[Group], comparison: scores.Com
     parts = [
         page.table(scores.by_env(comparison)),
         page.table(scores.across_envs(comparison)),
+        *map(page.table, scores.standings(comparison)),
         *(page.text("p", note, "warning") for note in comparison["notes"]),
         page.text("p", _METHOD.format(model=comparison["model"])),
     ]

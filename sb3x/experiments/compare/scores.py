@@ -49,6 +49,22 @@ def across_envs(comparison: Comparison) -> Table:
     return [header, *lines] if lines else []
 
 
+def standings(comparison: Comparison) -> list[Table]:
+    """For each round robin: a run's share of games won, drawn and lost, and its mean returns."""
+    tables = []
+    for robin in comparison.get("round_robins", ()):
+        runs = robin["runs"]
+        places = [f"v {place + 1}" for place in range(len(runs))]
+        table = [[f"Round robin: {robin['env']}", "Won", "Drawn", "Lost", "Return", *places]]
+        for place, row in enumerate(runs, 1):
+            rates = (f"{row[key]:.1%}" for key in ("win_rate", "draw_rate", "loss_rate"))
+            matches = (row, *(row["against"].get(other["run"]) for other in runs))
+            returns = (f"{each['mean_return']:+.2f}" if each else "-" for each in matches)
+            table.append([f"{place}. {row['run']}", *rates, *returns])
+        tables.append(table)
+    return tables
+
+
 def _estimate(row: Mapping[str, Any]) -> list[str]:
     interval = "{:.4g} to {:.4g}".format(*row["interval"]) if row["interval"] else "-"
     return [f"{row['iqm']:.4g}", interval]

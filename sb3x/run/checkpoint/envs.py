@@ -13,8 +13,10 @@ from gymnasium.utils import EzPickle
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnvWrapper, VecNormalize
 
+from sb3x.errors import InputError
 from sb3x.run.checkpoint.origin import Origin
 from sb3x.run.env_source import task_of
+from sb3x.vec.turns import seats_of
 from sb3x.wrappers.stack import layers
 
 
@@ -53,6 +55,11 @@ def restore_envs(model: BaseAlgorithm, state: dict[str, Any], origin: Origin) ->
             part.__setstate__(attributes)
         else:
             vars(part).update(attributes)
+    try:
+        for seat in seats_of(parts[0]):
+            seat.game.replay()
+    except InputError as error:
+        raise EnvsLostError(str(error)) from error
 
 
 def _parts(model: BaseAlgorithm) -> tuple[list[Any], list[Any]]:
@@ -66,6 +73,7 @@ def _parts(model: BaseAlgorithm) -> tuple[list[Any], list[Any]]:
         kept.append(venv.class_attributes)
         venv = venv.venv
     envs = [layer for env in getattr(venv, "envs", ()) for layer in layers(env)]
+    kept += [fixture for seat in seats_of(venv) for fixture in seat.fixtures()]
     return [*parts, venv, *envs], kept
 
 

@@ -1,0 +1,45 @@
+"""Whether a run's env is a turn-based game, which has presets of its own."""
+
+import re
+import sys
+from collections.abc import Mapping
+from contextlib import redirect_stdout, suppress
+from pathlib import Path
+from typing import Any
+
+from sb3x import objects
+from sb3x.envs.team.parallel_api import is_turn_based
+from sb3x.user_code import find_callable
+
+_CLASSIC = re.compile(r"pettingzoo\.classic\.(\w+).*:(raw_)?env")
+
+
+def preset_name(values: Mapping[str, Any]) -> str:
+    """What the presets know the env by: its id, or `Game/` and the name of a game."""
+    reference = values["env"]
+    if classic := _CLASSIC.fullmatch(reference):
+        return f"Game/{classic[1]}"
+    name = reference.rpartition(":")[2]
+    is_said = values.get("opponent") or values.get("self_play") is not None
+    return f"Game/{name}" if is_said or _makes_game(reference, values.get("env_kwargs")) else name
+
+
+def _makes_game(reference: str, env_kwargs: Any) -> bool:
+    """A dry run needs no env, so only code that has to do with PettingZoo is run to find out."""
+    with suppress(Exception), redirect_stdout(sys.stderr):  # A run reports such a failure.
+        if _uses_pettingzoo(reference):
+            target = find_callable(reference)
+            if isinstance(target, type):
+                return is_turn_based(target)
+            env = target(**objects.loaded(env_kwargs or {}))
+            env.close()
+            return is_turn_based(env) or "is_turn_based" in env.metadata
+    return False
+
+
+def _uses_pettingzoo(reference: str) -> bool:
+    if objects.REFERENCE.fullmatch(reference):
+        return "pettingzoo" in sys.modules
+    where = reference.rpartition(":")[0]
+    file = Path(where if where.endswith(".py") else f"{where.replace('.', '/')}.py").expanduser()
+    return b"pettingzoo" in file.read_bytes()

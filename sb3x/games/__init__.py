@@ -1,0 +1,1 @@
+"""How a run on a turn-based game is scored and shown."""
