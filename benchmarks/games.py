@@ -1,6 +1,6 @@
 """Self-play on turn-based games, with MaskablePPO's presets. Leduc needs rlcard.
 
-python benchmarks/games.py [tictactoe] [connect_four] [flat_four] [others] [speed] [--seeds ...]
+python benchmarks/games.py [tictactoe] [connect_four] [boards] [others] [speed] [--seeds ...]
 
 The best model of each run plays 1,000 new games against each opponent, from each seat in turn.
 """
@@ -29,7 +29,6 @@ THREE, FOUR, LEDUC = (
 )
 BOXES = f"{ROOT}/envs/dots_and_boxes.py"
 COLUMNS = "Game", "Seed", "Steps", "CPU s", "Against", "Won", "Drawn", "Lost", "Return", "Illegal"
-FLAT = {"features_extractor_class": None, "features_extractor_kwargs": None, "net_arch": [256, 256]}
 
 
 def trained(label: str, env: str, rivals: list[Any], seeds: Sequence[int], **more: Any) -> None:
@@ -59,10 +58,12 @@ def connect_four(seeds: Sequence[int]) -> None:
     trained("Connect Four", FOUR, [opponents.blocker, opponents.search], seeds)
 
 
-def flat_four(seeds: Sequence[int]) -> None:
-    """With an MLP in place of the convolution."""
+def boards(seeds: Sequence[int]) -> None:
+    """Short runs of about the same time, with the convolutions and with an MLP in their place."""
     rivals = [opponents.blocker, opponents.search]
-    trained("Connect Four, flat", FOUR, rivals, seeds, hyperparams={"policy_kwargs": FLAT})
+    trained("Connect Four, BoardCNN", FOUR, rivals, seeds, n_timesteps=300_000)
+    flat = {"policy_kwargs": {"features_extractor_class": None, "net_arch": [256, 128]}}
+    trained("Connect Four, MLP", FOUR, rivals, seeds, n_timesteps=500_000, hyperparams=flat)
 
 
 def others(seeds: Sequence[int]) -> None:
@@ -100,7 +101,7 @@ def speed(rounds: int = 3) -> None:
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (tictactoe, connect_four, flat_four, others)}
+    tables = {table.__name__: table for table in (tictactoe, connect_four, boards, others)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=SEEDS)
     args = parse_tables(parser, [*tables, "speed"])

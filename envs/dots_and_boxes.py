@@ -37,8 +37,8 @@ class DotsAndBoxes(AECEnv):
         self._actions = spaces.Discrete(n_lines)
         self._observations = spaces.Dict(
             {
-                "observation": spaces.MultiBinary(4 * size**2),
-                "action_mask": spaces.MultiBinary(n_lines),
+                "observation": spaces.Box(0, 1, (4 * size**2,), np.int8),
+                "action_mask": spaces.Box(0, 1, (n_lines,), np.int8),
             }
         )
 

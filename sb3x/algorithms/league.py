@@ -40,6 +40,8 @@ class League(BaseCallback, Stateful):
     :param self_share: the share of games against the learner as it is now.
     :param random_moves: the share of these opponents' moves that are random, which takes the
         learner to positions that it would not reach with itself.
+    :param random_opening: each game begins with up to this many random moves, by all seats. It
+        keeps self-play from narrowing to a few lines, but spoils what bets say of hidden cards.
     """
 
     _STATE = state_keys(
@@ -57,14 +59,16 @@ class League(BaseCallback, Stateful):
         snapshot_every: int = 10_000,
         self_share: float = 0.5,
         random_moves: float = 0.05,
+        random_opening: int = 0,
     ) -> None:
         super().__init__()
-        if min(pool_size, snapshot_every) < 1:
-            raise InputError("pool_size and snapshot_every must be 1 or more.")
+        if min(pool_size, snapshot_every, random_opening + 1) < 1:
+            raise InputError("pool_size and snapshot_every start at 1, and random_opening at 0.")
         if not (0 <= self_share <= 1 and 0 <= random_moves <= 1):
             raise InputError("self_share and random_moves must be from 0 to 1.")
         self.pool_size, self.snapshot_every = pool_size, snapshot_every
         self.self_share, self.random_moves = self_share, random_moves
+        self.random_opening = random_opening
         self.pool: dict[int, dict[str, Any]] = {_RANDOM: {"rating": 0.0, "score": 0.5}}
         """By number, each member's `rating` and `weights`, and the learner's `score` against it."""
         self.rating = 0.0

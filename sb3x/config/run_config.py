@@ -56,6 +56,7 @@ class SelfPlay(Settings):
     snapshot_every: Count = 10_000
     self_share: Fraction = 0.5
     random_moves: Fraction = 0.05
+    random_opening: Annotated[Integer, Field(ge=0)] = 0
 
 
 def _from_flag(value: Any) -> Any:

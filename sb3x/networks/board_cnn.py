@@ -1,5 +1,6 @@
 """A feature extractor that keeps the shape of a small board."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
@@ -15,16 +16,13 @@ from sb3x.wrappers.mask_source import MASK_KEY
 
 
 class BoardCNN(BaseFeaturesExtractor):
-    """Convolutions without a stride, over each Box that has rows and columns.
+    """Convolutions of 3 by 3 cells, without a stride, over each Box that has rows and columns.
 
     Other parts of a Dict are appended as they are.
 
     :param observation_space: a board, or a Dict with one or more.
     :param features_dim: the number of features of each board.
     :param channels: those of each convolution.
-    :param kernel_size: the side of the first convolution, or the board's if that is less. The
-        later ones are 3 by 3.
-    :param padding: the empty cells that the first adds at each edge.
     :param planes_first: whether a board is `[planes, rows, columns]`. By default it is if its first
         axis is shorter than both others. PettingZoo's are `[rows, columns, planes]`.
     """
@@ -33,14 +31,12 @@ class BoardCNN(BaseFeaturesExtractor):
         self,
         observation_space: spaces.Space[Any],
         features_dim: int = 128,
-        channels: Sequence[int] = (64,),
-        kernel_size: int = 4,
-        padding: int = 0,
+        channels: Sequence[int] = (32, 32, 32),
         planes_first: bool | None = None,
     ) -> None:
         is_dict = isinstance(observation_space, spaces.Dict)
         parts: Any = observation_space if is_dict else {"board": observation_space}
-        options = features_dim, channels, kernel_size, padding, planes_first
+        options = features_dim, channels, planes_first
         readers = {
             key: _BoardReader(part.shape, *options)
             for key, part in parts.items()
@@ -67,8 +63,6 @@ class _BoardReader(nn.Module):
         shape: Sequence[int],
         features: int,
         channels: Sequence[int],
-        kernel_size: int,
-        padding: int,
         planes_first: bool | None,
     ) -> None:
         super().__init__()
@@ -76,13 +70,11 @@ class _BoardReader(nn.Module):
         is_first = shape[0] < min(shape[1:]) if planes_first is None else planes_first
         self._shape, self._planes_first = tuple(shape), is_first and shape[2] > 1
         planes, *sides = shape if self._planes_first else (shape[2], *shape[:2])
-        rows, columns = (min(kernel_size, side + 2 * padding) for side in sides)
-        layers = [nn.Conv2d(planes, channels[0], (rows, columns), padding=padding), nn.ReLU()]
-        for before, after in pairwise(channels):
+        layers: list[nn.Module] = []
+        for before, after in pairwise([planes, *channels]):
             layers += [nn.Conv2d(before, after, 3, padding=1), nn.ReLU()]
         self.convolutions = nn.Sequential(*layers)
-        with th.no_grad():
-            size = self.convolutions(th.zeros(1, planes, *sides)).numel()
+        size = math.prod(sides) * [planes, *channels][-1]
         self.head = nn.Sequential(nn.Linear(size, features), nn.ReLU())
 
     def forward(self, boards: th.Tensor) -> th.Tensor:

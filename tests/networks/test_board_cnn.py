@@ -12,18 +12,11 @@ def board(*shape):
 
 
 @pytest.mark.parametrize(
-    ("shape", "weights"),
-    [
-        ((6, 7, 2), (5, 2, 4, 4)),
-        ((2, 6, 7), (5, 2, 4, 4)),
-        ((8, 8, 111), (5, 111, 4, 4)),
-        ((3, 3, 2), (5, 2, 3, 3)),
-        ((2, 9), (5, 1, 2, 4)),
-    ],
+    ("shape", "planes"), [((6, 7, 2), 2), ((2, 6, 7), 2), ((8, 8, 111), 111), ((2, 9), 1)]
 )
-def test_it_finds_the_planes_and_fits_its_kernel_to_the_board(shape, weights):
+def test_it_finds_the_planes(shape, planes):
     net = BoardCNN(board(*shape), 7, channels=(5, 3))
-    assert net.readers["board"].convolutions[0].weight.shape == weights
+    assert net.readers["board"].convolutions[0].in_channels == planes
     assert net(th.ones(2, *shape)).shape == (2, 7)
 
 

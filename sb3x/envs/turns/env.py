@@ -22,6 +22,8 @@ _RANDOM = RandomPlayer()
 class Selves(Protocol):
     """A learner and its past selves, each known by a number."""
 
+    random_opening: int
+
     def draw(self) -> int:
         """The opponent for a new game."""
 
@@ -172,6 +174,15 @@ class SelfPlayEnv(gym.Env):
         self.member = self.league.draw() if self.league and plays_itself else None
         self._paid, self._has_moved, self._has_fouled = 0.0, False, False
         self.game.deal(int(self.np_random.integers(2**31)) if seed is None else seed)
+        if self.league and plays_itself and self.league.random_opening:
+            self._open_at_random(self.np_random.integers(self.league.random_opening + 1))
+
+    def _open_at_random(self, n_moves: int) -> None:
+        game = self.game
+        while game.turn and len(game.moves) < n_moves:
+            take_turns([(game, _RANDOM)])
+        self._paid = game.returns[self.seat]
+        self.member = self.member if game.turn else None  # Nobody has played it.
 
 
 def let_opponents_move(envs: Sequence[SelfPlayEnv]) -> None:

@@ -167,6 +167,11 @@ class Game:
             return None
         if mask is not None:
             self._gives_masks = True
+            is_one_choice = len(self._layout.sizes) == 1
+            if is_one_choice and getattr(mask, "shape", None) == (self._layout.width,):
+                legal = mask == 1  # The usual form, at a fifth of the cost of the whole check.
+                if 0 < np.count_nonzero(legal) == np.count_nonzero(mask):
+                    return legal
             return self._layout.stack([mask], 1, self.name)[0]
         if self._gives_masks:
             raise MaskError(f"{self.name} gives an {MASK_KEY} in some turns only.")

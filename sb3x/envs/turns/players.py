@@ -74,12 +74,16 @@ class ModelPlayer(Player):
         is_run = isinstance(self._given, str | os.PathLike)
         return import_module("sb3x").load(self._given) if is_run else self._given  # It needs torch.
 
+    @cached_property
+    def _takes_masks(self) -> bool:
+        return takes_masks(self.model)
+
     def choose(self, games: Sequence[Game]) -> Sequence[Any]:
         turns, space = list(map(_turn, games)), games[0].observation_space
         batch = create_empty_array(space, len(games))
         batch = concatenate(space, [turn.observation for turn in turns], batch)
         options: dict[str, Any] = {"deterministic": self.deterministic}
-        if turns[0].mask is not None and takes_masks(self.model):
+        if turns[0].mask is not None and self._takes_masks:
             options["action_masks"] = np.array([turn.mask for turn in turns])
         memories = [game.memories.get(turn.seat) for game, turn in zip(games, turns, strict=True)]
         try:
