@@ -30,6 +30,7 @@ from sb3x.losses.policy_gradient import Objective, Terms
 from sb3x.networks.actor_critic import ActorCritic
 from sb3x.networks.structured_policy import MARK, StructuredPolicy
 from sb3x.types import Masks
+from sb3x.vec.observations import stored_space
 from sb3x.wrappers.dependent_masks import DependentMasks
 from sb3x.wrappers.mask_layout import MaskLayout
 from sb3x.wrappers.zero_based import action_start
@@ -106,6 +107,8 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
             rollout_buffer = self.rollout_buffer = with_room_for_masks(rollout_buffer, width)
         start = action_start(self.action_space)
         self.policy.set_training_mode(False)
+        space, normalizer = rollout_buffer.observation_space, self._vec_normalize_env
+        rollout_buffer.observation_space = stored_space(space, normalizer)
         rollout_buffer.reset()
         callback.on_rollout_start()
         parts = self._part_buffer(rollout_buffer)

@@ -31,7 +31,7 @@ from sb3x.user_code import REFERENCE, blamed_on, find_callable
 from sb3x.vec.adaptation import action_layout_of
 from sb3x.vec.cores import usable_cores
 from sb3x.vec.mask_reader import MaskReader
-from sb3x.vec.observations import is_vector, parts_of
+from sb3x.vec.observations import is_vector, parts_of, stored_space
 from sb3x.wrappers.set_actions import describe_as_sets
 from sb3x.wrappers.stack import has_flag
 
@@ -77,6 +77,8 @@ def build_model(config: RunConfig, venv: VecEnv) -> BaseAlgorithm:
     # From torch, a RuntimeError may be a lack of memory, and a KeyError a part named "items".
     except (AssertionError, KeyError, MemoryError, RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"{config.algo} cannot train on {config.env} as set: {error}") from error
+    if buffer := getattr(model, "rollout_buffer", None):  # For a class that is not sb3x's too.
+        buffer.observation_space = stored_space(buffer.observation_space, model._vec_normalize_env)
     _require_loadable(algorithm_class)
     return model
 

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.preprocessing import is_image_space
+from stable_baselines3.common.vec_env import VecNormalize
 
 
 def parts_of(space: spaces.Space[Any]) -> list[spaces.Space[Any]]:
@@ -21,3 +23,16 @@ def row_of(observations: Any, env: int) -> Any:
     if isinstance(observations, dict):
         return {key: values[env] for key, values in observations.items()}
     return observations[env]
+
+
+def stored_space(space: Any, normalizer: VecNormalize | None) -> Any:
+    """That of a buffer of normalised observations, which in the env's own may be integers.
+
+    `VecNormalize` keeps the env's space, and SB3's buffers would cut off the fractions.
+    """
+    if normalizer is None or not normalizer.norm_obs:
+        return space
+    if isinstance(space, spaces.Dict):
+        return spaces.Dict([(key, stored_space(part, normalizer)) for key, part in space.items()])
+    is_cut = is_vector(space) and space.dtype.kind != "f"
+    return spaces.Box(-np.inf, np.inf, space.shape) if is_cut else space
