@@ -9,6 +9,7 @@ from pettingzoo.classic.tictactoe import tictactoe
 from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack, VecNormalize
 
 import sb3x
+from envs.dots_and_boxes import DotsAndBoxes
 from sb3x.config.run_config import SelfPlay
 from sb3x.envs.turns.game import Game
 from sb3x.envs.turns.match import play_match, summarise
@@ -138,6 +139,18 @@ def test_mixed_actions_are_decoded_for_every_seat():
     model = ppo(Bidding).learn(512, sb3x.League(snapshot_every=128))
     assert len(league_of(model).pool) == 4
     assert {info["r"] for info in model.ep_info_buffer} == {-1, 1}
+
+
+def test_a_random_opening_is_no_part_of_the_episode():
+    model = ppo(DotsAndBoxes, 32, n_steps=2).learn(1, sb3x.League(random_opening=20, self_share=1))
+    model.env.reset()
+    seats = seats_of(model.env)
+    assert np.ptp([len(seat.game.moves) for seat in seats]) > 12
+    scorer = max(seats, key=lambda seat: abs(seat.game.returns[seat.seat]))
+    before = scorer.game.returns[scorer.seat]
+    reward = scorer.step(scorer.action_masks().argmax())[1]
+    assert before
+    assert reward == scorer.game.returns[scorer.seat] - before
 
 
 def test_a_fixed_opponent_gets_no_league():

@@ -1,7 +1,7 @@
 Game/*: &game
   n_envs: 128
-  n_timesteps: 400_000
-  eval_every: 40_000
+  n_timesteps: 300_000
+  eval_every: 30_000
   normalize: true
   self_play: {random_moves: 0.1}
   hyperparams: &hyperparams
@@ -21,6 +21,7 @@ Game/*: &game
 
 Game/tictactoe_v*:
   <<: *game
+  n_timesteps: 400_000
   self_play: {random_moves: 0.1, random_opening: 4}
   hyperparams: {<<: *hyperparams, gae_lambda: 0.5, ent_coef: 0.15}
 
