@@ -48,6 +48,7 @@ def layers(*widths: int) -> dict[str, Any]:
 
 
 PPO = {"n_steps": 128, "batch_size": 256, "n_epochs": 4, **layers(64, 64)}
+MANY = PPO | {"n_steps": 32, "batch_size": 1024}
 LSTM = {"policy": "MlpLstmPolicy"}
 CNN = {"policy": "CnnPolicy", "n_steps": 32, "batch_size": 128, "n_epochs": 4}
 # Epsilon is as in most of a real run. The rest is spelt out where SBX's defaults are not SB3's.
@@ -60,6 +61,7 @@ CASES = [
     Case("maskable_ppo", "MaskablePPO", "Portfolio-v0", 16, 2048, (CONTRIB,), PPO),
     Case("maskable_ppo", "MaskablePPO", "warehouse:Warehouse", 16, 2048, (CONTRIB,), PPO),
     Case("ppo", "PPO", "CartPole-v1", 16, 2048, (SB3, SBX), PPO),
+    Case("vector", "PPO", "vector:CartPole-v1", 256, 8192, (SB3,), MANY, "256 envs"),
     Case("cnn", "PPO", "workloads:Frames", 8, 256, (SB3,), CNN, "SB3's CNN"),
     Case("a2c", "A2C", "CartPole-v1", 8, 40, (SB3,), {}),
     Case("a2c", "A2C", "CartPole-v1", 8, 256, (SB3,), {"n_steps": 32}, "32 steps"),

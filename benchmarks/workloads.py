@@ -58,7 +58,8 @@ def train_class(
 ) -> None:
     """A class with SB3's constructor, on the VecEnv that its users would make."""
     factories = "sb3x" if package == "sb3x" else "stable_baselines3.common.env_util"
-    source = pkgutil.resolve_name(env) if ":" in env else env
+    env = env if package == "sb3x" else env.removeprefix("vector:")  # SB3 refuses vector envs.
+    source = pkgutil.resolve_name(env) if ":" in env.removeprefix("vector:") else env
     venv = import_module(factories).make_vec_env(source, n_envs, seed=0)
     model = getattr(import_module(package), name)(env=venv, seed=0, **arguments)
     _learn(clock, model, 10**9, cycle)

@@ -11,3 +11,6 @@ Masks = NDArray[np.bool_]
 
 State = tuple[np.ndarray, ...]
 """A recurrent policy's hidden state, as `predict` takes and returns it."""
+
+AUTORESET_KEY = "is_autoreset"
+"""In `info`, it marks a step that only reset its env. That is no transition to learn from."""

@@ -21,6 +21,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.algorithms.finite import require_finite_step
 from sb3x.algorithms.league import with_league
+from sb3x.buffers.steps import for_device
 from sb3x.envs.team.spaces import slots_of
 from sb3x.envs.turns.env import as_gymnasium
 from sb3x.errors import InputError, MaskError, notify
@@ -35,9 +36,11 @@ from sb3x.types import Masks, Observation, State
 from sb3x.vec.dependence import dependence_of
 from sb3x.vec.factory import vectorize
 from sb3x.vec.foreign import make_seedable
+from sb3x.vec.lazy_infos import LazyInfos
 from sb3x.vec.mask_reader import MaskReader
 from sb3x.vec.monitor import monitored
 from sb3x.vec.row_moments import share_over_rows
+from sb3x.vec.vector import GymVecEnv
 from sb3x.wrappers.dependent_masks import (
     AnyMasks,
     DependentMasks,
@@ -178,7 +181,7 @@ class MaskedAlgorithm(BaseAlgorithm, Stateful):
         self._vet_masks(action_masks)
         self._check_gate()
         actions, state = self._choose(
-            observation, state, episode_start, deterministic, action_masks
+            for_device(observation, self.device), state, episode_start, deterministic, action_masks
         )
         start = action_start(self.action_space)
         return actions if start is None else actions + start, state
@@ -284,6 +287,8 @@ class MaskedAlgorithm(BaseAlgorithm, Stateful):
 
     @classmethod
     def _wrap_env(cls, env: GymEnv, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
+        if isinstance(env, gym.vector.VectorEnv):
+            env = GymVecEnv(env)
         if not isinstance(env, gym.Env | VecEnv):
             env = as_gymnasium(env)
         if isinstance(env, gym.Env):
@@ -326,6 +331,11 @@ class MaskedAlgorithm(BaseAlgorithm, Stateful):
         self._require_finite(self._last_obs)
         self._check_gate()
         return setup
+
+    def _update_info_buffer(self, infos: Any, dones: np.ndarray | None = None) -> None:
+        if isinstance(infos, LazyInfos) and dones is not None:
+            infos, dones = [infos[env] for env in dones.nonzero()[0].tolist()], dones[dones]
+        super()._update_info_buffer(infos, dones)
 
     def _on_missing_masks(self, env_name: str) -> None:
         """Called when training starts on an env that has no masks."""

@@ -21,6 +21,7 @@ from sb3x.vec.adaptation import action_layout_of
 from sb3x.vec.factory import vectorize
 from sb3x.vec.mask_reader import MaskReader
 from sb3x.vec.monitor import monitored
+from sb3x.vec.vector import GymVecEnv
 from sb3x.wrappers.action_layout import ActionLayout
 from sb3x.wrappers.adapt import flatten_spaces
 from sb3x.wrappers.stack import has_flag
@@ -44,7 +45,7 @@ def evaluate_policy(
     """SB3's `evaluate_policy`. It uses the env's masks, if there are any.
 
     :param model: anything with SB3's `predict`.
-    :param env: a gymnasium env or a VecEnv.
+    :param env: a gymnasium env or vector env, or a VecEnv.
     :param n_eval_episodes: how many episodes to play.
     :param deterministic: whether to take the best action, in place of drawing one.
     :param render: whether to render the env at each step.
@@ -154,6 +155,8 @@ class _MaskedPredictor:
 
 
 def _as_vec_env(env: GymEnv, flatten: bool = True) -> VecEnv:
+    if isinstance(env, gym.vector.VectorEnv):
+        return GymVecEnv(env)
     if not isinstance(env, gym.Env):
         return env
     if has_flag(env, "keeps_score") and not is_wrapped(env, Monitor):

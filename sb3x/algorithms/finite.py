@@ -9,6 +9,8 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
+from sb3x.vec.lazy_infos import notable
+
 _LAST_OBSERVATION = "terminal_observation"
 
 
@@ -23,7 +25,7 @@ def require_finite_step(
             sources[:0] = ("observation", normalizer.old_obs), ("reward", normalizer.old_reward)
         name, (env, *entry), value = next(f for source in sources for f in _faults(*source))
         raise _env_error(model, env, name, entry, value)
-    for env, info in enumerate(infos):
+    for env, info in notable(infos):
         if _LAST_OBSERVATION in info and not is_finite(last := info[_LAST_OBSERVATION]):
             raise _env_error(model, env, *next(_faults("episode's last observation", last)))
 

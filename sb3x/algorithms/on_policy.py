@@ -12,7 +12,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.type_aliases import PyTorchObs
-from stable_baselines3.common.utils import explained_variance, obs_as_tensor
+from stable_baselines3.common.utils import explained_variance
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.algorithms.base import MaskedAlgorithm, has_user_code
@@ -22,14 +22,15 @@ from sb3x.algorithms.mask_watch import MaskWatch, is_own_train
 from sb3x.algorithms.part_credit import part_rewards, split_critic
 from sb3x.algorithms.structure import give_structure
 from sb3x.buffers.parts import PartBuffer
+from sb3x.buffers.replay import as_tensors
 from sb3x.buffers.rollout import add_step, with_room_for_masks
-from sb3x.buffers.steps import by_part
+from sb3x.buffers.steps import by_part, for_device
 from sb3x.errors import InputError, notify
 from sb3x.fast.graphs import make_descent
 from sb3x.losses.policy_gradient import Objective, Terms
 from sb3x.networks.actor_critic import ActorCritic
 from sb3x.networks.structured_policy import MARK, StructuredPolicy
-from sb3x.types import Masks
+from sb3x.types import AUTORESET_KEY, Masks
 from sb3x.vec.observations import stored_space
 from sb3x.wrappers.dependent_masks import DependentMasks
 from sb3x.wrappers.mask_layout import MaskLayout
@@ -125,7 +126,7 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
                 # After the callback, so that a checkpoint need not hold the noise.
                 actor_critic.begin_rollout(before)
             action_masks = reader.read() if reader else None
-            obs_tensor = obs_as_tensor(self._last_obs, self.device)
+            obs_tensor = as_tensors(self._last_obs, self.device)
             actions, values, log_probs, extra = self._act(actor_critic, obs_tensor, action_masks)
             if isinstance(action_masks, DependentMasks):  # The update needs those that were met.
                 action_masks = extra["action_masks"] = action_masks.rows.copy()
@@ -150,7 +151,7 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
 
             if parts:
                 rewards = part_rewards(self, rewards, infos)
-            self._bootstrap_timeouts(rewards, dones, infos)
+            self._bootstrap_timeouts(rewards, dones, infos, values)
             if parts:
                 rewards, values, log_probs = parts.add(rewards, values, log_probs)
             add_step(
@@ -165,7 +166,7 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
             )
             self._last_obs, self._last_episode_starts = new_obs, dones
 
-        values = self._next_values(obs_as_tensor(self._last_obs, self.device), slice(None))
+        values = self._next_values(as_tensors(self._last_obs, self.device), slice(None))
         if parts:
             values = parts.finish(values, dones)
         rollout_buffer.compute_returns_and_advantage(last_values=values, dones=dones)
@@ -283,20 +284,24 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
         return actions.clip(space.low, space.high)
 
     def _bootstrap_timeouts(
-        self, rewards: np.ndarray, dones: np.ndarray, infos: list[dict[str, Any]]
+        self, rewards: np.ndarray, dones: np.ndarray, infos: Any, values: th.Tensor
     ) -> None:
         """Add the value of what would have followed to the reward of each episode cut short."""
+        ended = dones.nonzero()[0].tolist()
+        if idle := [env for env in ended if AUTORESET_KEY in infos[env]]:
+            # Paid its own value, such a step has no advantage and no error, and so teaches nothing.
+            rewards[idle] = values.cpu().numpy().reshape(rewards.shape)[idle]
         last_obs = {
             env: infos[env]["terminal_observation"]
-            for env in dones.nonzero()[0].tolist()
-            if infos[env].get("TimeLimit.truncated")
-            and infos[env].get("terminal_observation") is not None
+            for env in ended
+            if infos[env].get("TimeLimit.truncated") and AUTORESET_KEY not in infos[env]
+            if infos[env].get("terminal_observation") is not None
         }
         if last_obs:
             envs = list(last_obs)
-            obs, _ = self.policy.obs_to_tensor(_stacked(list(last_obs.values())))
-            values = self._next_values(obs, envs).cpu().numpy().reshape(rewards[envs].shape)
-            rewards[envs] = rewards[envs] + self.gamma * values
+            stacked = for_device(_stacked(list(last_obs.values())), self.device)
+            later = self._next_values(self.policy.obs_to_tensor(stacked)[0], envs).cpu().numpy()
+            rewards[envs] = rewards[envs] + self.gamma * later.reshape(rewards[envs].shape)
 
 
 def _stacked(observations: list[Any]) -> Any:

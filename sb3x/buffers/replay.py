@@ -15,7 +15,7 @@ from sb3x.buffers.steps import on_device
 from sb3x.buffers.sum_tree import SumTree
 from sb3x.state.attributes import own_attributes
 from sb3x.state.named import Stateful, state_keys
-from sb3x.types import Masks, Observation
+from sb3x.types import AUTORESET_KEY, Masks, Observation
 
 _LEAST_PRIORITY = 1e-6
 _CPU = th.device("cpu")
@@ -157,17 +157,25 @@ class ReplayBuffer(buffers.ReplayBuffer, Stateful):
         """Store one step of every env.
 
         A next mask that is all False is unknown. A step that would bootstrap through one is void:
-        its weight is 0, and longer returns stop short of it.
+        its weight is 0, and longer returns stop short of it. So is a step that only reset its env.
         """
         slots = slice(self.pos * self.n_envs, (self.pos + 1) * self.n_envs)
         done = terminated = np.asarray(done, bool)
-        if self.handle_timeout_termination and np.count_nonzero(done):
-            terminated = done & [not info.get("TimeLimit.truncated") for info in infos]
+        is_idle = np.zeros(self.n_envs, bool)
+        if ended := done.nonzero()[0].tolist():
+            is_idle[ended] = [AUTORESET_KEY in infos[env] for env in ended]
+        if ended and self.handle_timeout_termination:
+            terminated = done.copy()
+            terminated[ended] = [not infos[env].get("TimeLimit.truncated") for env in ended]
         self._observations.put(slots, obs, next_obs)
         self._actions[slots] = action.reshape(self.n_envs, self.action_dim)
         self._rewards[slots] = reward
         self._terminated[slots], self._timeouts[slots] = done, done & ~terminated
-        self._put_masks(slots, action_masks, next_action_masks, terminated)
+        is_void = is_idle | (self._put_masks(slots, action_masks, next_action_masks) & ~terminated)
+        if self._is_void is None and np.count_nonzero(is_void):
+            self._is_void = np.zeros(self._n_slots, bool)
+        if self._is_void is not None:
+            self._is_void[slots] = is_void
 
         is_usable = True if self._is_void is None else ~self._is_void[slots]
         if self._open is not None:
@@ -182,6 +190,10 @@ class ReplayBuffer(buffers.ReplayBuffer, Stateful):
     def break_episodes(self) -> None:
         """Call this when the envs are reset, so that no n-step return runs across the gap."""
         self._open = None
+
+    def has_sequel(self, slots: np.ndarray) -> np.ndarray:
+        """Whether each env's next stored step goes on from this one."""
+        return self._has_sequel[slots]
 
     def sample(self, batch_size: int, env: VecNormalize | None = None) -> Any:
         if self._priorities is None:
@@ -228,22 +240,18 @@ class ReplayBuffer(buffers.ReplayBuffer, Stateful):
         self._priorities[slots] = priorities
         self._top_priority = max(self._top_priority, priorities.max())
 
-    def _put_masks(self, slots: slice, masks: Any, next_masks: Any, terminated: Any) -> None:
+    def _put_masks(self, slots: slice, masks: Any, next_masks: Any) -> Any:
+        """Returns where the next mask is unknown."""
         if masks is None:
             if self._illegal is not None:
                 self._illegal[slots] = False
-            is_void = np.False_
-        else:
-            if self._illegal is None:
-                self._illegal = np.zeros((self._n_slots, 2, masks.shape[1]), bool)
-            is_known = next_masks.any(axis=1)
-            self._illegal[slots, BEFORE] = ~masks
-            self._illegal[slots, AFTER] = ~next_masks & is_known[:, None]
-            is_void = ~is_known & ~terminated
-            if self._is_void is None and is_void.any():
-                self._is_void = np.zeros(self._n_slots, bool)
-        if self._is_void is not None:
-            self._is_void[slots] = is_void
+            return np.False_
+        if self._illegal is None:
+            self._illegal = np.zeros((self._n_slots, 2, masks.shape[1]), bool)
+        is_known = next_masks.any(axis=1)
+        self._illegal[slots, BEFORE] = ~masks
+        self._illegal[slots, AFTER] = ~next_masks & is_known[:, None]
+        return ~is_known
 
     def _returns(self, slots: np.ndarray, env: VecNormalize | None) -> tuple[np.ndarray, ...]:
         """The discounted rewards, the discount on what follows them, and the last slot in them."""

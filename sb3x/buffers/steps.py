@@ -48,7 +48,16 @@ class Steps(NamedTuple):
 
 def on_device(array: np.ndarray, device: th.device) -> th.Tensor:
     """On the CPU it shares the array's memory. The host does not wait for CUDA."""
-    return th.from_numpy(array).to(device, non_blocking=device.type == "cuda")
+    return th.from_numpy(for_device(array, device)).to(device, non_blocking=device.type == "cuda")
+
+
+def for_device(values: Any, device: th.device) -> Any:
+    """An array, or a dict of them, without float64 if it is to leave the CPU. `mps` has none."""
+    if device.type == "cpu":
+        return values
+    if isinstance(values, dict):
+        return {key: for_device(part, device) for key, part in values.items()}
+    return np.asarray(values, np.float32) if np.asarray(values).dtype == np.float64 else values
 
 
 def policy_inputs(rollout: RolloutBuffer) -> Columns:

@@ -13,16 +13,17 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils import env_checker as gymnasium_checker
 from stable_baselines3.common import env_checker as sb3_checker
+from stable_baselines3.common.vec_env import DummyVecEnv
 
 from sb3x.algorithms.base import MaskedAlgorithm
 from sb3x.check.play import OLD_API, Fault, RandomPlayer, require_current_api
 from sb3x.config.algorithm import CHOICES
 from sb3x.config.registry import find_algorithm, fitting_algorithms
-from sb3x.envs.ids import is_pooled
+from sb3x.envs.ids import is_pooled, is_vectorized
 from sb3x.envs.team.parallel_api import is_pettingzoo
 from sb3x.envs.team.spaces import Roster, is_team
 from sb3x.envs.turns import players
-from sb3x.envs.turns.env import SelfPlayEnv, as_gymnasium
+from sb3x.envs.turns.env import SelfPlayEnv
 from sb3x.envs.turns.game import Game
 from sb3x.envs.turns.match import by_seat, play_match
 from sb3x.errors import InputError
@@ -33,6 +34,7 @@ from sb3x.run.env_source import EnvSource
 from sb3x.user_code import blamed_on, describe_error
 from sb3x.vec.adaptation import Adaptation, action_layout_of
 from sb3x.vec.factory import Recipe
+from sb3x.vec.first_lane import FirstLane
 from sb3x.vec.mask_reader import MaskReader
 from sb3x.wrappers.adapt import flatten_spaces
 from sb3x.wrappers.flatten_action import FlattenAction
@@ -94,7 +96,7 @@ def check_env(reference: str, env_kwargs: Mapping[str, Any]) -> Report:
         report.facts["Actions"] = _one_line(env.action_space)
         require_current_api(env)
         _describe_training(env, report)
-        report.facts["Batched"] = "yes, by envpool" if is_pooled(reference) else _batching(recipe)
+        report.facts["Batched"] = _batching(reference, env, recipe)
         _play(env, report)
         if isinstance(env.unwrapped, SelfPlayEnv) and not report.faults:
             _describe_game(env.unwrapped.game, report)
@@ -116,13 +118,17 @@ def _find(reference: str, env_kwargs: Mapping[str, Any]) -> Recipe:
 
 def _make(reference: str, recipe: Recipe) -> gym.Env:
     env: Any = recipe.creator
-    if not inspect.isclass(env) or issubclass(env, gym.Env) or is_pettingzoo(env):
+    if (
+        not inspect.isclass(env)
+        or issubclass(env, gym.Env | gym.vector.VectorEnv)
+        or is_pettingzoo(env)
+    ):
         with blamed_on(reference):
             if isinstance(recipe.source, EnvSpec):  # The checkers come later, to be heard in turn.
                 recipe.env_kwargs["disable_env_checker"] = True
                 env = recipe.make_bare()
             else:
-                env = as_gymnasium(env(**recipe.env_kwargs))
+                env = recipe.make_own()
     if isinstance(env, gym.Env):
         return env
     if hasattr(env, "reset") and hasattr(env, "step"):
@@ -131,7 +137,7 @@ def _make(reference: str, recipe: Recipe) -> gym.Env:
 
 
 def _describe_training(env: gym.Env, report: Report) -> None:
-    venv = Recipe(lambda: env, {}).make_vec_env(1)
+    venv = Recipe(lambda: env, {}).make_vec_env(1, vec_env_cls=DummyVecEnv)
     report.facts["Wrapping"] = Adaptation.of(venv).describe() or "none needed"
     has_team = is_team(venv.observation_space)
     if roster := has_team and getattr(env.unwrapped, "roster", None):
@@ -154,7 +160,11 @@ def _describe_training(env: gym.Env, report: Report) -> None:
         report.facts["Algorithms"] = ", ".join(fitting)
 
 
-def _batching(recipe: Recipe) -> str:
+def _batching(reference: str, env: gym.Env, recipe: Recipe) -> str:
+    if is_pooled(reference):
+        return "yes, by envpool"
+    if isinstance(env, FirstLane) or is_vectorized(reference):
+        return "yes, as a gymnasium vector env"
     if isinstance(batch := recipe.make_batch(2), str):
         return f"no: {_one_line(batch)}"
     batch.close()

@@ -33,7 +33,7 @@ def find_spec(env_id: str) -> EnvSpec:
     module, _, name = env_id.rpartition(":")
     if is_pooled(env_id):
         return _twin_of_pooled(name)
-    if module:
+    if module and not is_vectorized(env_id):
         with install_advice(module, env_id):
             import_module(module)
     else:
@@ -46,6 +46,11 @@ def find_spec(env_id: str) -> EnvSpec:
 
 def is_pooled(reference: object) -> bool:
     return isinstance(reference, str) and reference.startswith(_POOLED)
+
+
+def is_vectorized(reference: object) -> bool:
+    """Whether it asks for an id's vector entry point, as `vector:CartPole-v1` does."""
+    return isinstance(reference, str) and reference.startswith("vector:")
 
 
 def renamed(name: str) -> str:

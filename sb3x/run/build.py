@@ -181,7 +181,9 @@ def _device(name: str, observation_space: spaces.Space[Any]) -> str:
     if name == "auto":  # Without convolutions, copying to a GPU costs more than it saves.
         return name if _has_images(observation_space) else "cpu"
     device = th.device(name)
-    if device.type == "cuda" and (device.index or 0) >= th.cuda.device_count():
+    # With a driver that torch cannot use, it counts GPUs all the same, and SB3 would take the CPU.
+    n_gpus = th.cuda.device_count() if th.cuda.is_available() else 0
+    if device.type == "cuda" and (device.index or 0) >= n_gpus:
         raise InputError(f"The device {name} is not available: torch finds no such GPU.")
     if device.type == "mps" and not th.backends.mps.is_available():
         raise InputError("The device mps is not available.")

@@ -12,7 +12,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x import objects
 from sb3x.config.run_config import Call, name_and_kwargs
-from sb3x.envs.ids import creator_of, current_id, find_spec, is_pooled
+from sb3x.envs.ids import creator_of, current_id, find_spec, is_pooled, is_vectorized
 from sb3x.envs.task import TASK_METHOD, Task
 from sb3x.envs.team.parallel_api import current_module
 from sb3x.errors import InputError, notify, unknown
@@ -54,10 +54,11 @@ class EnvSource:
         return {name: value for name, value in wanted.items() if self.accepts(name)}
 
     def make_for_training(self, env_kwargs: Mapping[str, Any], n_envs: int, seed: int) -> VecEnv:
-        """Only this heeds `envpool:`. Scores and films come from gymnasium's own env."""
+        """Only this heeds `envpool:` and `vector:`. Scores and films come from the single env."""
         recipe = replace(
             self.recipe(env_kwargs, seed),
             uses_envpool=is_pooled(self.reference),
+            uses_vector_entry_point=is_vectorized(self.reference),
             checks_first_steps=True,
         )
         return self._vectorized(recipe, n_envs)
@@ -96,7 +97,7 @@ def _find_target(reference: str) -> EnvSpec | Callable[..., gym.Env]:
     if objects.REFERENCE.fullmatch(reference):
         return objects.load(reference)
     where, _, name = reference.rpartition(":")
-    if not where or is_pooled(reference):
+    if not where or is_pooled(reference) or is_vectorized(reference):
         return find_spec(reference if where else name)
     where = current_module(where)
     if callable(target := getattr(import_code(where), name, None)):

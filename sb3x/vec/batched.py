@@ -10,7 +10,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
 from sb3x.envs.batched import BatchedEnv
 from sb3x.types import Masks, Observation
-from sb3x.vec.episodes import Infos, MonitoredVecEnv, Transitions
+from sb3x.vec.episodes import Infos, RestartingVecEnv, Transitions
 from sb3x.wrappers.adapt import flatten_spaces
 from sb3x.wrappers.dependent_masks import AnyMasks
 from sb3x.wrappers.mask_layout import MaskLayout, RawMask
@@ -19,7 +19,7 @@ from sb3x.wrappers.stack import MASK_METHOD, NEXT_MASK_METHOD, defines, is_built
 from sb3x.wrappers.zero_based import action_start
 
 
-class BatchedVecEnv(MonitoredVecEnv):
+class BatchedVecEnv(RestartingVecEnv):
     """Behaves as a `DummyVecEnv` of `n_envs` copies of `env`, each in a `Monitor`."""
 
     def __init__(self, env: BatchedEnv[Any], n_envs: int, time_limit: int | None = None) -> None:

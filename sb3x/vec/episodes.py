@@ -41,28 +41,6 @@ class MonitoredVecEnv(MaskedVecEnv):
             {name: [] for name in _HISTORIES} for _ in range(n_envs)
         ]
 
-    @abstractmethod
-    def _step_all(self) -> Transitions:
-        """What gymnasium's `step` returns, for every env."""
-
-    @abstractmethod
-    def _restart(self, ended: list[int], observations: Observation, infos: Infos) -> Observation:
-        """Reset these envs. Returns the observations of all."""
-
-    def step_wait(self) -> VecEnvStepReturn:
-        observations, rewards, terminated, truncated, infos = self._step_all()
-        self._returns += rewards
-        self._lengths += 1
-        for info, is_timeout in zip(infos, (truncated & ~terminated).tolist(), strict=True):
-            info["TimeLimit.truncated"] = is_timeout
-        dones = terminated | truncated
-        if ended := dones.nonzero()[0].tolist():
-            for env in ended:
-                infos[env]["terminal_observation"] = copy_of_lane(observations, env)
-                infos[env]["episode"] = self._end_episode(env)
-            observations = self._restart(ended, observations, infos)
-        return observations, rewards.astype(np.float32), dones, infos
-
     def _end_episode(self, env: int) -> dict[str, Any]:
         """Its `info["episode"]`."""
         score = float(self.envs[env].score if has_flag(self, "keeps_score") else self._returns[env])
@@ -96,3 +74,29 @@ class MonitoredVecEnv(MaskedVecEnv):
         self, wrapper_class: type[gym.Wrapper], indices: VecEnvIndices = None
     ) -> list[bool]:
         return [issubclass(Monitor, wrapper_class) for _ in self._get_indices(indices)]
+
+
+class RestartingVecEnv(MonitoredVecEnv):
+    """For envs that can be stepped together, and reset one by one."""
+
+    @abstractmethod
+    def _step_all(self) -> Transitions:
+        """What gymnasium's `step` returns, for every env."""
+
+    @abstractmethod
+    def _restart(self, ended: list[int], observations: Observation, infos: Infos) -> Observation:
+        """Reset these envs. Returns the observations of all."""
+
+    def step_wait(self) -> VecEnvStepReturn:
+        observations, rewards, terminated, truncated, infos = self._step_all()
+        self._returns += rewards
+        self._lengths += 1
+        for info, is_timeout in zip(infos, (truncated & ~terminated).tolist(), strict=True):
+            info["TimeLimit.truncated"] = is_timeout
+        dones = terminated | truncated
+        if ended := dones.nonzero()[0].tolist():
+            for env in ended:
+                infos[env]["terminal_observation"] = copy_of_lane(observations, env)
+                infos[env]["episode"] = self._end_episode(env)
+            observations = self._restart(ended, observations, infos)
+        return observations, rewards.astype(np.float32), dones, infos

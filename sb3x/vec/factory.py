@@ -1,5 +1,6 @@
 """`make_vec_env`: SB3's factory, with masks that hold."""
 
+import inspect
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,11 +10,12 @@ from typing import Any
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
+from gymnasium.vector import VectorEnv
 from sb3_contrib.common.wrappers import ActionMasker as ContribActionMasker
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv
 from stable_baselines3.common.vec_env.patch_gym import _patch_env
 
-from sb3x.envs.ids import creator_of, find_spec, is_pooled
+from sb3x.envs.ids import creator_of, find_spec, is_pooled, is_vectorized
 from sb3x.envs.pooled import PooledEnv
 from sb3x.envs.rware.ids import team_spec
 from sb3x.envs.team.parallel_api import ParallelEnv
@@ -21,25 +23,27 @@ from sb3x.envs.turns.env import as_gymnasium
 from sb3x.errors import InputError, notify
 from sb3x.vec.adaptation import Adaptation
 from sb3x.vec.batched import BatchedVecEnv, obstacle_in_class, obstacle_in_env
+from sb3x.vec.first_lane import FirstLane
 from sb3x.vec.local import LocalVecEnv
 from sb3x.vec.monitor import monitored
 from sb3x.vec.parallel import WorkerVecEnv
 from sb3x.vec.pooled import PooledVecEnv
 from sb3x.vec.threaded import default_vec_env
+from sb3x.vec.vector import GymVecEnv
 from sb3x.wrappers.action_masker import ActionMasker, BoundMaskFunction
 from sb3x.wrappers.adapt import flatten_spaces
 from sb3x.wrappers.first_steps import FirstSteps
 from sb3x.wrappers.stack import env_name, is_bookkeeper, is_builtin, layers
 from sb3x.wrappers.zero_based import ZeroBasedAction, action_start
 
-EnvFactory = Callable[..., gym.Env | ParallelEnv]
+EnvFactory = Callable[..., gym.Env | VectorEnv | ParallelEnv]
 """An env's class, or any function that makes one."""
 
 _SUBCLASSES: dict[Any, Any] = {DummyVecEnv: LocalVecEnv, SubprocVecEnv: WorkerVecEnv}
 
 
 def make_vec_env(
-    env_id: str | EnvFactory,
+    env_id: str | EnvFactory | VectorEnv,
     n_envs: int = 1,
     seed: int | None = None,
     start_index: int = 0,
@@ -57,7 +61,8 @@ def make_vec_env(
 
     :param env_id: a registered id, an env's class, or a function that makes one. A PettingZoo
         parallel env or an rware env becomes a team, and a turn-based one a `SelfPlayEnv`.
-        `envpool:LunarLander-v3` runs on envpool.
+        `envpool:LunarLander-v3` runs on envpool, and `vector:CartPole-v1` on that id's vector entry
+        point. A gymnasium vector env steps as one batch; what makes it may take `num_envs`.
     :param n_envs: how many copies step together.
     :param seed: that of the first env at its next reset. The others count up from it.
     :param start_index: the first env's rank, which names its log and seeds its action space.
@@ -75,6 +80,10 @@ def make_vec_env(
         raise InputError("wrapper_kwargs were given without a wrapper_class.")
     if wrapper_class is ContribActionMasker:
         wrapper_class = ActionMasker
+    if isinstance(vector := env_id, VectorEnv):
+        if wrapper_class or vec_env_cls or monitor_dir or monitor_kwargs or env_kwargs:
+            raise InputError("A vector env that is made already takes no options but a seed.")
+        env_id, n_envs = lambda: vector, vector.num_envs if n_envs == 1 else n_envs
     recipe = Recipe(
         find_spec(env_id) if isinstance(env_id, str) else env_id,
         env_kwargs or {},
@@ -83,6 +92,7 @@ def make_vec_env(
         monitor_dir,
         monitor_kwargs or {},
         uses_envpool=is_pooled(env_id),
+        uses_vector_entry_point=is_vectorized(env_id),
     )
     venv = recipe.make_vec_env(n_envs, start_index, vec_env_cls, vec_env_kwargs)
     if changes := Adaptation.of(venv).describe():
@@ -119,6 +129,7 @@ class Recipe:
     asks_for_frames: bool = True
     """As SB3 does, for videos. It slows LunarLander, which then piles up exhaust particles."""
     uses_envpool: bool = False
+    uses_vector_entry_point: bool = False
     checks_first_steps: bool = False
 
     def __post_init__(self) -> None:
@@ -142,7 +153,7 @@ class Recipe:
             vec_env_cls = vec_env_cls or DummyVecEnv
             venv = _SUBCLASSES.get(vec_env_cls, vec_env_cls)(env_fns, **vec_env_kwargs or {})
         elif isinstance(batch := self.make_batch(n_envs), str):
-            venv = default_vec_env(env_fns)
+            venv = self._unbatched_or_vector(env_fns)
         else:
             venv = batch
             if self.seed is not None:
@@ -150,9 +161,49 @@ class Recipe:
         venv.seed(self.seed)
         return venv
 
+    def _unbatched_or_vector(self, env_fns: list[Callable[[], gym.Env]]) -> VecEnv:
+        """That a function makes a vector env shows only once it is called."""
+        first, n_envs = env_fns[0](), len(env_fns)
+        if not isinstance(lane := first.unwrapped, FirstLane) or self._has_wrappers:
+            return default_vec_env([lambda: first, *env_fns[1:]])
+        venv = GymVecEnv(self._resized(lane.venv.vector, n_envs))
+        if venv.num_envs != n_envs:
+            notify(
+                f"{venv.env_name} has {venv.num_envs} envs, whatever n_envs says. Let what makes "
+                "it take num_envs."
+            )
+        return venv
+
+    @property
+    def _has_wrappers(self) -> bool:
+        in_spec = isinstance(self.source, EnvSpec) and self.source.additional_wrappers
+        return bool(self.wrap or in_spec or self.monitor_dir is not None or self.monitor_kwargs)
+
+    def _resized(self, vector: VectorEnv, n_envs: int) -> VectorEnv:
+        """Made anew with that many envs, if its source can be told so."""
+        takes_size = "num_envs" in inspect.signature(self.creator).parameters
+        if vector.num_envs == n_envs or not takes_size or "num_envs" in self.env_kwargs:
+            return vector
+        vector.close()
+        resized: Any = self.creator(**self.env_kwargs, num_envs=n_envs)
+        return resized
+
+    def _by_vector_entry_point(self, n_envs: int) -> VectorEnv:
+        spec: Any = self.source
+        if spec.vector_entry_point is None:
+            raise InputError(f"{spec.id} has no vector entry point. Leave out the `vector:`.")
+        return gym.make_vec(spec, n_envs, "vector_entry_point", **self.env_kwargs)
+
+    def make_own(self) -> Any:
+        """What a callable gives, as a gymnasium env if it is of a kind that sb3x knows."""
+        size = inspect.signature(self.creator).parameters.get("num_envs")
+        needed = {"num_envs": 1} if size and size.default is size.empty else {}
+        env = self.creator(**needed | self.env_kwargs)
+        return FirstLane(self._resized(env, 1)) if isinstance(env, VectorEnv) else as_gymnasium(env)
+
     def make_bare(self) -> gym.Env:
         if not isinstance(self.source, EnvSpec):
-            return _patch_env(as_gymnasium(self.source(**self.env_kwargs)))
+            return _patch_env(self.make_own())
         if self.uses_envpool:
             return PooledEnv(self.source, self.env_kwargs)
         metadata = getattr(self.creator, "metadata", None)
@@ -184,9 +235,12 @@ class Recipe:
     def make_batch(self, n_envs: int) -> VecEnv | str:
         """A VecEnv that steps all the envs in one call, or else the reason why none can."""
         spec = self.source if isinstance(self.source, EnvSpec) else None
-        has_wrappers = self.wrap or (spec and spec.additional_wrappers)
-        if has_wrappers or self.monitor_dir is not None or self.monitor_kwargs:
+        if self._has_wrappers and self.uses_vector_entry_point:
+            raise InputError("A vector entry point has no envs to wrap. Leave out `vector:`.")
+        if self._has_wrappers:
             return "each env has wrappers of its own"
+        if self.uses_vector_entry_point:
+            return GymVecEnv(self._by_vector_entry_point(n_envs))
         if obstacle := not self.uses_envpool and obstacle_in_class(self.creator):
             return obstacle
         env: Any = self.make_bare().unwrapped

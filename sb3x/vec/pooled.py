@@ -10,11 +10,11 @@ from sb3x.envs.pooled import Pool, PooledEnv
 from sb3x.errors import InputError
 from sb3x.types import Observation
 from sb3x.vec.cores import usable_cores
-from sb3x.vec.episodes import Infos, MonitoredVecEnv, Transitions
+from sb3x.vec.episodes import Infos, RestartingVecEnv, Transitions
 from sb3x.wrappers.arguments import refuse_options
 
 
-class PooledVecEnv(MonitoredVecEnv):
+class PooledVecEnv(RestartingVecEnv):
     """Behaves as a `DummyVecEnv` of `n_envs` copies of `env`, each in a `Monitor`."""
 
     def __init__(self, env: PooledEnv, n_envs: int) -> None:

@@ -13,7 +13,7 @@ from gymnasium import spaces
 from sb3_contrib.common.recurrent.type_aliases import RNNStates
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.type_aliases import TrainFreq, TrainFrequencyUnit
-from stable_baselines3.common.utils import ConstantSchedule, obs_as_tensor
+from stable_baselines3.common.utils import ConstantSchedule
 from torch.nn import functional as F
 
 from sb3x.algorithms.discrete_sac import DiscreteSAC
@@ -27,6 +27,7 @@ from sb3x.algorithms.recurrent_ppo import RecurrentPPO
 from sb3x.algorithms.sac import SAC
 from sb3x.algorithms.td3 import TD3
 from sb3x.buffers.recurrent import Sequences
+from sb3x.buffers.replay import as_tensors
 from sb3x.buffers.rollout import shuffled
 from sb3x.buffers.steps import Steps, on_device
 from sb3x.errors import InputError
@@ -71,7 +72,7 @@ class Student(ABC):
             observations = normalizer.normalize_obs(observations)
         actions = on_device(examples.actions[rows].reshape(len(rows), -1), device).float()
         masks = None if examples.masks is None else on_device(examples.masks[rows], device)
-        return Steps(obs_as_tensor(observations, device), actions, action_masks=masks)
+        return Steps(as_tensors(observations, device), actions, action_masks=masks)
 
     @contextmanager
     def _playing(self) -> Iterator[Any]:
