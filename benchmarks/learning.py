@@ -128,6 +128,11 @@ TABLES = {
         *rows(f"{DQNS} discrete_sac", "CartPole-v1", scores.BEST),
         *rows("ppo a2c ppg pg", "CartPole-v1", scores.LAST),
     ],
+    "value_options": [
+        Row("pqn", "CartPole-v1", scores.BEST),
+        Row("dqn", "CartPole-v1", scores.BEST, {"hyperparams": {"munchausen": 0.9}}, "Munchausen"),
+        Row("sac", "Pendulum-v1", scores.BEST, {"hyperparams": {"layer_norm": True}}, "layer norm"),
+    ],
     "pendulum": [
         *rows("sac td3 ddpg", "Pendulum-v1", scores.BEST),
         Row("ppo", "Pendulum-v1", scores.LAST),

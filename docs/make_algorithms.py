@@ -13,7 +13,7 @@ PAGE = Path(__file__).with_name("algorithms.md")
 
 # By preset family. Any other algorithm for one agent is described in ppo.md.
 _PAGES = {
-    "dqn": "dqn.md",
+    **dict.fromkeys(("dqn", "pqn"), "dqn.md"),
     "pdqn": "parameterised.md",
     **dict.fromkeys(("sac", "discrete_sac", "td3"), "actor-critics.md"),
 }

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from sb3x.algorithms.pg import PG
     from sb3x.algorithms.ppg import PPG
     from sb3x.algorithms.ppo import PPO, MaskablePPO
+    from sb3x.algorithms.pqn import PQN
     from sb3x.algorithms.random_agent import RandomAgent
     from sb3x.algorithms.recurrent_ppo import RecurrentPPO
     from sb3x.algorithms.sac import SAC
@@ -80,6 +81,7 @@ __all__ = [
     "PG",
     "PPG",
     "PPO",
+    "PQN",
     "QMIX",
     "QRDQN",
     "QTRAN",

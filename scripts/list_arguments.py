@@ -7,6 +7,7 @@ from typing import Any
 import yaml
 from gymnasium import spaces
 
+from sb3x.algorithms.dqn import DQN
 from sb3x.config import arguments
 from sb3x.config.algorithm import Algorithm
 from sb3x.config.registry import ALGORITHMS
@@ -23,7 +24,8 @@ def _entry(algorithm: Algorithm) -> dict[str, dict[str, Any]]:
     own = {k: list(each) for k, each in arguments.of_algorithm(cls).items() if k not in unusable}
     policies = cls.policy_aliases.values() if "policy_kwargs" in own else ()
     options = {k: each.kinds for kind in policies for k, each in arguments.of_policy(kind).items()}
-    # An algorithm hands some of its own arguments down.
+    # An algorithm hands some of its own arguments down, or those of its base.
+    unusable = unusable | (arguments.of_algorithm(DQN).keys() if issubclass(cls, DQN) else set())
     return {"own": own, "policy": {k: v for k, v in options.items() if k not in {*own, *unusable}}}
 
 

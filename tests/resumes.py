@@ -28,6 +28,7 @@ FAMILIES = {
     "ppg": ("CartPole-v1", f"{_ROLLOUTS} {_NET} n_policy_iterations=3 n_aux_epochs=1"),
     "dqn": ("CartPole-v1", f"{_REPLAY} exploration_fraction=0.8 target_update_interval=10"),
     "rainbow": ("CartPole-v1", f"{_REPLAY} n_atoms=5 target_update_interval=10 normalize=true"),
+    "pqn": ("CartPole-v1", f"{_ROLLOUTS} {_NET}"),
     "sac": (f"Pendulum-v1 {_SHORT}", f"{_REPLAY} normalize=true"),
     "td3": (f"Pendulum-v1 {_SHORT}", f"{_REPLAY} noise_std=0.3 noise_type=ornstein-uhlenbeck"),
     "pdqn": ("Platform-v0", _REPLAY),

@@ -15,7 +15,7 @@ from sb3x.algorithms.base import stock_arguments, with_defaults
 from sb3x.algorithms.off_policy import ReplayLearner, random_legal
 from sb3x.buffers.replay import Transitions
 from sb3x.errors import InputError
-from sb3x.losses.q_learning import greedy, weighted_mean
+from sb3x.losses.q_learning import greedy, munchausen, weighted_mean
 from sb3x.networks.optimization import Polyak
 from sb3x.networks.q_heads import make_head
 from sb3x.networks.q_policy import STAND_INS, QPolicy
@@ -41,6 +41,10 @@ class DQN(stable_baselines3.DQN, ReplayLearner):
     :param v_min: the lowest of them.
     :param v_max: the highest of them.
     :param n_quantiles: how many quantiles a quantile head learns.
+    :param layer_norm: normalise the hidden layers.
+    :param munchausen: the share of its own scaled log-probability that an action adds to its
+        reward, with soft targets. The paper has 0.9, and 0 turns both off.
+    :param munchausen_temperature: that of the softmax of the Q-values, in the rewards' units.
     :param n_steps: how many rewards a target sums before it bootstraps.
     """
 
@@ -93,8 +97,15 @@ class DQN(stable_baselines3.DQN, ReplayLearner):
         v_min: float = -10.0,
         v_max: float = 10.0,
         n_quantiles: int = 200,
+        layer_norm: bool = False,
+        munchausen: float = 0.0,
+        munchausen_temperature: float = 0.03,
         cuda_graph: bool = False,
     ) -> None:
+        if munchausen and head == "categorical":
+            raise InputError("Munchausen targets need a scalar or a quantile head.")
+        self.layer_norm, self.munchausen = layer_norm, munchausen
+        self.munchausen_temperature = munchausen_temperature
         self.double, self.dueling, self.noisy, self.noisy_std = double, dueling, noisy, noisy_std
         self.prioritized = prioritized
         self.priority_alpha, self.priority_beta = priority_alpha, priority_beta
@@ -108,16 +119,18 @@ class DQN(stable_baselines3.DQN, ReplayLearner):
         # sb3-contrib's QRDQN takes it there.
         self.n_quantiles = options.pop("n_quantiles", self.n_quantiles)
         self._head = make_head(self.head, self.n_atoms, self.v_min, self.v_max, self.n_quantiles)
-        is_plain = not (self.dueling or self.noisy)
+        is_plain = not (self.dueling or self.noisy or self.layer_norm)
         if issubclass(policy_class, QPolicy):
             noisy_std = self.noisy_std if self.noisy else None
             options |= {"head": self._head, "dueling": self.dueling, "noisy_std": noisy_std}
+            options |= {"layer_norm": True} if self.layer_norm else {}
         elif issubclass(policy_class, QRDQNPolicy) and self.head == "quantile" and is_plain:
             options["n_quantiles"] = self.n_quantiles
         elif not is_plain or self.head != "scalar":
             raise InputError(
                 f"{policy_class.__name__} builds a plain Q-network, with no dueling, noise or "
-                "distribution. For a network of your own, pass a features_extractor_class."
+                "distribution, and no layer norm. For a network of your own, pass a "
+                "features_extractor_class."
             )
         return policy_class(self.observation_space, self.action_space, self.lr_schedule, **options)
 
@@ -170,12 +183,27 @@ class DQN(stable_baselines3.DQN, ReplayLearner):
 
     def _update(self, batch: Transitions) -> tuple[th.Tensor, th.Tensor, th.Tensor]:
         """Gives the loss, the new priorities, and the outputs that the targets were made of."""
+        rewards, next_taken = self._target_parts(batch)
+        return *self._fit(batch._replace(rewards=rewards), next_taken), next_taken
+
+    def _target_parts(self, batch: Transitions) -> tuple[th.Tensor, th.Tensor]:
+        """The rewards, and the outputs that stand for what follows them."""
         runner, head, next_obs = self._runner, self._head, batch.next_observations
         next_outputs = runner.target(next_obs)
+        if self.munchausen:
+            outputs = runner.target(batch.observations)
+            masks = batch.action_masks, batch.next_action_masks
+            bonus, soft_value = munchausen(
+                outputs, batch.actions.long(), next_outputs, *masks, self.munchausen_temperature
+            )
+            return batch.rewards + self.munchausen * bonus, soft_value
         for_argmax = runner.online(next_obs) if self.double else next_outputs
         best = greedy(head.q_values(for_argmax), batch.next_action_masks)
-        next_taken = next_outputs.gather(1, _index(best, head.size)).squeeze(1)
+        return batch.rewards, next_outputs.gather(1, _index(best, head.size)).squeeze(1)
 
+    def _fit(self, batch: Transitions, next_taken: th.Tensor) -> tuple[th.Tensor, th.Tensor]:
+        """One gradient step. Gives the loss and the new priorities."""
+        runner, head = self._runner, self._head
         outputs, actions = runner.begin_step(batch.observations), _index(batch.actions, head.size)
         taken = outputs.gather(1, actions).squeeze(1)
         (losses, gradients), priorities = head.loss(
@@ -184,7 +212,7 @@ class DQN(stable_baselines3.DQN, ReplayLearner):
         gradients = gradients * ((1.0 if batch.weights is None else batch.weights) / len(gradients))
         by_output = th.zeros_like(outputs).scatter_(1, actions, gradients.unsqueeze(1))
         runner.finish_step(self._descend, by_output, self.max_grad_norm)
-        return weighted_mean(losses, batch.weights), priorities, next_taken
+        return weighted_mean(losses, batch.weights), priorities
 
     def _explore(self, obs: PyTorchObs, masks: Masks | None, is_warming_up: bool) -> np.ndarray:
         return super()._explore(obs, self._among_present(obs, masks), is_warming_up)

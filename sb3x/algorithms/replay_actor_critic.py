@@ -15,6 +15,7 @@ from stable_baselines3.common.utils import update_learning_rate
 
 from sb3x.algorithms.off_policy import ReplayLearner, Stats
 from sb3x.errors import InputError, unknown
+from sb3x.networks.layer_norm import add_layer_norm
 from sb3x.networks.optimization import Polyak
 from sb3x.types import Masks
 
@@ -26,6 +27,8 @@ class ReplayActorCritic(ReplayLearner):
 
     :param actor_learning_rate: by default, `learning_rate`.
     :param critic_learning_rate: by default, `learning_rate`.
+    :param layer_norm: normalise the critics' hidden layers, as DroQ and SimBa do, so that they bear
+        more updates a step.
     :param n_steps: how many rewards a target sums before it bootstraps.
     """
 
@@ -41,10 +44,11 @@ class ReplayActorCritic(ReplayLearner):
         *args: Any,
         actor_learning_rate: float | Schedule | None = None,
         critic_learning_rate: float | Schedule | None = None,
+        layer_norm: bool = False,
         cuda_graph: bool = False,
         **kwargs: Any,
     ) -> None:
-        self.cuda_graph = cuda_graph
+        self.layer_norm, self.cuda_graph = layer_norm, cuda_graph
         self.actor_learning_rate = actor_learning_rate
         self.critic_learning_rate = critic_learning_rate
         super().__init__(*args, **kwargs)
@@ -53,6 +57,17 @@ class ReplayActorCritic(ReplayLearner):
         if self.cuda_graph and self.use_sde:
             raise InputError("cuda_graph cannot be used with use_sde, whose noise is not replayed.")
         super()._setup_model()
+
+    def _make_policy(self) -> Any:
+        policy = super()._make_policy()
+        if self.layer_norm:
+            known = set(policy.critic.parameters())
+            for critic in policy.critic, policy.critic_target:
+                for net in set(critic.children()) - {critic.features_extractor}:
+                    add_layer_norm(net)
+            added = [weights for weights in policy.critic.parameters() if weights not in known]
+            policy.critic.optimizer.param_groups[0]["params"] += added
+        return policy
 
     def _choose_paths(self) -> None:
         super()._choose_paths()

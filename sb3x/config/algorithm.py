@@ -18,7 +18,9 @@ from sb3x.wrappers.action_layout import ActionLayout
 
 CHOICES = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
-_SHOWN_IF_GIVEN = re.compile(r"part_credit|action_noise|\w+_buffer_(class|kwargs)")
+_SHOWN_IF_GIVEN = re.compile(
+    r"part_credit|layer_norm|munchausen\w*|action_noise|\w+_buffer_(class|kwargs)"
+)
 
 
 @dataclass(frozen=True, eq=False)

@@ -77,7 +77,8 @@ dqn:
     noisy: [bool, false], noisy_std: [float, 0.5], prioritized: [bool, false],
     priority_alpha: [float, 0.6], priority_beta: [float, 0.4],
     head: [=scalar =categorical =quantile, scalar], n_atoms: [int, 51], v_min: [float, -10.0],
-    v_max: [float, 10.0], n_quantiles: [int, 200], cuda_graph: [bool, false]}
+    v_max: [float, 10.0], n_quantiles: [int, 200], layer_norm: [bool, false],
+    munchausen: [float, 0.0], munchausen_temperature: [float, 0.03], cuda_graph: [bool, false]}
   policy: {net_arch: list None, activation_fn: class, features_extractor_class: class,
     features_extractor_kwargs: dict None, normalize_images: bool, optimizer_class: class,
     optimizer_kwargs: dict None, encoder: =pooled =attention, n_heads: int, sets: object str None,
@@ -106,6 +107,15 @@ rainbow:
   like: noisy_dqn
   own: {n_steps: [int, 3], double: [bool, true], dueling: [bool, true], prioritized: [bool, true],
     priority_alpha: [float, 0.5], head: [=scalar =categorical =quantile, categorical]}
+pqn:
+  own: {learning_rate: [float function, 0.0005], n_steps: [int, 32], batch_size: [int, 128],
+    n_epochs: [int, 4], gamma: [float, 0.99], td_lambda: [float, 0.65],
+    exploration_fraction: [float, 0.1], exploration_initial_eps: [float, 1.0],
+    exploration_final_eps: [float, 0.05], max_grad_norm: [float None, 10], layer_norm: [bool, true],
+    stats_window_size: [int, 100], policy_kwargs: [dict None, null]}
+  policy: {net_arch: list None, activation_fn: class, features_extractor_class: class,
+    features_extractor_kwargs: dict None, normalize_images: bool, optimizer_class: class,
+    optimizer_kwargs: dict None}
 sac:
   own: {learning_rate: [float function, 0.0003], buffer_size: [int, 1000000],
     learning_starts: [int, 100], batch_size: [int, 256], tau: [float, 0.005], gamma: [float, 0.99],
@@ -115,9 +125,10 @@ sac:
     target_entropy: [str float, auto], use_sde: [bool, false], sde_sample_freq: [int, -1],
     use_sde_at_warmup: [bool, false], stats_window_size: [int, 100],
     policy_kwargs: [dict None, null], actor_learning_rate: [float function None, null],
-    critic_learning_rate: [float function None, null], cuda_graph: [bool, false],
-    noise_std: [float function None, null], noise_std_final: [float None, null],
-    noise_fraction: [float, 1.0], noise_type: [=normal =ornstein-uhlenbeck, normal]}
+    critic_learning_rate: [float function None, null], layer_norm: [bool, false],
+    cuda_graph: [bool, false], noise_std: [float function None, null],
+    noise_std_final: [float None, null], noise_fraction: [float, 1.0],
+    noise_type: [=normal =ornstein-uhlenbeck, normal]}
   policy: {net_arch: list dict None, activation_fn: class, log_std_init: float, use_expln: bool,
     clip_mean: float, features_extractor_class: class, features_extractor_kwargs: dict None,
     normalize_images: bool, optimizer_class: class, optimizer_kwargs: dict None, n_critics: int,
@@ -130,8 +141,8 @@ discrete_sac:
     target_update_interval: [int, 1], target_entropy: [str float, auto],
     stats_window_size: [int, 100], policy_kwargs: [dict None, null],
     actor_learning_rate: [float function None, null],
-    critic_learning_rate: [float function None, null], cuda_graph: [bool, false],
-    target_entropy_ratio: [float, 0.5]}
+    critic_learning_rate: [float function None, null], layer_norm: [bool, false],
+    cuda_graph: [bool, false], target_entropy_ratio: [float, 0.5]}
   policy: {net_arch: list dict None, activation_fn: class, features_extractor_class: class,
     features_extractor_kwargs: dict None, normalize_images: bool, optimizer_class: class,
     optimizer_kwargs: dict None, n_critics: int, share_features_extractor: bool}
@@ -143,9 +154,10 @@ td3:
     n_steps: [int, 1], policy_delay: [int, 2], target_policy_noise: [float, 0.2],
     target_noise_clip: [float, 0.5], stats_window_size: [int, 100],
     policy_kwargs: [dict None, null], actor_learning_rate: [float function None, null],
-    critic_learning_rate: [float function None, null], cuda_graph: [bool, false],
-    noise_std: [float function None, null], noise_std_final: [float None, null],
-    noise_fraction: [float, 1.0], noise_type: [=normal =ornstein-uhlenbeck, normal]}
+    critic_learning_rate: [float function None, null], layer_norm: [bool, false],
+    cuda_graph: [bool, false], noise_std: [float function None, null],
+    noise_std_final: [float None, null], noise_fraction: [float, 1.0],
+    noise_type: [=normal =ornstein-uhlenbeck, normal]}
   policy: {net_arch: list dict None, activation_fn: class, features_extractor_class: class,
     features_extractor_kwargs: dict None, normalize_images: bool, optimizer_class: class,
     optimizer_kwargs: dict None, n_critics: int, share_features_extractor: bool}
@@ -156,10 +168,10 @@ ddpg:
     replay_buffer_class: [class None, null], replay_buffer_kwargs: [dict None, null],
     n_steps: [int, 1], policy_kwargs: [dict None, null],
     actor_learning_rate: [float function None, null],
-    critic_learning_rate: [float function None, null], cuda_graph: [bool, false],
-    noise_std: [float function None, null], noise_std_final: [float None, null],
-    noise_fraction: [float, 1.0], noise_type: [=normal =ornstein-uhlenbeck, normal],
-    stats_window_size: [int, 100]}
+    critic_learning_rate: [float function None, null], layer_norm: [bool, false],
+    cuda_graph: [bool, false], noise_std: [float function None, null],
+    noise_std_final: [float None, null], noise_fraction: [float, 1.0],
+    noise_type: [=normal =ornstein-uhlenbeck, normal], stats_window_size: [int, 100]}
   policy: {net_arch: list dict None, activation_fn: class, features_extractor_class: class,
     features_extractor_kwargs: dict None, normalize_images: bool, optimizer_class: class,
     optimizer_kwargs: dict None, n_critics: int, share_features_extractor: bool}

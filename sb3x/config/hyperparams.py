@@ -29,11 +29,11 @@ TEAMS = ({"pi", "vf"}, {"pi", "qf"})
 _SEVERAL = Annotated[Integer, Field(gt=1)]
 _RANGES = {
     "gamma gae_lambda td_lambda exploration_initial_eps exploration_final_eps final_lr_fraction "
-    "priority_alpha priority_beta batch_norm_momentum": Fraction,
+    "priority_alpha priority_beta batch_norm_momentum munchausen": Fraction,
     "tau alpha noise_fraction": Annotated[Fraction, Field(gt=0)],
     "target_entropy_ratio line_search_shrinking_factor": Annotated[Number, Field(gt=0, lt=1)],
     "max_grad_norm target_kl rms_prop_eps noisy_std huber_delta ortho_gain batch_norm_eps "
-    "exploration_fraction": Positive,
+    "exploration_fraction munchausen_temperature": Positive,
     "v_min v_max log_std_init alive_bonus_offset": Annotated[Number, Field(allow_inf_nan=False)],
     "learning_starts top_quantiles_to_drop_per_net renorm_warmup_steps": Annotated[
         Integer, Field(ge=0)

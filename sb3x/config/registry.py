@@ -58,6 +58,7 @@ _REGISTERED: list[Algorithm] = [
     _dqn("c51", "dqn:C51", "DQN on a categorical distribution of returns"),
     _dqn("qrdqn", "dqn:QRDQN", "DQN on quantiles of the return"),
     _dqn("rainbow", "dqn:Rainbow", "double, dueling, noisy, prioritised, 3-step C51"),
+    _dqn("pqn", "pqn:PQN", "Q-learning on many envs, with no replay", preset_family="pqn"),
     _sac("sac", "sac:SAC", "SB3's SAC, faster"),
     _discrete_sac("discrete_sac", "discrete_sac:DiscreteSAC", "SAC for a choice, with masks"),
     _td3("td3", "td3:TD3", "SB3's TD3, faster"),

@@ -30,6 +30,7 @@ DATA_ARGUMENTS = ("prices", "features", "cash_rate", "scenario", "instance")
 """The arguments of sb3x's envs that name files."""
 NET_SHAPING = {
     *("policy_kwargs", "use_sde", "part_credit", "recurrent", "share_parameters", "critic_input"),
+    "layer_norm",
     *("dueling", "noisy", "noisy_std", "head", "n_atoms", "n_quantiles", "v_min", "v_max"),
 }
 """The hyperparameters that saved weights depend on."""

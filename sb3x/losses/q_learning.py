@@ -68,3 +68,47 @@ def greedy(q_values: th.Tensor, masks: th.Tensor | None) -> th.Tensor:
     if masks is not None:
         q_values = q_values.where(masks, -th.inf)
     return q_values.argmax(1, keepdim=True)
+
+
+def soft_policy(
+    q_values: th.Tensor, masks: th.Tensor | None, temperature: float
+) -> tuple[th.Tensor, th.Tensor]:
+    """The softmax of `[batch, actions]` over the legal ones, and the temperature times its log.
+
+    Both are 0 for an illegal action.
+    """
+    legal = q_values if masks is None else q_values.where(masks, -th.inf)
+    log_probs = (legal / temperature).log_softmax(1)
+    return log_probs.exp(), temperature * log_probs.nan_to_num(neginf=0.0)
+
+
+def munchausen(
+    outputs_tm1: th.Tensor,
+    a_tm1: th.Tensor,
+    outputs_t: th.Tensor,
+    masks_tm1: th.Tensor | None,
+    masks_t: th.Tensor | None,
+    temperature: float,
+) -> tuple[th.Tensor, th.Tensor]:
+    """Vieillard et al. 2020 (arXiv:2007.14430), equation 2, from the target net's outputs.
+
+    Those are values or quantiles, `[batch, actions, size]`. It gives the scaled log-probability of
+    the action taken, no lower than -1, and the soft value after the step, `[batch, size]`.
+    """
+    _, scaled_tm1 = soft_policy(outputs_tm1.mean(2), masks_tm1, temperature)
+    probs_t, scaled_t = soft_policy(outputs_t.mean(2), masks_t, temperature)
+    value_t = (probs_t[..., None] * (outputs_t - scaled_t[..., None])).sum(1)
+    return scaled_tm1.gather(1, a_tm1).clamp(min=-1.0), value_t
+
+
+def lambda_returns(
+    r_t: th.Tensor, discount_t: th.Tensor, value_t: th.Tensor, lambda_t: th.Tensor
+) -> th.Tensor:
+    """Peng's Q(lambda), as PQN has it. All are `[time, env]`, and `value_t` is the next best value.
+
+    `lambda_t` is 0 where the following row does not go on from this one.
+    """
+    returns = td_target(r_t, discount_t, value_t)
+    for time in reversed(range(len(r_t) - 1)):
+        returns[time] += discount_t[time] * lambda_t[time] * (returns[time + 1] - value_t[time])
+    return returns

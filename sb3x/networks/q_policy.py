@@ -12,6 +12,7 @@ from torch import nn
 from sb3x.errors import InputError
 from sb3x.fast import direct
 from sb3x.fast.gate import call_as, overridden
+from sb3x.networks.layer_norm import add_layer_norm
 from sb3x.networks.q_heads import Head, QuantileHead, ScalarHead
 from sb3x.networks.q_layers import LinearMaker, NoisyLinear, dueling_mlp, mlp
 
@@ -31,6 +32,7 @@ class QNetwork(BasePolicy):
         head: Head,
         dueling: bool,
         noisy_std: float | None,
+        layer_norm: bool = False,
     ) -> None:
         super().__init__(
             observation_space,
@@ -42,7 +44,9 @@ class QNetwork(BasePolicy):
         self.net_arch, self.activation_fn = net_arch, activation_fn
         self.dueling, self.noisy_std = dueling, noisy_std
         self._shape = (-1, int(action_space.n), head.size)
-        self.q_net = self._make_layers()
+        self.q_net, self.layer_norm = self._make_layers(), layer_norm
+        if layer_norm:
+            add_layer_norm(self.q_net)
         self._noisy_layers = [m for m in self.q_net.modules() if isinstance(m, NoisyLinear)]
 
     def _make_layers(self) -> nn.Module:
@@ -86,7 +90,7 @@ class QNetwork(BasePolicy):
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         names = "features_extractor features_dim net_arch activation_fn head dueling noisy_std"
-        own = {name: getattr(self, name) for name in names.split()}
+        own = {name: getattr(self, name) for name in (*names.split(), "layer_norm")}
         return super()._get_constructor_parameters() | own
 
 
@@ -113,10 +117,12 @@ class QPolicy(stock.DQNPolicy):
         head: Head | None = None,
         dueling: bool = False,
         noisy_std: float | None = None,
+        layer_norm: bool = False,
         **kwargs: Any,
     ) -> None:
         head = head or ScalarHead()
         self._options: dict[str, Any] = {"head": head, "dueling": dueling, "noisy_std": noisy_std}
+        self._options["layer_norm"] = layer_norm
         super().__init__(*args, **kwargs)
 
     quantile_net = property(lambda self: QuantileView.of(self.q_net))

@@ -61,6 +61,7 @@ TEAM_ON_REPLAY |= {"learning_rate": 5e-3, "critic_learning_rate": 1e-2, "final_l
 OWN = {
     "ppg": {"n_policy_iterations": 2, "n_aux_epochs": 1},
     "recurrent_ppo": {"policy_kwargs": {"net_arch": [], "lstm_hidden_size": 16}},
+    "pqn": {"n_steps": 5, "batch_size": 20, "steps": 2000},
     "trpo": {"n_steps": 20, "cg_max_steps": 3, "n_critic_updates": 3, "target_kl": 0.05},
     "ars": {
         "n_envs": 1,

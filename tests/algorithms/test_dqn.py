@@ -12,10 +12,13 @@ from stable_baselines3.common.vec_env import SubprocVecEnv
 from stable_baselines3.dqn.policies import DQNPolicy
 
 import sb3x
+from sb3x.config.registry import ALGORITHMS
 from sb3x.errors import InputError, Notice
 from sb3x.fast.numpy.q_runner import NumpyQRunner
 from sb3x.networks.q_layers import Dueling, NoisyLinear
 from sb3x.networks.q_runner import QRunner
+from tests.algorithms.test_contract import Case
+from tests.probes import LEFT, RIGHT, MaskedRooms, Room
 from tests.toys import FlatGates, random_prices
 
 VARIANTS = [
@@ -128,11 +131,11 @@ def test_an_update_is_sb3s(runner, tmp_path):
 
 
 @pytest.mark.parametrize("name", VARIANTS)
-@pytest.mark.parametrize("net_arch", [[], [8, 6]])
-def test_the_numpy_path_is_torchs(name, net_arch, monkeypatch):
+@pytest.mark.parametrize(("net_arch", "layer_norm"), [([], False), ([8, 6], False), ([8, 6], True)])
+def test_the_numpy_path_is_torchs(name, net_arch, layer_norm, monkeypatch):
     # Plain descent, since Adam would hide an error in a gradient's size.
     nets = {"net_arch": net_arch, "optimizer_class": th.optim.SGD}
-    options = {"policy_kwargs": nets, "learning_rate": 0.1, "v_max": 5}
+    options = {"policy_kwargs": nets, "learning_rate": 0.1, "v_max": 5, "layer_norm": layer_norm}
     models = [small(name, "Acrobot-v1", **options).learn(48) for _ in range(2)]
     models[0]._runner = QRunner(models[0].policy)
     assert type(models[1]._runner) is not QRunner
@@ -147,7 +150,8 @@ def test_the_numpy_path_is_torchs(name, net_arch, monkeypatch):
 def test_all_options_compose_and_are_saved(tmp_path):
     flags = itertools.product([False, True], [False, True], ["scalar", "categorical", "quantile"])
     for dueling, noisy, head in flags:
-        options = {"dueling": dueling, "noisy": noisy, "head": head}
+        options = {"dueling": dueling, "noisy": noisy, "head": head, "layer_norm": dueling != noisy}
+        options["munchausen"] = 0.9 * (noisy and head != "categorical")
         model = small("DQN", "CartPole-v1", double=True, prioritized=True, n_steps=2, **options)
         before = copy.deepcopy(model.q_net.state_dict())
         model.learn(70).save(tmp_path / "model.zip")
@@ -214,6 +218,7 @@ def test_quantiles_may_be_given_as_in_sb3_contrib():
     [
         ({"head": "quantiles"}, "Did you mean 'quantile'"),
         ({"head": "categorical", "v_min": 20}, "v_min below v_max"),
+        ({"head": "categorical", "munchausen": 0.9}, "need a scalar or a quantile head"),
         ({"n_steps": 0}, "n_steps must be at least 1"),
     ],
 )
@@ -227,3 +232,35 @@ def test_training_reports_returns_outside_the_atoms(monkeypatch):
     model = sb3x.C51("MlpPolicy", "CartPole-v1", learning_starts=0, v_min=-0.1, v_max=0.1, seed=0)
     with pytest.warns(Notice, match="v_max=0.1"):
         model.learn(8)
+
+
+@pytest.mark.parametrize("head", ["scalar", "quantile"])
+def test_munchausen_learns_the_probe_and_widens_the_gap_between_actions(head):
+    def trained(munchausen):
+        venv = sb3x.make_vec_env(lambda: MaskedRooms("choice"), 4, seed=0)
+        options = {"learning_rate": 5e-3, "train_freq": 1, "target_update_interval": 20}
+        model = small("DQN", venv, head=head, gamma=0.9, munchausen=munchausen, **options)
+        return model.learn(1600)
+
+    plain, model = trained(0.0), trained(0.9)
+    case = Case(ALGORITHMS["dqn"], "choice")
+    assert case.sides(model, Room.PAYS_LEFT) == case.sides(model, Room.TIMEOUT) == {LEFT}
+    assert case.sides(model, Room.PAYS_RIGHT) == {RIGHT}
+    batch = plain.replay_buffer.sample(64)
+
+    def gap(net):
+        values = net(batch.observations).where(batch.action_masks, -th.inf).topk(2).values
+        return values.diff().abs().nan_to_num(posinf=0).mean()
+
+    assert gap(model.q_net) > 1.3 * gap(plain.q_net)
+
+
+def test_pqns_targets_are_lambda_returns_under_the_last_mask():
+    model = sb3x.PQN("MlpPolicy", Trap(), n_steps=4, gamma=0.5, learning_rate=0.0).learn(4)
+    set_outputs(model.q_net, [1.0, 9.0])
+    assert model._rollout().returns.ravel().tolist() == [0.5] * 4
+
+    options = {"gamma": 1.0, "td_lambda": 0.5, "learning_rate": 0.0, "seed": 0}
+    model = sb3x.PQN("MlpPolicy", sb3x.make_vec_env("CartPole-v1", 2), n_steps=3, **options)
+    set_outputs(model.learn(12).q_net, [0.0, 0.0])
+    assert model._rollout().returns.ravel().tolist() == [1.75, 1.75, 1.5, 1.5, 1, 1]

@@ -54,8 +54,13 @@ class Midway(BaseCallback):
         {"policy_kwargs": {"net_arch": [], "n_critics": 1, "share_features_extractor": True}},
         {"policy_kwargs": {"activation_fn": nn.Tanh, "n_critics": 3}},
         {"policy_kwargs": {"optimizer_class": th.optim.SGD}, "learning_rate": 0.05},
+        {
+            "policy_kwargs": {"optimizer_class": th.optim.SGD},
+            "learning_rate": 0.05,
+            "layer_norm": True,
+        },
     ],
-    ids=["weights", "linear", "tanh", "sgd"],
+    ids=["weights", "linear", "tanh", "sgd", "layer norm"],
 )
 def test_numpy_trains_as_autograd_does(cls, options, monkeypatch):
     ways = []
@@ -110,3 +115,16 @@ def test_a_copy_of_a_model_trains_as_the_original_does(cls):
         model.set_random_seed(1)
         model.learn(16)
     th.testing.assert_close(*(model.policy.state_dict() for model in models))
+
+
+@pytest.mark.parametrize("cls", [sb3x.SAC, sb3x.TD3, sb3x.DiscreteSAC])
+def test_layer_norm_is_in_the_critics_alone_and_is_trained_and_saved(cls, tmp_path):
+    env = "CartPole-v1" if cls is sb3x.DiscreteSAC else "Pendulum-v1"
+    options = {"learning_starts": 10, "batch_size": 8, "policy_kwargs": {"net_arch": [8, 8]}}
+    cls("MlpPolicy", env, layer_norm=True, buffer_size=20, **options).learn(16).save(
+        tmp_path / "it"
+    )
+    layers = cls.load(tmp_path / "it").policy.named_modules()
+    norms = {name: layer for name, layer in layers if isinstance(layer, nn.LayerNorm)}
+    assert [name.split(".")[0] for name in norms] == ["critic"] * 4 + ["critic_target"] * 4
+    assert all(norm.bias.any() for norm in norms.values())

@@ -93,3 +93,20 @@ def test_the_critic_and_temperature_losses():
     assert soft.critic_loss(critics, target, None).item() == 3.0
     assert soft.critic_loss(critics, target, T([[0.5], [0.0]])).item() == 1.0
     assert soft.temperature_loss(T([2.0]), T([1.0, 2.0]), -1.0).item() == 5.0
+
+
+def test_munchausen_adds_a_clipped_log_probability_and_takes_a_soft_value_over_legal_actions():
+    log3 = th.tensor(3.0).log().item()
+    before = th.tensor([[0.0, 0.5 * log3, 9.0], [0.0, 5.0, 9.0]])[..., None]
+    after = th.tensor([[1.0, 1.0, 9.0], [2.0, 9.0, 9.0]])[..., None]
+    masks = th.tensor([[True, True, False]] * 2), th.tensor([[1, 1, 0], [1, 0, 0]]).bool()
+    bonus, value = q_learning.munchausen(before, th.zeros(2, 1).long(), after, *masks, 0.5)
+    th.testing.assert_close(bonus, th.tensor([[0.5 * -1.386294], [-1.0]]))
+    th.testing.assert_close(value, th.tensor([[1 + 0.5 * 0.693147], [2.0]]))
+
+
+def test_lambda_returns_mix_in_later_rewards_until_an_episode_ends():
+    rewards, values = th.tensor([[1.0], [2], [4], [8]]), th.tensor([[10.0], [20], [30], [40]])
+    discounts, lambdas = th.full((4, 1), 0.5), th.tensor([[0.5], [0], [0.5], [0]])
+    returns = q_learning.lambda_returns(rewards, discounts, values, lambdas)
+    assert returns.ravel().tolist() == [1 + 0.5 * 11, 2 + 0.5 * 20, 4 + 0.5 * 29, 8 + 0.5 * 40]

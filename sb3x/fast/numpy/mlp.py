@@ -24,6 +24,7 @@ _WORTH_THREADS = 4_000_000
 # From this size on, torch's quicker ReLU makes up for the cost of calling it.
 _LARGE_ARRAY = 8192
 _CPU = th.device("cpu")
+_layer_norm_backward = th.ops.aten.native_layer_norm_backward.default
 
 
 def _relu(x: np.ndarray) -> np.ndarray:
@@ -64,10 +65,10 @@ class NumpyMlp:
 
     @staticmethod
     def supports(*modules: nn.Module, also: tuple[type, ...] = ()) -> bool:
-        """Whether it can train them. `also` may name `NoisyLinear` and `Dueling`."""
+        """Whether it can train them. `also` may name `NoisyLinear`, `Dueling` and `LayerNorm`."""
         layers = [layer for module in modules for layer in module.modules()]
         return all(
-            isinstance(before, nn.Linear)
+            isinstance(before, nn.Linear | nn.LayerNorm)
             if type(layer) in DERIVATIVES
             else type(layer) in (nn.Sequential, nn.Linear, *also)
             and getattr(layer, "bias", True) is not None
@@ -104,8 +105,10 @@ class NumpyMlp:
                 return [self._linear(layer)]
             case AgentLinear():
                 return [_AgentLinear(layer)]
+            case nn.LayerNorm():
+                return [_LayerNorm(layer)]
             case Mlp():
-                after = [_Activation(layer.activation), *[_LayerNorm()] * layer.layer_norm]
+                after = [_Activation(layer.activation), *[_BareLayerNorm()] * layer.layer_norm]
                 linears = list(map(_AgentLinear, layer.layers))
                 hidden = [twin for each in linears[: layer.n_hidden] for twin in (each, *after)]
                 return hidden + linears[layer.n_hidden :]
@@ -195,6 +198,29 @@ class _AgentLinear(_Linear):
 
 
 class _LayerNorm:
+    """By torch's kernels, each of which does in one pass what takes numpy eight."""
+
+    def __init__(self, layer: nn.LayerNorm) -> None:
+        self._keys = layer.weight, layer.bias
+        self._weights = layer.weight.detach(), layer.bias.detach()
+        self._shape, self._eps = layer.normalized_shape, layer.eps
+
+    def forward(self, inputs: np.ndarray) -> np.ndarray:
+        given = th.from_numpy(inputs), self._shape
+        outputs, *moments = th.native_layer_norm(*given, *self._weights, self._eps)
+        self._saved = *given, *moments, *self._weights
+        return outputs.numpy()
+
+    def backward(self, gradient: np.ndarray, out: Gradients | None) -> np.ndarray:
+        wanted = [True, out is not None, out is not None]
+        by_inputs, *by_weights = _layer_norm_backward(th.from_numpy(gradient), *self._saved, wanted)
+        if out is not None:
+            for key, by_weight in zip(self._keys, by_weights, strict=True):
+                out[key][:] = by_weight.numpy()
+        return by_inputs.numpy()
+
+
+class _BareLayerNorm:
     def forward(self, inputs: np.ndarray) -> np.ndarray:
         return th.layer_norm(th.from_numpy(inputs), inputs.shape[-1:]).numpy()
 

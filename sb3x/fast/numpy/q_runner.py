@@ -30,7 +30,7 @@ class NumpyQRunner(QRunner):
         fits = all(
             type(net) is QNetwork
             and only_flattens(net.features_extractor)
-            and NumpyMlp.supports(net.q_net, also=(NoisyLinear, Dueling))
+            and NumpyMlp.supports(net.q_net, also=(NoisyLinear, Dueling, th.nn.LayerNorm))
             and is_small_on_cpu(net)
             for net in q_networks(policy)
         )

@@ -38,7 +38,10 @@ class NumpyUpdate(ABC):
         fits = (
             cls._knows_actor(model)
             and all(type(critic) is ContinuousCritic for critic in nets[1:])
-            and all(NumpyMlp.supports(*critic.q_networks) for critic in nets[1:])
+            and all(
+                NumpyMlp.supports(*critic.q_networks, also=(th.nn.LayerNorm,))
+                for critic in nets[1:]
+            )
             and all(only_flattens(net.features_extractor) for net in nets)
             and is_on_cpu(model.policy)
             and set(nets) <= set(model.policy.children())

@@ -11,6 +11,7 @@ from gymnasium import spaces
 from stable_baselines3.common.type_aliases import PyTorchObs
 from torch import nn
 
+from sb3x.errors import InputError
 from sb3x.networks.q_layers import NoisyLinear, mlp
 from sb3x.networks.q_policy import QNetwork, QPolicy
 from sb3x.networks.rows import RowLayer
@@ -64,6 +65,8 @@ class _QPointer(nn.Module):
 
 class SetQNetwork(QNetwork):
     def __init__(self, target: Target, width: int, **arguments: Any) -> None:
+        if arguments.get("layer_norm"):
+            raise InputError("SetPolicy has no layer_norm.")
         self._own_arguments = {"target": target, "width": width}
         super().__init__(**arguments)
 
