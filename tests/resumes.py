@@ -24,6 +24,10 @@ FAMILIES = {
     ),
     "ppo": (f"Pendulum-v1 {_SHORT}", f"{_ROLLOUTS} {_NET} {_DECAY} use_sde=true normalize=true"),
     "recurrent_ppo": ("CartPole-v1", f"{_ROLLOUTS} {_MEMORY}"),
+    "a2c": (  # A turn-based game.
+        "pettingzoo.classic.connect_four_v3:env",
+        f"n_steps=4 {_NET} self_play={{pool_size:2,snapshot_every:16,random_opening:4}}",
+    ),
     "pg": ("tests.toys:InfoGates", f"n_steps=4 {_NET}"),
     "ppg": ("CartPole-v1", f"{_ROLLOUTS} {_NET} n_policy_iterations=3 n_aux_epochs=1"),
     "dqn": ("CartPole-v1", f"{_REPLAY} exploration_fraction=0.8 target_update_interval=10"),

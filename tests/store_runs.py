@@ -17,7 +17,7 @@ from tests.resumes import command
 
 STORE = Path(__file__).with_name("stored_runs")
 _ALGOS = (
-    *("maskable_ppo", "recurrent_ppo", "rainbow", "sac", "pdqn", "tqc"),
+    *("maskable_ppo", "recurrent_ppo", "rainbow", "sac", "pdqn", "tqc", "pqn", "a2c"),
     *("qmix", "mappo", "masac"),
 )
 

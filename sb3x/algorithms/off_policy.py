@@ -22,7 +22,7 @@ from stable_baselines3.common.type_aliases import (
     TrainFrequencyUnit,
 )
 from stable_baselines3.common.utils import should_collect_more_steps
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 from stable_baselines3.her import HerReplayBuffer
 
 from sb3x.algorithms.base import MaskedAlgorithm, has_user_code, stock_arguments
@@ -368,13 +368,17 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
             )
         self._last_obs, self._last_original_obs, self._action_masks = new_obs, raw_obs, new_masks
 
+    @property
+    def _normalizer(self) -> VecNormalize | None:
+        """What scales the buffer's raw values as they are replayed."""
+        return None if self.env is None else RawView(self.env).normalizer
+
     def _replay(self, batch_size: int) -> Transitions:
-        normalizer = None if self.env is None else RawView(self.env).normalizer
         if isinstance(self.replay_buffer, ReplayBuffer):
             self.replay_buffer.gamma = self.gamma
             if self.n_steps != self._n_steps_in_use:
                 self.replay_buffer.n_steps = self._n_steps_in_use = self.n_steps
-        batch = self.replay_buffer.sample(batch_size, env=normalizer)
+        batch = self.replay_buffer.sample(batch_size, env=self._normalizer)
         if isinstance(batch, Transitions):
             return batch
         discounts = getattr(batch, "discounts", None)

@@ -12,7 +12,6 @@ from sb3x.algorithms.dqn import DQN
 from sb3x.buffers.replay import ReplayBuffer
 from sb3x.buffers.steps import Steps, on_device
 from sb3x.losses.q_learning import greedy, lambda_returns, weighted_mean
-from sb3x.vec.raw_view import RawView
 
 
 class PQN(DQN):
@@ -80,7 +79,7 @@ class PQN(DQN):
         buffer.gamma, buffer.n_steps = self.gamma, 1
         times = np.arange(buffer.pos - buffer.size(), buffer.pos) % buffer.buffer_size
         slots = (times[:, None] * n_envs + np.arange(n_envs)).ravel()
-        batch = buffer.gather(slots, RawView(self.env).normalizer)
+        batch = buffer.gather(slots, self._normalizer)
         next_values = self._head.q_values(self._runner.online(batch.next_observations))
         next_values = next_values.gather(1, greedy(next_values, batch.next_action_masks))
         lambdas = self.td_lambda * on_device(buffer.has_sequel(slots), self.device)

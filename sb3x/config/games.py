@@ -39,7 +39,9 @@ def _makes_game(reference: str, env_kwargs: Any) -> bool:
 
 def _uses_pettingzoo(reference: str) -> bool:
     if objects.REFERENCE.fullmatch(reference):
-        return "pettingzoo" in sys.modules
-    where = reference.rpartition(":")[0]
-    file = Path(where if where.endswith(".py") else f"{where.replace('.', '/')}.py").expanduser()
-    return b"pettingzoo" in file.read_bytes()
+        files, texts = objects.source_files(reference), [*objects.pickles_in(reference).values()]
+    else:
+        where = reference.rpartition(":")[0]
+        files, texts = [where if where.endswith(".py") else f"{where.replace('.', '/')}.py"], []
+    texts += [Path(file).expanduser().read_bytes() for file in files]
+    return any(b"pettingzoo" in text for text in texts)

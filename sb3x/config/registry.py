@@ -138,6 +138,8 @@ def require_fit(
     learners = [n for n in fitting_algorithms(action_space, layout, is_team) if n != "random"]
     advice = f"Try --algo {', '.join(learners)}." if learners else "No learner here fits them."
     if algorithm.for_teams and not is_team:
+        if env.endswith((":env", ":raw_env")):  # PettingZoo's names for the form with turns.
+            advice += " If its agents act at once, give its parallel_env."
         raise InputError(f"{algorithm.name} trains a team, but {env} has one agent. {advice}")
     own_space = layout.space if layout else action_space
     raise InputError(

@@ -149,7 +149,7 @@ def is_ahead(result: Mapping[str, Any], other: Mapping[str, Any], clearly: bool 
 
 def logged(result: Mapping[str, Any]) -> dict[str, float]:
     """By their names in the run's log."""
-    metrics = {}
+    metrics: dict[str, float] = {}
     for name, scores in result.get("opponents", {}).items():
         parts = {name: scores} | {f"{name}/{seat}": s for seat, s in scores["seats"].items()}
         for part, figures in parts.items():

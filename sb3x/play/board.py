@@ -36,7 +36,7 @@ def _board(planes: np.ndarray, n_moves: int) -> str:
     rows, columns, _ = planes.shape
     cells = np.full((rows, columns), ".", object)
     if n_moves == cells.size:
-        cells.flat = range(n_moves)
+        cells.flat[:] = range(n_moves)
     for plane, mark in enumerate(_MARKS):
         cells[planes[..., plane] > 0] = mark
     lines = [*cells, range(columns)] if n_moves == columns else cells

@@ -153,7 +153,8 @@ def evaluate_run(
     source = EnvSource(config.env, [*config.wrappers, UNBATCHED] if video else config.wrappers)
     rendering = {"render_mode": RENDER_MODE} if video and source.accepts("render_mode") else {}
     kwargs = {**config.env_kwargs, **rendering, **(env_kwargs or {})}
-    venv: Any = source.make(kwargs, n_eval_envs(config), config.seed)
+    n_envs = 1 if video and config.self_play else n_eval_envs(config)  # Each holds a screen.
+    venv: Any = source.make(kwargs, n_envs, config.seed)
     if held_out := source.arguments_for(task_of(venv), "validation"):
         venv.close()
         kwargs |= {**held_out, **(env_kwargs or {})}

@@ -16,6 +16,7 @@ STEPS, TRAINING, EVALUATION = "time/total_timesteps", "rollout/ep_rew_mean", "ev
 
 
 def write_report(folder: RunFolder, result: Mapping[str, Any]) -> None:
+    progress = folder.read_progress()
     parts = [
         page.table(summary.facts(result), has_header=False),
         *(
@@ -23,7 +24,7 @@ def write_report(folder: RunFolder, result: Mapping[str, Any]) -> None:
             for finding in result.get("findings", ())
         ),
         page.text("h2", "Learning curve"),
-        _learning_curve(progress := folder.read_progress(), result),
+        _learning_curve(progress, result),
         *game_charts(progress, result),
         page.text("h2", "Config"),
         page.text("pre", folder.config.read_text(encoding="utf-8")),

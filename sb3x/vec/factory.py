@@ -19,7 +19,7 @@ from sb3x.envs.ids import creator_of, find_spec, is_pooled, is_vectorized
 from sb3x.envs.pooled import PooledEnv
 from sb3x.envs.rware.ids import team_spec
 from sb3x.envs.team.parallel_api import ParallelEnv
-from sb3x.envs.turns.env import as_gymnasium
+from sb3x.envs.turns.env import SelfPlayEnv, as_gymnasium
 from sb3x.errors import InputError, notify
 from sb3x.vec.adaptation import Adaptation
 from sb3x.vec.batched import BatchedVecEnv, obstacle_in_class, obstacle_in_env
@@ -80,12 +80,13 @@ def make_vec_env(
         raise InputError("wrapper_kwargs were given without a wrapper_class.")
     if wrapper_class is ContribActionMasker:
         wrapper_class = ActionMasker
-    if isinstance(vector := env_id, VectorEnv):
+    source: Any = find_spec(env_id) if isinstance(env_id, str) else env_id
+    if isinstance(env_id, VectorEnv):
         if wrapper_class or vec_env_cls or monitor_dir or monitor_kwargs or env_kwargs:
             raise InputError("A vector env that is made already takes no options but a seed.")
-        env_id, n_envs = lambda: vector, vector.num_envs if n_envs == 1 else n_envs
+        source, n_envs = lambda: env_id, env_id.num_envs if n_envs == 1 else n_envs
     recipe = Recipe(
-        find_spec(env_id) if isinstance(env_id, str) else env_id,
+        source,
         env_kwargs or {},
         seed,
         partial(wrapper_class, **wrapper_kwargs or {}) if wrapper_class else None,
@@ -216,7 +217,8 @@ class Recipe:
 
     def make(self, rank: int) -> gym.Env:
         bare = self.make_bare()
-        if self.checks_first_steps and rank == 0 and not is_builtin(type(bare.unwrapped)):
+        is_users = isinstance(bare, SelfPlayEnv) or not is_builtin(type(bare.unwrapped))
+        if self.checks_first_steps and rank == 0 and is_users:
             FirstSteps(next(layer for layer in layers(bare) if not is_bookkeeper(layer)))
         log_file = None if self.monitor_dir is None else str(Path(self.monitor_dir, str(rank)))
         env = monitored(bare, filename=log_file, **self.monitor_kwargs)

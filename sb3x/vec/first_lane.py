@@ -36,7 +36,8 @@ class FirstLane(gym.Env):
         if self._masks is not None and (layout := MaskLayout.of(self.action_space)):
             firsts = [part.argmax(1) for part in np.split(self._masks, layout.offsets[1:], axis=1)]
             actions[1:] = np.transpose(firsts).reshape(actions.shape)[1:]
-        observations, rewards, dones, infos = self.venv.step(actions)
+        self.venv.step_async(actions)
+        observations, rewards, dones, infos = self.venv.step_wait()
         info = {key: value for key, value in infos[0].items() if key not in _OF_A_VEC_ENV}
         if not dones[0]:
             return (

@@ -46,6 +46,6 @@ def info_of(batched: Mapping[str, Any], env: int) -> Info:
         if isinstance(values, Mapping):
             info[key] = info_of(values, env)
         else:
-            has_rows = isinstance(values, list) or getattr(values, "ndim", 0)
+            has_rows = isinstance(values, list) or bool(getattr(values, "shape", None))
             info[key] = deepcopy(values[env]) if has_rows else values
     return info

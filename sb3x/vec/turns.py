@@ -7,7 +7,9 @@ import gymnasium as gym
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs
 
+from sb3x.envs.team.parallel_api import innermost
 from sb3x.envs.turns.env import SelfPlayEnv, let_opponents_move
+from sb3x.errors import InputError
 from sb3x.vec.adaptation import Adaptation
 from sb3x.vec.local import LocalVecEnv
 from sb3x.wrappers.observation_layout import FlatObservations
@@ -21,13 +23,15 @@ class TurnVecEnv(LocalVecEnv):
     def __init__(self, env_fns: list[Callable[[], gym.Env]]) -> None:
         super().__init__(env_fns)
         self._seats = seats_of(self)
+        if len({id(innermost(seat.game.env)) for seat in self._seats}) < self.num_envs:
+            raise InputError("The envs all got the same game. Make a new one for each.")
         for seat in self._seats[1:]:
             seat.share_opponents(self._seats[0])
         self._adaptation = Adaptation.of(self)
 
     def reset(self) -> VecEnvObs:
-        for seat, seed in zip(self._seats, self._seeds, strict=True):
-            seat.begin(seed)
+        for seat, seed, options in zip(self._seats, self._seeds, self._options, strict=True):
+            seat.begin(seed, options or None)
         let_opponents_move(self._seats)
         return super().reset()
 

@@ -123,7 +123,7 @@ class GymVecEnv(MonitoredVecEnv):
         masks = {FINAL_MASK_KEY: np.ones(self._layout.width, bool)} if self._layout else {}
         return {**info, **masks, "terminal_observation": copy_of_lane(observations, env)}
 
-    def _reset_some(self, observations: Observation, dones: np.ndarray) -> Observation:
+    def _reset_some(self, observations: Any, dones: np.ndarray) -> Observation:
         fresh, info = self.vector.reset(options={"reset_mask": dones.copy()})
         for env in dones.nonzero()[0].tolist():
             self.reset_infos[env] = info_of(info, env)

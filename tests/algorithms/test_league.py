@@ -1,4 +1,5 @@
 from collections import Counter
+from copy import deepcopy
 
 import gymnasium as gym
 import numpy as np
@@ -9,14 +10,14 @@ from pettingzoo.classic.tictactoe import tictactoe
 from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack, VecNormalize
 
 import sb3x
-from envs.dots_and_boxes import DotsAndBoxes
 from sb3x.config.run_config import SelfPlay
 from sb3x.envs.turns.game import Game
 from sb3x.envs.turns.match import play_match, summarise
 from sb3x.envs.turns.players import ModelPlayer, RandomPlayer, as_player
 from sb3x.errors import InputError
 from sb3x.vec.turns import TurnVecEnv, seats_of
-from tests.game_probes import Bidding, Kuhn, Nim, nim_master
+from tests.envs.test_self_play_env import SCRIPT, episode
+from tests.game_probes import Bidding, Kuhn, Nim, Scripted, nim_master
 
 pytestmark = pytest.mark.filterwarnings("ignore:The env's actions (start|are flattened)")
 
@@ -69,6 +70,7 @@ def test_an_opponent_gets_the_turns_of_all_envs_at_once():
     assert sizes == [16, 16]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "settings"),
     [
@@ -86,7 +88,7 @@ def test_an_opponent_gets_the_turns_of_all_envs_at_once():
 def test_any_learner_of_choices_plays_its_past_selves_with_their_own_weights(kind, settings):
     venv = VecNormalize(sb3x.make_vec_env(tictactoe.env, 4, seed=0), norm_obs_keys=["observation"])
     league = sb3x.League(pool_size=2, snapshot_every=64, self_share=0.2)
-    model = kind("MultiInputPolicy", venv, **settings).learn(512, league)
+    model = kind("MultiInputPolicy", venv, **deepcopy(settings)).learn(512, league)
     assert venv.illegal_actions == 0
     assert len(league.pool) == 3
     assert model.rating == league.rating != 0
@@ -121,6 +123,7 @@ def test_a_recurrent_opponent_remembers_each_seat_of_each_game_apart():
     assert counts == [{"player_1": 2, "player_2": 1}, {"player_1": 1}]
 
 
+@pytest.mark.slow
 def test_self_play_needs_no_callback_and_finds_the_winning_moves_of_nim():
     model = ppo(lambda: Nim(start=0), 32, learning_rate=0.02, n_epochs=4, batch_size=128, gamma=1)
     model.learn(6000)
@@ -142,15 +145,11 @@ def test_mixed_actions_are_decoded_for_every_seat():
 
 
 def test_a_random_opening_is_no_part_of_the_episode():
-    model = ppo(DotsAndBoxes, 32, n_steps=2).learn(1, sb3x.League(random_opening=20, self_share=1))
-    model.env.reset()
-    seats = seats_of(model.env)
-    assert np.ptp([len(seat.game.moves) for seat in seats]) > 12
-    scorer = max(seats, key=lambda seat: abs(seat.game.returns[seat.seat]))
-    before = scorer.game.returns[scorer.seat]
-    reward = scorer.step(scorer.action_masks().argmax())[1]
-    assert before
-    assert reward == scorer.game.returns[scorer.seat] - before
+    model = ppo(lambda: sb3x.SelfPlayEnv(Scripted(SCRIPT), seat=0))
+    sb3x.League(random_opening=3).init_callback(model)
+    episodes = (episode(seats_of(model.env)[0], seed) for seed in range(20))
+    found = {(first[0], sum(step[1] for step in steps)) for first, *steps in episodes}
+    assert found == {(0, 18), (3, 18), (3, 16)}
 
 
 def test_a_fixed_opponent_gets_no_league():
@@ -216,6 +215,8 @@ def test_what_would_leave_the_opponents_out_is_refused():
         ppo(VecFrameStack(sb3x.make_vec_env(Kuhn, 4), 2)).learn(1)
     with pytest.raises(InputError, match="NormalizeObservation changes what the learner sees"):
         ppo(sb3x.make_vec_env(Kuhn, 4, wrapper_class=gym.wrappers.NormalizeObservation)).learn(1)
+    with pytest.raises(InputError, match="all got the same game"):
+        sb3x.make_vec_env(lambda game=Kuhn(): game, 2)  # noqa: B008
     with pytest.raises(InputError, match="A League needs turn-based games"):
         ppo(sb3x.make_vec_env("CartPole-v1", 4)).learn(1, sb3x.League())
 

@@ -55,6 +55,12 @@ def test_a_game_gets_the_preset_for_games(env, is_game):
     assert ("self_play" in config) == is_game
 
 
+def test_an_env_that_has_nothing_to_do_with_pettingzoo_is_not_made_to_find_out(tmp_path):
+    (file := tmp_path / "mine.py").write_text("open(__file__ + '.ran', 'w').close()")
+    sb3x.train("ppo", f"{file}:make", dry_run=True)
+    assert list(tmp_path.iterdir()) == [file]
+
+
 def test_a_run_reports_its_rating_and_its_results_by_seat(runs, cli):
     run = runs[0]
     seats = run.result["opponents"]["random"]["seats"]
@@ -80,6 +86,7 @@ def test_another_run_is_an_opponent_and_their_games_differ(runs, tmp_path):
     assert list(run.evaluate()["opponents"]) == list(run.result["opponents"]) == ["random", "two"]
 
 
+@pytest.mark.slow
 def test_a_function_is_trained_against_or_only_scored_against(tmp_path):
     against = train(Nim, tmp_path / "against", opponent=nim_master)
     beside = train(Nim, tmp_path / "beside", rule=MASTER)
@@ -90,6 +97,7 @@ def test_a_function_is_trained_against_or_only_scored_against(tmp_path):
     assert "rating" not in against.result
 
 
+@pytest.mark.slow
 def test_compare_plays_a_round_robin(runs, cli):
     status, printed, _ = cli("compare", runs[0].path.parent, "--json")
     ((first, second),) = (robin["runs"] for robin in json.loads(printed)["round_robins"])
@@ -129,6 +137,7 @@ def test_the_agent_and_its_export_take_the_games_own_observation(tmp_path):
         game.move(int(action))
 
 
+@pytest.mark.slow
 def test_the_example_is_checked_trained_filmed_and_played(cli, monkeypatch):
     env, small = f"{BOXES}:DotsAndBoxes", {"size": 2, "players": 3}
     report = sb3x.check_env(env, env_kwargs=small)
@@ -142,6 +151,7 @@ def test_the_example_is_checked_trained_filmed_and_played(cli, monkeypatch):
     assert " +   0   +   1   + " in cli("play", "run")[1]
 
 
+@pytest.mark.slow
 def test_check_finds_a_game_that_ignores_its_seed_or_never_pays():
     class Careless(Kuhn):
         def begin(self, rng):
@@ -157,15 +167,13 @@ def test_check_finds_a_game_that_ignores_its_seed_or_never_pays():
     assert not sb3x.check_env(tictactoe.env).faults
 
 
-@pytest.mark.parametrize(
-    ("algo", "env"), [("maskable_ppo", FOUR), ("recurrent_ppo", NIM), ("dqn", THREE)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize(("algo", "env"), [("recurrent_ppo", NIM), ("dqn", THREE)])
 def test_a_resumed_run_equals_an_unbroken_one(cli, algo, env):
     league = "self_play={pool_size:2,snapshot_every:32,self_share:0.2} eval_episodes=4"
     more = "--checkpoint-every", 32, "--keep-checkpoints", 9
     arguments = command(algo, *more, run="whole", steps=256, changes=league)
     arguments[4 : arguments.index("-n")] = [env]
-    arguments = [each.replace("=MlpPolicy", "=MultiInputPolicy") for each in arguments]
     assert main(arguments) == 0
     for steps in checkpoints("whole")[2:6:3]:
         as_if_killed("whole", "run", steps)

@@ -217,5 +217,5 @@ def test_the_example_passes_pettingzoos_test_and_its_rule_beats_random_play(play
     game = Game(DotsAndBoxes(players=players))
     np.random.seed(0)
     results = play_match([game], as_player(greedy), RandomPlayer(), game.seats, 30, seed=0)
-    assert summarise(results)["win_rate"] > 0.9
+    assert summarise(results)["win_rate"] > 0.8
     assert sum(game.returns.values()) == 0

@@ -100,7 +100,7 @@ class SelfPlayEnv(gym.Env):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         if not self._is_ahead:
-            self.begin(seed)
+            self.begin(seed, options)
             let_opponents_move([self])
         self._is_ahead, turn = False, self.game.turn
         assert turn is not None
@@ -125,7 +125,8 @@ class SelfPlayEnv(gym.Env):
         """True for each legal move. All are, once the game is over."""
         if self.game.turn is not None:
             return self.game.turn.mask
-        return (layout := mask_layout(self.action_space)) and np.ones(layout.width, bool)
+        layout = mask_layout(self.action_space)
+        return None if layout is None else np.ones(layout.width, bool)
 
     def render(self) -> Any:
         innermost(self.game.env).render_mode = self.render_mode
@@ -134,11 +135,11 @@ class SelfPlayEnv(gym.Env):
     def close(self) -> None:
         self.game.env.close()
 
-    def begin(self, seed: int | None = None) -> None:
+    def begin(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         """The first half of `reset`. A VecEnv calls it early, and moves all opponents at once."""
         super().reset(seed=seed)
         self.seat = self.seats[self.np_random.integers(len(self.seats))]
-        self._is_ahead, self._deals = True, 0
+        self._is_ahead, self._deals, self._options = True, 0, options
         self._deal(seed)
 
     def play(self, action: Any) -> None:
@@ -173,9 +174,10 @@ class SelfPlayEnv(gym.Env):
         plays_itself = self.players[self._drawn] is None
         self.member = self.league.draw() if self.league and plays_itself else None
         self._paid, self._has_moved, self._has_fouled = 0.0, False, False
-        self.game.deal(int(self.np_random.integers(2**31)) if seed is None else seed)
+        seed = int(self.np_random.integers(2**31)) if seed is None else seed
+        self.game.deal(seed, self._options)
         if self.league and plays_itself and self.league.random_opening:
-            self._open_at_random(self.np_random.integers(self.league.random_opening + 1))
+            self._open_at_random(int(self.np_random.integers(self.league.random_opening + 1)))
 
     def _open_at_random(self, n_moves: int) -> None:
         game = self.game

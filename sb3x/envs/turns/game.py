@@ -53,9 +53,9 @@ class Game:
         self._gives_masks = False
         self.deal(seed=0)
 
-    def deal(self, seed: int) -> None:
-        """Begin a game. The seed and the moves since are all of its state."""
-        self.seed, self.moves = seed, list[Any]()
+    def deal(self, seed: int, options: dict[str, Any] | None = None) -> None:
+        """Begin a game. These and the moves since are all of its state."""
+        self.seed, self.options, self.moves = seed, options, list[Any]()
         self.returns = dict.fromkeys(self.seats, 0.0)
         self.rng = np.random.default_rng([seed, 1])
         """For players who draw their moves. The env's own may have the bare seed."""
@@ -63,7 +63,7 @@ class Game:
         """The state of each seat's recurrent policy."""
         self._exits: dict[Any, tuple[Any, bool]] = {}
         self._seen: dict[Any, Any] = {}
-        self.env.reset(seed=seed)
+        self.env.reset(seed=seed, options=options)
         self.turn = self._next_turn()
         """None once the game is over."""
 
@@ -123,7 +123,7 @@ class Game:
     def replay(self) -> None:
         """Bring a fresh env to where this game stands. Many cannot be pickled in mid-game."""
         before = dict(vars(self))
-        self.deal(self.seed)
+        self.deal(self.seed, self.options)
         for action in before["moves"]:
             if self.turn is None or not self.allows(action):
                 break

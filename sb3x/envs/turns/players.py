@@ -80,7 +80,7 @@ class ModelPlayer(Player):
 
     def choose(self, games: Sequence[Game]) -> Sequence[Any]:
         turns, space = list(map(_turn, games)), games[0].observation_space
-        batch = create_empty_array(space, len(games))
+        batch: Any = create_empty_array(space, len(games))
         batch = concatenate(space, [turn.observation for turn in turns], batch)
         options: dict[str, Any] = {"deterministic": self.deterministic}
         if turns[0].mask is not None and self._takes_masks:

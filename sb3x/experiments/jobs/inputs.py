@@ -26,8 +26,8 @@ def find_inputs(config: RunConfig, named: Iterable[Path] = ()) -> tuple[Path, ..
     for name in _TABLE_FOLDERS:
         if isinstance(text := config.env_kwargs.get(name), str) and os.path.isdir(text):  # noqa: PTH112
             search.add_folder(absolute(text))
-    if config.init_from:
-        search.add_folder(Path(config.init_from))
+    for run in filter(None, (config.init_from, *filter(os.path.isdir, config.opponent))):
+        search.add_folder(absolute(run))
     for text in _texts(
         config.model_dump(exclude={"device", *(() if ":" in config.algo else ["algo"])})
     ):
