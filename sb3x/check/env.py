@@ -38,6 +38,7 @@ from sb3x.vec.first_lane import FirstLane
 from sb3x.vec.mask_reader import MaskReader
 from sb3x.wrappers.adapt import flatten_spaces
 from sb3x.wrappers.flatten_action import FlattenAction
+from sb3x.wrappers.nesting import leaves
 
 # Advice from the checkers that is about how they are called here, or that sb3x makes needless.
 _IDLE_ADVICE = re.compile(
@@ -98,10 +99,10 @@ def check_env(reference: str, env_kwargs: Mapping[str, Any]) -> Report:
         _describe_training(env, report)
         report.facts["Batched"] = _batching(reference, env, recipe)
         _play(env, report)
-        if isinstance(env.unwrapped, SelfPlayEnv) and not report.faults:
-            _describe_game(env.unwrapped.game, report)
         if not report.faults:  # They stop at the first, and would only repeat it less plainly.
             _run_checkers(env, report)
+        if isinstance(env.unwrapped, SelfPlayEnv) and not report.faults:
+            _describe_game(env.unwrapped.game, report)
     if "Policy" in report.facts:  # SB3's checker would have its tables flattened.
         report.notes = [note for note in report.notes if "unconventional shape" not in note]
     return report
@@ -184,10 +185,15 @@ def _describe_team(roster: Roster) -> str:
 
 
 def _describe_game(game: Game, report: Report) -> None:
+    report.facts["Masks"] = game.mask_origin or "none, so every move is legal"
+    report.facts["Batched"] = "the opponents' moves are"
     anyone = players.RandomPlayer()
     results = play_match([game], anyone, anyone, game.seats, _GAMES_A_SEAT * len(game.seats), 0)
     wins = (f"{seat} {each['win_rate']:.0%}" for seat, each in by_seat(results).items())
     report.facts["Game"] = f"turn-based. In random play its seats win: {', '.join(wins)}"
+    if any(len(part.shape or ()) == 3 for _, part in leaves(game.observation_space)):
+        report.facts["Policy"] = "If that is a board, try sb3x.networks.board_cnn:BoardCNN."
+        report.notes = [note for note in report.notes if "image" not in note]  # SB3's checker's.
     if not any(result.earned for result in results):
         report.notes.append(
             f"No seat earned anything in {len(results)} random games. Rewards are read from "

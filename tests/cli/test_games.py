@@ -164,7 +164,8 @@ def test_check_finds_a_game_that_ignores_its_seed_or_never_pays():
     seeds = iter(range(10**6))
     assert "Seeding has no effect" in sb3x.check_env(Careless).faults[0]
     assert any("No seat earned anything" in note for note in sb3x.check_env(Unpaid).notes)
-    assert not sb3x.check_env(tictactoe.env).faults
+    report = sb3x.check_env(tictactoe.env)
+    assert (report.facts["Masks"], report.notes, report.faults) == ("the observation", [], [])
 
 
 @pytest.mark.slow

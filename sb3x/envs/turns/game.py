@@ -50,7 +50,7 @@ class Game:
         self.action_space = self._common_space("action")
         self._layout = mask_layout(self.action_space)
         self.observation_space = self._with_observed_mask(self._common_space("observation"))
-        self._gives_masks = False
+        self.mask_origin: str | None = None
         self.deal(seed=0)
 
     def deal(self, seed: int, options: dict[str, Any] | None = None) -> None:
@@ -160,20 +160,19 @@ class Game:
         self._exits[seat] = self.env.observe(seat), not self.env.terminations[seat]
 
     def _mask(self, observation: Any, info: dict[str, Any]) -> Masks | None:
-        mask = info.get(MASK_KEY)
-        if isinstance(observation, dict):
-            mask = observation.get(MASK_KEY, mask)
+        is_observed = isinstance(observation, dict) and MASK_KEY in observation
+        mask = (observation if is_observed else info).get(MASK_KEY)
         if self._layout is None:
             return None
         if mask is not None:
-            self._gives_masks = True
+            self.mask_origin = "the observation" if is_observed else "info"
             is_one_choice = len(self._layout.sizes) == 1
             if is_one_choice and getattr(mask, "shape", None) == (self._layout.width,):
                 legal = mask == 1  # The usual form, at a fifth of the cost of the whole check.
                 if 0 < np.count_nonzero(legal) == np.count_nonzero(mask):
                     return legal
             return self._layout.stack([mask], 1, self.name)[0]
-        if self._gives_masks:
+        if self.mask_origin:
             raise MaskError(f"{self.name} gives an {MASK_KEY} in some turns only.")
         return np.ones(self._layout.width, bool)
 
