@@ -189,6 +189,8 @@ class Run:
 
         if best_of is not None and video is not None:
             raise InputError("--video films one try of each episode, so it takes no --best-of.")
+        if opponent is not None and rule is not None:
+            raise InputError("In a game --rule is an opponent too. Give one of the two.")
         tries = None if best_of is None else _count("best_of", best_of)
         names, kwargs = layer_of(env=env, algo=algo, rule=rule), _exact(env_kwargs)
         return evaluate_run(

@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback, CallbackList, ConvertCallback
-from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecNormalize, VecTransposeImage
+from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.envs.turns.env import SelfPlayEnv
 from sb3x.envs.turns.game import Game
@@ -18,8 +18,8 @@ from sb3x.errors import InputError
 from sb3x.networks.optimization import Descent
 from sb3x.state.named import Stateful, state_keys
 from sb3x.vec.adaptation import Adaptation
-from sb3x.vec.turns import own_wrappers, seats_of
-from sb3x.wrappers.stack import changes_actions, has_flag
+from sb3x.vec.turns import require_same_view, seats_of
+from sb3x.wrappers.stack import has_flag
 
 _ITSELF, _RANDOM = -1, 0
 _ELO_STEP = 2.0  # Small, since games are many. It leaves the rating a noise of about 13 points.
@@ -110,7 +110,7 @@ class League(BaseCallback, Stateful):
         self._seats = seats_of(venv)
         if not self._seats:
             raise InputError("A League needs turn-based games, in a VecEnv without subprocesses.")
-        _require_equal_views(venv)
+        require_same_view(venv)
         for seat in self._seats:
             seat.league = self
         if not hasattr(self, "_rng"):
@@ -231,22 +231,3 @@ def _twin(model: Any) -> Any:
     if hasattr(twin, "_create_aliases"):
         twin._create_aliases()
     return twin
-
-
-def _require_equal_views(venv: Any) -> None:
-    """The opponents get the game's own observations, so the learner must too."""
-    changers = []
-    while isinstance(venv, VecEnvWrapper):
-        is_known = isinstance(venv, VecNormalize | VecTransposeImage)
-        if not is_known and venv.observation_space != venv.venv.observation_space:
-            changers.append(venv)
-        venv = venv.venv
-    for layer in own_wrappers(venv.envs[0]):
-        is_view = isinstance(layer, gym.ObservationWrapper) or changes_actions(layer)
-        if is_view or layer.observation_space != layer.env.observation_space:
-            changers.append(layer)
-    if changers:
-        raise InputError(
-            f"{type(changers[0]).__name__} changes what the learner sees or does, but not its "
-            "opponents, so it cannot play itself. Wrap the PettingZoo env in its place."
-        )

@@ -21,6 +21,7 @@ from sb3x.run.env_source import EnvSource
 from sb3x.vec.adaptation import Adaptation
 from sb3x.vec.mask_reader import MaskReader
 from sb3x.vec.observations import parts_of
+from sb3x.vec.video import UNBATCHED
 from sb3x.wrappers.action_layout import BoxLayout
 from sb3x.wrappers.dependent_masks import DependentMasks
 from sb3x.wrappers.mask_layout import MaskLayout
@@ -126,8 +127,11 @@ def open_sampler(
 ) -> Sampler:
     """The env, if it can be made here and the model fits it. `closer` gets to close it."""
     try:
-        source = EnvSource(config.env, config.wrappers)
-        venv = source.make({**config.env_kwargs, **env_kwargs}, 1, config.seed)
+        arguments = {**config.env_kwargs, **env_kwargs}, 1, config.seed
+        venv = EnvSource(config.env, config.wrappers).make(*arguments)
+        if venv.num_envs > 1:  # A vector env of a fixed size.
+            venv.close()
+            venv = EnvSource(config.env, [UNBATCHED]).make(*arguments)
         closer.callback(venv.close)
         agent.require_fit(venv, config.env)
     except InputError as error:

@@ -19,8 +19,7 @@ from sb3x.envs.turns.players import RANDOM, ModelPlayer, Player, as_player
 from sb3x.errors import InputError, notify
 from sb3x.games.film import game_filmed
 from sb3x.page import Table
-from sb3x.vec.turns import own_wrappers, seats_of
-from sb3x.wrappers.stack import changes_actions
+from sb3x.vec.turns import require_same_view, seats_of
 
 _STANDARD_ERRORS = 3.0  # High, since the leader was picked from among some twenty evaluations.
 _CLEAR_RATING_GAP = 50.0
@@ -122,12 +121,7 @@ def play(
 ) -> list[Result]:
     """A match on the VecEnv's games, which the same seed repeats."""
     seats = seats_of(venv)
-    for layer in own_wrappers(venv.envs[0]):
-        if changes_actions(layer) or layer.observation_space != layer.env.observation_space:
-            raise InputError(
-                f"A run plays its matches on the game itself, without {type(layer).__name__}. Wrap "
-                "the PettingZoo env in its place."
-            )
+    require_same_view(venv)
     with _seeded(seed):
         games = [seat.game for seat in seats]
         return play_match(games, player, opponent, seats[0].seats, n_games, seed, watch)

@@ -84,7 +84,7 @@ def make_vec_env(
     if isinstance(env_id, VectorEnv):
         if wrapper_class or vec_env_cls or monitor_dir or monitor_kwargs or env_kwargs:
             raise InputError("A vector env that is made already takes no options but a seed.")
-        source, n_envs = lambda: env_id, env_id.num_envs if n_envs == 1 else n_envs
+        source = partial(lambda made: made, env_id)
     recipe = Recipe(
         source,
         env_kwargs or {},
@@ -148,6 +148,8 @@ class Recipe:
         vec_env_cls: Callable[..., VecEnv] | None = None,
         vec_env_kwargs: dict[str, Any] | None = None,
     ) -> VecEnv:
+        if self.uses_vector_entry_point and (self._has_wrappers or vec_env_cls or vec_env_kwargs):
+            raise InputError("A vector entry point has no envs to wrap. Leave out `vector:`.")
         venv: VecEnv
         env_fns: list[Any] = [partial(self.make, start_index + index) for index in range(n_envs)]
         if vec_env_cls is not None or vec_env_kwargs:
@@ -168,7 +170,7 @@ class Recipe:
         if not isinstance(lane := first.unwrapped, FirstLane) or self._has_wrappers:
             return default_vec_env([lambda: first, *env_fns[1:]])
         venv = GymVecEnv(self._resized(lane.venv.vector, n_envs))
-        if venv.num_envs != n_envs:
+        if n_envs not in (1, venv.num_envs):
             notify(
                 f"{venv.env_name} has {venv.num_envs} envs, whatever n_envs says. Let what makes "
                 "it take num_envs."
@@ -237,8 +239,6 @@ class Recipe:
     def make_batch(self, n_envs: int) -> VecEnv | str:
         """A VecEnv that steps all the envs in one call, or else the reason why none can."""
         spec = self.source if isinstance(self.source, EnvSpec) else None
-        if self._has_wrappers and self.uses_vector_entry_point:
-            raise InputError("A vector entry point has no envs to wrap. Leave out `vector:`.")
         if self._has_wrappers:
             return "each env has wrappers of its own"
         if self.uses_vector_entry_point:

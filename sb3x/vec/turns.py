@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import gymnasium as gym
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecNormalize, VecTransposeImage
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs
 
 from sb3x.envs.team.parallel_api import innermost
@@ -13,7 +13,7 @@ from sb3x.errors import InputError
 from sb3x.vec.adaptation import Adaptation
 from sb3x.vec.local import LocalVecEnv
 from sb3x.wrappers.observation_layout import FlatObservations
-from sb3x.wrappers.stack import is_bookkeeper, layers
+from sb3x.wrappers.stack import changes_actions, is_bookkeeper, layers
 from sb3x.wrappers.zero_based import ZeroBasedAction
 
 
@@ -61,6 +61,25 @@ def own_wrappers(env: gym.Env) -> list[Any]:
         if not (is_bookkeeper(layer) or type(layer) in (FlatObservations, ZeroBasedAction))
         if not getattr(layer, "is_automatic", False)
     ]
+
+
+def require_same_view(venv: Any) -> None:
+    """Opponents and matches have the game's own observations and moves, so the learner must too."""
+    changers = []
+    while isinstance(venv, VecEnvWrapper):
+        is_known = isinstance(venv, VecNormalize | VecTransposeImage)
+        if not is_known and venv.observation_space != venv.venv.observation_space:
+            changers.append(venv)
+        venv = venv.venv
+    for layer in own_wrappers(venv.envs[0]):
+        is_view = isinstance(layer, gym.ObservationWrapper) or changes_actions(layer)
+        if is_view or layer.observation_space != layer.env.observation_space:
+            changers.append(layer)
+    if changers:
+        raise InputError(
+            f"{type(changers[0]).__name__} changes what the learner sees or does, but not the "
+            "other seats. Wrap the PettingZoo env in its place."
+        )
 
 
 def local_class(envs: list[gym.Env]) -> type[LocalVecEnv]:

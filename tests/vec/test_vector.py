@@ -175,8 +175,13 @@ def test_what_cannot_hold_is_refused():
         venv.step(np.ones(3, int))
 
 
+def four_poles():
+    return gym.make_vec("CartPole-v1", 4, "sync")
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("env", [ORCHARD, "vector:CartPole-v1"])
+@pytest.mark.filterwarnings("ignore:CartPole-v1 has 4 envs")
+@pytest.mark.parametrize("env", [ORCHARD, "vector:CartPole-v1", f"{__name__}:four_poles"])
 def test_a_run_checks_trains_resumes_and_exports(cli, env):
     assert cli("check", env)[0] == 0
     arguments = command("ppo", "--checkpoint-every", 64, run="whole", family="recurrent_ppo")

@@ -34,6 +34,11 @@ def _relu(x: np.ndarray) -> np.ndarray:
     return x
 
 
+def _tanh_slope(y: np.ndarray) -> np.ndarray:
+    squares = y * y
+    return np.subtract(1.0, squares, out=squares)
+
+
 # These work in place, on what a linear layer has just made.
 ACTIVATIONS: dict[type, _Function] = {
     nn.Tanh: lambda x: np.tanh(x, out=x),
@@ -41,7 +46,7 @@ ACTIVATIONS: dict[type, _Function] = {
     nn.LeakyReLU: lambda x: np.maximum(x, 0.01 * x, out=x),
 }
 # As functions of the activation's output.
-DERIVATIVES: dict[type, _Function] = {nn.Tanh: lambda y: 1.0 - y * y, nn.ReLU: lambda y: y > 0.0}
+DERIVATIVES: dict[type, _Function] = {nn.Tanh: _tanh_slope, nn.ReLU: lambda y: y > 0.0}
 
 
 def only_flattens(extractor: nn.Module) -> bool:
