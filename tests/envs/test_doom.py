@@ -315,3 +315,78 @@ def test_rendering_changes_no_observation(make, max_pool):
         if terminated:
             break
     assert np.ptp(colour.render(), axis=2).any()
+
+
+def play_out(env, action, seed=0):
+    steps = [env.reset(seed=seed), env.step(action)]
+    while not any(steps[-1][2:4]):
+        steps.append(env.step(action))
+    return steps
+
+
+def test_a_config_is_laid_over_the_cfg(make):
+    config = {"episode_timeout": 8, "livingReward": 0.5, "available_buttons": ["ATTACK"]}
+    env = make("basic", config=config)
+    assert env.action_names == ["NOOP", "ATTACK"]
+    assert [step[1] for step in play_out(env, NOOP)[1:]] == [2, 2]
+
+
+def test_shaping_pays_for_changes_and_leaves_the_score_alone(make):
+    options = {"info_variables": ["ammo2", "HEALTH"], "reward_scale": 2}
+    env = make("defend_the_center", reward_shaping={"AMMO2": 0.1, "health": 0.01}, **options)
+    for seed in range(2):
+        (_, first), *steps = play_out(env, ATTACK, seed)
+        last = steps[-1][-1]
+        assert (first["HEALTH"], last["HEALTH"] <= 0, last["AMMO2"] < 26) == (100, True, True)
+        shaping = 0.1 * (last["AMMO2"] - first["AMMO2"]) + 0.01 * (last["HEALTH"] - 100)
+        assert sum(step[1] for step in steps) == pytest.approx(2 * (last["score"] + shaping))
+        assert last["score"] % 1 == 0
+
+
+def test_the_other_pictures_are_observed_alike_with_and_without_rendering(make):
+    names = ["depth", "labels", "automap"]
+    plain, filmed = (make("basic", buffers=names, render_mode=m) for m in (None, "rgb_array"))
+    (seen, _), *steps = play_out(plain, NOOP)
+    assert seen in plain.observation_space
+    assert steps[-1][0] in plain.observation_space
+    np.testing.assert_equal(filmed.reset(seed=0)[0], seen)
+    assert seen["depth"][0, 40, 42] > seen["depth"][0, 60, 5]  # The far wall, and the floor.
+    assert 0 < seen["labels"][0, 36:50].mean() < 50  # The monster.
+    assert len(np.unique(seen["automap"])) > 2
+
+
+def test_a_notification_is_observed_until_the_next(make):
+    env, told = make("basic_notifications", buffers=["notifications"]), set()
+    for seed in range(16):
+        env.reset(seed=seed)
+        told.add(env.step(NOOP)[0]["notifications"].tobytes())
+    assert len(told) == 3  # One for each monster.
+    _, first, *steps = (step[0]["notifications"] for step in play_out(env, NOOP))
+    assert first.sum() == 2 * 3
+    np.testing.assert_equal(steps[-1], first)
+
+
+def test_button_groups_press_one_of_each_at_once(make):
+    env = make("deadly_corridor", button_groups=True)
+    assert env.action_space == spaces.MultiDiscrete([3, 2, 3, 3])
+    assert env.action_names[:2] == [["NOOP", "MOVE_LEFT", "MOVE_RIGHT"], ["NOOP", "ATTACK"]]
+    assert env._controls(np.array([2, 1, 1, 0])) == [0, 1, 1, 1, 0, 0, 0]
+    deltas = controls_for({"TURN_LEFT_RIGHT_DELTA": 5.0, "ATTACK": None}, False, None, True)
+    assert deltas([1, 1]) == [-5, 1]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"config": {"doom_skil": 1}}, "cannot read the config's doom_skil = 1"),
+        ({"config": {"doom_map": "map99"}}, "asks for the map map99"),
+        ({"config": {"screen_resolution": "RES_320X240"}}, "sets screen_resolution itself"),
+        ({"buffers": ["dept"]}, "Did you mean 'depth'"),
+        ({"reward_shaping": {"KILCOUNT": 1}}, "Did you mean 'KILLCOUNT'"),
+        ({"reward_shaping": ["HEALTH"]}, "reward_shaping must be like"),
+        ({"button_groups": True, "button_combinations": True}, "button_groups takes no"),
+    ],
+)
+def test_a_bad_extra_is_named(options, message):
+    with pytest.raises(InputError, match=message):
+        DoomEnv("basic", **options)

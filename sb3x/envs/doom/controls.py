@@ -65,6 +65,24 @@ class DiscreteControls:
         return self._values[int(choice.item())]
 
 
+class GroupedControls:
+    """A choice for each group of rivals, such as the two ways to turn. Its first is neither."""
+
+    def __init__(self, reaches: Reaches) -> None:
+        groups = _rivals(DiscreteControls(reaches, False).names[1:])
+        self._groups = [
+            DiscreteControls(reaches, [[], *([press] for press in group)]) for group in groups
+        ]
+        self.space: spaces.Space[Any] = spaces.MultiDiscrete([len(each) + 1 for each in groups])
+        self.names: Any = [group.names for group in self._groups]
+
+    def __call__(self, action: Any) -> list[float]:
+        if np.shape(action) != self.space.shape:
+            raise InputError(f"The action {action!r} is not in {self.space}.")
+        values = (group(choice) for group, choice in zip(self._groups, action, strict=True))
+        return [sum(column) for column in zip(*values, strict=True)]
+
+
 class ContinuousControls:
     """One number from -1 to 1 for each button. An on/off button is pressed above 0."""
 
@@ -84,8 +102,15 @@ class ContinuousControls:
 
 
 def controls_for(
-    reaches: Reaches, combinations: bool | Sequence[Sequence[str]], continuous: bool | None
-) -> DiscreteControls | ContinuousControls:
+    reaches: Reaches,
+    combinations: bool | Sequence[Sequence[str]],
+    continuous: bool | None,
+    grouped: bool = False,
+) -> DiscreteControls | GroupedControls | ContinuousControls:
+    if grouped and (continuous or combinations is not False):
+        raise InputError("button_groups takes no button_combinations or continuous_buttons.")
+    if grouped:
+        return GroupedControls(reaches)
     if continuous is None:
         continuous = None not in reaches.values() and combinations is False
     if continuous and combinations is not False:
@@ -96,18 +121,23 @@ def controls_for(
     return ContinuousControls(reaches) if continuous else DiscreteControls(reaches, combinations)
 
 
-def _all_combinations(presses: Iterable[str]) -> list[list[str]]:
-    """Without opposite directions, and with one choice of weapon at most."""
-    rivals: dict[str, list[str | None]] = {}
+def _rivals(presses: Iterable[str]) -> list[list[str]]:
+    """Groups of which one can be pressed at a time: opposite directions, and choices of weapon."""
+    groups: dict[str, list[str]] = {}
     for press in presses:
-        group = "WEAPON" if "WEAPON" in press else _OPPOSITES.get(press, press.rstrip("+-"))
-        rivals.setdefault(group, [None]).append(press)
-    if (count := prod(map(len, rivals.values()))) > _MOST_COMBINATIONS:
+        name = "WEAPON" if "WEAPON" in press else _OPPOSITES.get(press, press.rstrip("+-"))
+        groups.setdefault(name, []).append(press)
+    return list(groups.values())
+
+
+def _all_combinations(presses: Iterable[str]) -> list[list[str]]:
+    choices = [[None, *group] for group in _rivals(presses)]
+    if (count := prod(map(len, choices))) > _MOST_COMBINATIONS:
         raise InputError(
             f"These buttons have {count} combinations. List those you want in "
-            "button_combinations, choose fewer buttons, or set continuous_buttons."
+            "button_combinations, choose fewer buttons, or set button_groups or continuous_buttons."
         )
-    return [[press for press in choice if press] for choice in product(*rivals.values())]
+    return [[press for press in choice if press] for choice in product(*choices)]
 
 
 def _checked_combinations(combinations: Any, presses: Iterable[str]) -> list[list[str]]:

@@ -64,10 +64,9 @@ class Engine:
         self.tics_left -= tics
         return reward
 
-    def screen(self) -> np.ndarray | None:
-        """Grey, or RGB with channels last. None after a death or the goal."""
-        state = self._game.get_state()
-        return None if state is None else state.screen_buffer
+    def state(self) -> Any:
+        """ViZDoom's, with a grey or an RGB screen. None after a death or the goal."""
+        return self._game.get_state()
 
     def read(self, variables: Sequence[Any]) -> np.ndarray:
         return np.array([self._game.get_game_variable(v) for v in variables], np.float32)

@@ -1,7 +1,9 @@
 """A ViZDoom scenario, seen through a stack of small frames."""
 
+import math
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import gymnasium as gym
@@ -9,6 +11,7 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.utils import EzPickle
 
+from sb3x.envs.doom.buffers import Buffers, as_grey, buffer_names
 from sb3x.envs.doom.controls import controls_for, reaches_of
 from sb3x.errors import InputError
 from sb3x.types import Observation
@@ -25,6 +28,7 @@ class DoomEnv(gym.Env, EzPickle):
     A timeout sets only `truncated`, and gives the true final frame.
 
     :param scenario: the path of a .cfg file, or the name of a bundled one.
+    :param config: settings over those of the .cfg, by its keys, as in `{"doom_skill": 3}`.
     :param frame_skip: how many tics an action lasts.
     :param frame_stack: how many frames an observation holds.
     :param resolution: the engine's `"WIDTHxHEIGHT"`, or None for that of the .cfg.
@@ -34,9 +38,15 @@ class DoomEnv(gym.Env, EzPickle):
     :param max_pool: take the brighter of an action's last two tics at each pixel.
     :param game_variables: their names, or True for those of the .cfg. The observation is then a
         Dict of `screen` and `game_variables`.
+    :param buffers: any of `depth`, `labels`, `automap` and `notifications`, as parts of that Dict.
+    :param info_variables: game variables to put in `info`, given as for `game_variables`.
+    :param reward_shaping: what a change of 1 in each of these game variables adds to the reward,
+        but not to `score`, as in `{"KILLCOUNT": 1, "HEALTH": 0.01}`.
     :param buttons: their names, in place of those of the .cfg.
     :param button_combinations: True for all that make sense, or a list of presses for each action.
         By default an action is no button or one.
+    :param button_groups: act with a MultiDiscrete, of one choice each for turning, moving, firing
+        and so on.
     :param continuous_buttons: act with a Box of one number for each button. By default only where
         all are delta buttons.
     :param reward_scale: multiplies the rewards, but not `score`.
@@ -56,6 +66,7 @@ class DoomEnv(gym.Env, EzPickle):
         self,
         scenario: str | os.PathLike[str] | None = None,
         *,
+        config: Mapping[str, Any] | None = None,
         frame_skip: int = 4,
         frame_stack: int = 4,
         resolution: str | Sequence[int] | None = "160x120",
@@ -64,8 +75,12 @@ class DoomEnv(gym.Env, EzPickle):
         grayscale: bool = True,
         max_pool: bool = False,
         game_variables: bool | Sequence[str] = False,
+        buffers: Sequence[str] = (),
+        info_variables: bool | Sequence[str] = False,
+        reward_shaping: Mapping[str, float] | None = None,
         buttons: Sequence[str] | None = None,
         button_combinations: bool | Sequence[Sequence[str]] = False,
+        button_groups: bool = False,
         continuous_buttons: bool | None = None,
         reward_scale: float = 1.0,
         render_mode: str | None = None,
@@ -91,16 +106,24 @@ class DoomEnv(gym.Env, EzPickle):
         path = find_scenario(scenario)
         self._is_grey = true_or_false("grayscale", grayscale)
         in_colour = not grayscale or render_mode is not None  # Grey is quicker to draw.
-        game = load_game(path, resolution, buttons, in_colour)
+        buffers, shaping = buffer_names(buffers), _checked_shaping(reward_shaping)
+        game = load_game(path, config, resolution, buttons, in_colour, buffers)
         self._variables = game_variables_of(game, game_variables)
-        self._controls = controls_for(reaches_of(game), button_combinations, continuous_buttons)
+        self._info_variables = game_variables_of(game, info_variables)
+        self._shaped, self._weights = game_variables_of(game, [*shaping]), [*shaping.values()]
+        grouped = true_or_false("button_groups", button_groups)
+        self._controls = controls_for(
+            reaches_of(game), button_combinations, continuous_buttons, grouped
+        )
         screen_shape = game.get_screen_height(), game.get_screen_width(), 1 if grayscale else 3
         self._preprocess = Preprocessor(screen_shape, size, grayscale, crop)
+        plane = Preprocessor(screen_shape[:2], size, True, crop)
+        self._buffers = Buffers(buffers, game, plane, self._frame_skip)
         self.action_space = self._controls.space
         self.observation_space = self._observation_space()
 
         self.action_names = self._controls.names
-        """What each Discrete action presses, or the button behind each number of a Box."""
+        """What each action presses, by group if there are any; or the button for each number."""
         self.score = 0.0
         """The game's own return in this episode so far. It is also in `info`."""
         self._screen: np.ndarray | None = None
@@ -112,11 +135,13 @@ class DoomEnv(gym.Env, EzPickle):
     ) -> tuple[Observation, dict[str, Any]]:
         super().reset(seed=seed)
         self._engine.restart(int(self.np_random.integers(2**32)))
-        if (screen := self._engine.screen()) is None:
+        self._buffers.forget()
+        if (screen := self._look()) is None:
             raise InputError("The episode was over before it began. Lower episode_start_time.")
         self._screen, self.score, self._is_playing = screen, 0.0, True
         frames = self._stack.fill(self._preprocess(self._as_observed(screen)))
-        return self._observe(frames), {"score": self.score}
+        self._potential = self._read_potential()
+        return self._observe(frames), self._info()
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         if not self._is_playing:
@@ -128,8 +153,9 @@ class DoomEnv(gym.Env, EzPickle):
         self.score += reward
         stack = self._stack
         frames = stack.repeat() if screen is None else stack.push(self._preprocess(screen))
-        info = {"score": self.score}
-        return self._observe(frames), reward * self._reward_scale, terminated, truncated, info
+        before, self._potential = self._potential, self._read_potential()
+        reward = (reward + (self._potential - before)) * self._reward_scale
+        return self._observe(frames), reward, terminated, truncated, self._info()
 
     def render(self) -> Any:
         """The engine's whole screen, in colour."""
@@ -147,7 +173,7 @@ class DoomEnv(gym.Env, EzPickle):
         reward = 0.0
         for stretch in (tics - 1, 1) if self._max_pool and tics > 1 else (tics,):
             reward += self._engine.advance(buttons, stretch)
-            if (screen := self._engine.screen()) is None:
+            if (screen := self._look()) is None:
                 return reward, None
             before, self._screen = self._screen, screen
         assert before is not None
@@ -155,22 +181,41 @@ class DoomEnv(gym.Env, EzPickle):
         screen = self._as_observed(screen)
         return reward, np.maximum(self._as_observed(before), screen) if self._max_pool else screen
 
+    def _look(self) -> np.ndarray | None:
+        if (state := self._engine.state()) is None:
+            return None
+        self._buffers.read(state)
+        return state.screen_buffer
+
     def _as_observed(self, screen: np.ndarray) -> np.ndarray:
-        if screen.ndim == 2 or not self._is_grey:
-            return screen
-        # The engine's own grey, to the bit, so that rendering changes no observation.
-        red, green, blue = screen.transpose(2, 0, 1)
-        return (0.21 * red + 0.72 * green + 0.07 * blue).astype(np.uint8)
+        return as_grey(screen) if self._is_grey else screen
+
+    def _read_potential(self) -> float:
+        return float(self._engine.read(self._shaped) @ self._weights) if self._shaped else 0.0
+
+    def _info(self) -> dict[str, Any]:
+        values = zip(self._info_variables, self._engine.read(self._info_variables), strict=True)
+        return {"score": self.score} | {variable.name: float(value) for variable, value in values}
 
     def _observe(self, frames: np.ndarray) -> Observation:
-        if not self._variables:
-            return frames
-        return {"screen": frames, "game_variables": self._engine.read(self._variables)}
+        parts = {name: part.copy() for name, part in self._buffers.latest.items()}
+        if self._variables:
+            parts["game_variables"] = self._engine.read(self._variables)
+        return {"screen": frames, **parts} if parts else frames
 
     def _observation_space(self) -> spaces.Space[Any]:
         channels, *size = self._preprocess.shape
         screen = spaces.Box(0, 255, (self._stack.depth * channels, *size), np.uint8)
-        if not self._variables:
-            return screen
-        variables = spaces.Box(-np.inf, np.inf, (len(self._variables),), np.float32)
-        return spaces.Dict({"screen": screen, "game_variables": variables})
+        parts: dict[str, Any] = dict(self._buffers.spaces)
+        if n_variables := len(self._variables):
+            parts["game_variables"] = spaces.Box(-np.inf, np.inf, (n_variables,), np.float32)
+        return spaces.Dict({"screen": screen, **parts}) if parts else screen
+
+
+def _checked_shaping(weights: Any) -> Mapping[str, float]:
+    weights = {} if weights is None else weights
+    if isinstance(weights, Mapping) and all(
+        isinstance(each, Real) and math.isfinite(each) for each in weights.values()
+    ):
+        return weights
+    raise InputError(f"reward_shaping must be like {{KILLCOUNT: 1}}, not {weights!r}.")

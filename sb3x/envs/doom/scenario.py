@@ -5,7 +5,7 @@ import re
 import struct
 import tempfile
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,9 @@ from sb3x.errors import InputError, notify, unknown, unreadable
 _BUNDLED = Path(vizdoom.scenarios_path)
 _DEFAULT_GAME = "freedoom2.wad"
 _OTHER_BUFFERS = ("audio", "automap", "depth", "labels", "notifications")
+_OVERRIDDEN = re.compile(
+    r"screen(resolution|format)|windowvisible|(sound|console|\w+buffer)enabled|mode"
+)
 # A line that is no comment, with the rest of its list if it opens one.
 _SETTING = re.compile(r"^[ \t]*[^#\s][^\n{]*(?:\s*\{[^}]*\}?)?", re.MULTILINE)
 _PATH_SETTING = re.compile(
@@ -43,10 +46,12 @@ def find_scenario(scenario: str | os.PathLike[str] | None) -> Path:
     return bundled[name]
 
 
-def load_game(path: Path, resolution: Any, buttons: Any, in_colour: bool) -> Any:
+def load_game(
+    path: Path, config: Any, resolution: Any, buttons: Any, in_colour: bool, buffers: Container[str]
+) -> Any:
     """A game that has yet to start. It renders off screen, and waits for each action."""
     game = vizdoom.DoomGame()
-    _load_config(game, path)
+    _load_config(game, path, _as_lines(config or {}))
     _check_files(game, path)
     if buttons is not None:
         game.set_available_buttons(_members("button", vizdoom.Button, buttons))
@@ -59,10 +64,14 @@ def load_game(path: Path, resolution: Any, buttons: Any, in_colour: bool) -> Any
     game.set_sound_enabled(False)
     game.set_console_enabled(False)
     game.set_mode(vizdoom.Mode.PLAYER)
-    if unseen := [name for name in _OTHER_BUFFERS if getattr(game, f"is_{name}_buffer_enabled")()]:
-        notify(f"{path.name} asks for {' and '.join(unseen)}, which DoomEnv does not observe.")
-    for name in unseen:
-        getattr(game, f"set_{name}_buffer_enabled")(False)
+    asked = (name for name in _OTHER_BUFFERS if getattr(game, f"is_{name}_buffer_enabled")())
+    if unseen := [name for name in asked if name not in buffers]:
+        notify(
+            f"{path.name} asks for {' and '.join(unseen)}, which DoomEnv does not observe. "
+            "buffers= names those that it does."
+        )
+    for name in _OTHER_BUFFERS:
+        getattr(game, f"set_{name}_buffer_enabled")(name in buffers)
     return game
 
 
@@ -101,13 +110,30 @@ def _resolution(given: Any) -> Any:
     return known[name]
 
 
-def _load_config(game: Any, path: Path) -> None:
+def _as_lines(config: Any) -> list[str]:
+    """Each setting as a .cfg would have it."""
+    if not isinstance(config, Mapping):
+        raise InputError(f"config must be a mapping such as {{doom_skill: 3}}, not {config!r}.")
+    lines = []
+    for key, value in config.items():
+        if _OVERRIDDEN.fullmatch(str(key).replace("_", "").lower()):
+            raise InputError(f"DoomEnv sets {key} itself. See resolution, grayscale and buffers.")
+        parts = value if isinstance(value, list | tuple) else [value]
+        words = " ".join(str(part) for part in parts)
+        lines.append(f"{key} = {{ {words} }}" if parts is value else f"{key} = {words}")
+        if not _load_text(vizdoom.DoomGame(), lines[-1]):
+            raise InputError(f"ViZDoom cannot read the config's {lines[-1]}")
+    return lines
+
+
+def _load_config(game: Any, path: Path, more_lines: list[str]) -> None:
     try:
         text = path.read_text("utf-8-sig", "surrogateescape")
     except OSError as error:
         raise unreadable(path, error) from error
     if "\0" in text:
         raise InputError(f"{path} is not UTF-8 text. Give a .cfg file, which names the .wad.")
+    text = "\n".join([text, *more_lines])
     if not _load_text(game, text):
         raise _bad_setting(path, text)
     # ViZDoom puts the copy's folder before each path, even before an absolute one.
