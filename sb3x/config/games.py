@@ -40,8 +40,12 @@ def _makes_game(reference: str, env_kwargs: Any) -> bool:
 def _uses_pettingzoo(reference: str) -> bool:
     if objects.REFERENCE.fullmatch(reference):
         files, texts = objects.source_files(reference), [*objects.pickles_in(reference).values()]
-    else:
-        where = reference.rpartition(":")[0]
-        files, texts = [where if where.endswith(".py") else f"{where.replace('.', '/')}.py"], []
-    texts += [Path(file).expanduser().read_bytes() for file in files]
+    elif not (where := reference.rpartition(":")[0]):
+        return False
+    elif where.endswith(".py"):
+        files, texts = [where], []
+    else:  # By its path, since even a search for a module imports its packages.
+        files, texts = [str(Path(root, *where.split("."))) + ".py" for root in ("", *sys.path)], []
+    paths = (Path(file).expanduser() for file in files)
+    texts += [path.read_bytes() for path in paths if path.is_file()]
     return any(b"pettingzoo" in text for text in texts)

@@ -55,7 +55,7 @@ CASES = [
     case("recurrent_ppo", "box", "nest", nets={**CORE, "rnn_type": "gru"}),
     case("dqn", observations="picture"),
     *(case(name) for name in ("double_dqn", "dueling_dqn", "noisy_dqn", "prioritized_dqn")),
-    *(case(name) for name in ("c51", "qrdqn", "rainbow", "discrete_sac")),
+    *(case(name) for name in ("c51", "qrdqn", "rainbow", "pqn", "discrete_sac")),
     case("sac", "nest", gain=6),
     case("td3", "box"),
     case("ddpg", "paired", wrappers=FLATTENED),
