@@ -1,6 +1,5 @@
 """SB3's evaluation, with the env's masks passed to the model."""
 
-import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +14,7 @@ from stable_baselines3.common.type_aliases import GymEnv, PolicyPredictor
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.algorithms.base import MaskedAlgorithm, stock_arguments
+from sb3x.envs.turns.players import takes_masks
 from sb3x.errors import notify
 from sb3x.signatures import spell_out
 from sb3x.vec.adaptation import action_layout_of
@@ -128,7 +128,7 @@ class _MaskedPredictor:
         reader = MaskReader(self._venv, observation, getattr(self._model, "masks_its_box", False))
         if not reader.has_masks:
             return None
-        if "action_masks" in inspect.signature(self._model.predict).parameters:
+        if takes_masks(self._model):
             return reader
         notify(
             f"{reader.name} has action masks, but {type(self._model).__name__}.predict() takes "
