@@ -112,7 +112,9 @@ def test_the_page_of_metrics_has_all_that_is_logged_and_no_more(cli):
         learn(case.model())
     rates = {"actor_learning_rate": 1e-3, "critic_learning_rate": 1e-3}
     learn(sb3x.TD3("MlpPolicy", "Pendulum-v1", learning_starts=BRIEF - 1, noise_std=0.1, **rates))
-    model = sb3x.PPO("MlpPolicy", "Platform-v0", n_steps=64, n_epochs=1, clip_range_vf=1.0)
+    model = sb3x.PPO(
+        "MlpPolicy", "Platform-v0", n_steps=64, n_epochs=1, clip_range_vf=1.0, curiosity=1
+    )
     learn(model, sb3x.EvalCallback(sb3x.make_vec_env("Platform-v0"), eval_freq=64, verbose=0))
     command = (
         "train --algo ippo --env MPESpread-v0 --env-kwargs terminate_on_success=true -n 100 "

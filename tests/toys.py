@@ -134,3 +134,7 @@ def legal_action(env, rng):
     mask = env.unwrapped.action_masks()
     scores = mask * (1 + rng.random(mask.shape))
     return scores.reshape(*env.action_space.shape, -1).argmax(axis=-1)
+
+
+TAXI = max(env_id for env_id in gym.registry if env_id.startswith("Taxi-"))
+IS_OLD_GYMNASIUM = tuple(map(int, gym.__version__.split(".")[:2])) < (1, 4)

@@ -26,13 +26,11 @@ class A2C(MaskedOnPolicy, stable_baselines3.A2C):
         n_epochs: int = 1,
         batch_size: int | None = None,
         cuda_graph: bool = False,
-        part_credit: bool = False,
         **kwargs: Any,
     ) -> None:
         if n_epochs < 1 or (batch_size is not None and batch_size < 1):
             raise InputError("n_epochs and batch_size must be at least 1.")
         self.n_epochs, self.batch_size, self.cuda_graph = n_epochs, batch_size, cuda_graph
-        self.part_credit = part_credit
         super().__init__(*args, **kwargs)
 
     def train(self) -> None:

@@ -6,6 +6,7 @@ import io
 import os
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property, partialmethod, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -25,6 +26,7 @@ from sb3x.buffers.steps import for_device
 from sb3x.envs.team.spaces import slots_of
 from sb3x.envs.turns.env import as_gymnasium
 from sb3x.errors import InputError, MaskError, notify
+from sb3x.fast.bfloat16 import Choice, is_wanted, turned_on
 from sb3x.fast.gate import Gate
 from sb3x.fast.numpy import numpy_runner
 from sb3x.files import written_aside
@@ -53,7 +55,7 @@ from sb3x.wrappers.mask_source import MASK_KEY, observes_masks
 from sb3x.wrappers.stack import NEXT_MASK_METHOD
 from sb3x.wrappers.zero_based import action_start
 
-_OWN_TO_A_COPY = ("_gate", "_runner", "_view")
+_OWN_TO_A_COPY = ("_gate", "_runner", "_runs_in_torch", "_view")
 
 COMMON_STATE = state_keys(
     *("num_timesteps", "exploration_rate", "learning_starts", "trained_with_masks"),
@@ -102,6 +104,9 @@ class MaskedAlgorithm(BaseAlgorithm, Stateful):
     """List it before the stock class. Its subclasses inherit these entries.
 
     :param cuda_graph: on a GPU, replay each gradient step as a CUDA graph.
+    :param bfloat16: work out the updates' convolutions and wide products in bfloat16. "auto" does
+        so where the device has it, and is silent where it has not.
+    :param overlap: update while the envs step in other processes or threads, and not after.
     :param part_credit: give each part of the action its own advantage, by what the env's
         `info["reward_parts"]` says that it earned.
     :param team_reward: whether each agent learns from the team's reward, in place of its own.
@@ -123,6 +128,8 @@ class MaskedAlgorithm(BaseAlgorithm, Stateful):
 
     cuda_graph = False
     """Whether updates replay as CUDA graphs. It belongs to the machine, and is not saved."""
+
+    bfloat16: Choice = False
 
     _masks: MaskReader | None = None
     _masks_in_force: Masks | None = None
@@ -278,6 +285,12 @@ class MaskedAlgorithm(BaseAlgorithm, Stateful):
         self._descend.start_afresh(self.policy)
         in_torch = self._make_runner()
         self._runner = (self._is_fast and numpy_runner(self, in_torch)) or in_torch
+        self._runs_in_torch = self._runner is in_torch
+
+    def _precision(self) -> AbstractContextManager[Any]:
+        """What an update runs under."""
+        is_reduced = is_wanted(self.bfloat16, self.device)
+        return turned_on(self._runs_in_torch) if is_reduced else nullcontext()
 
     def _make_runner(self) -> Any:
         """What runs the policy in torch, if the algorithm does not call it itself."""

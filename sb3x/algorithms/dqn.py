@@ -15,6 +15,7 @@ from sb3x.algorithms.base import stock_arguments, with_defaults
 from sb3x.algorithms.off_policy import ReplayLearner, random_legal
 from sb3x.buffers.replay import Transitions
 from sb3x.errors import InputError
+from sb3x.fast.bfloat16 import Choice
 from sb3x.losses.q_learning import greedy, munchausen, weighted_mean
 from sb3x.networks.optimization import Polyak
 from sb3x.networks.q_heads import make_head
@@ -100,6 +101,8 @@ class DQN(stable_baselines3.DQN, ReplayLearner):
         layer_norm: bool = False,
         munchausen: float = 0.0,
         munchausen_temperature: float = 0.03,
+        bfloat16: Choice = False,
+        overlap: bool = False,
         cuda_graph: bool = False,
     ) -> None:
         if munchausen and head == "categorical":
@@ -107,7 +110,7 @@ class DQN(stable_baselines3.DQN, ReplayLearner):
         self.layer_norm, self.munchausen = layer_norm, munchausen
         self.munchausen_temperature = munchausen_temperature
         self.double, self.dueling, self.noisy, self.noisy_std = double, dueling, noisy, noisy_std
-        self.prioritized = prioritized
+        self.prioritized, self.bfloat16, self.overlap = prioritized, bfloat16, overlap
         self.priority_alpha, self.priority_beta = priority_alpha, priority_beta
         self.head, self.n_atoms, self.v_min, self.v_max = head, n_atoms, v_min, v_max
         self.n_quantiles, self.cuda_graph = n_quantiles, cuda_graph
@@ -169,7 +172,7 @@ class DQN(stable_baselines3.DQN, ReplayLearner):
             shortfall = (1.0 - self.priority_beta) * max(self._current_progress_remaining, 0.0)
             self.replay_buffer.priority_beta = 1.0 - shortfall
         updates = []
-        with self._runner.threads():
+        with self._runner.threads(), self._precision():
             for _ in range(gradient_steps):
                 batch = self._replay(batch_size)
                 loss, priorities, next_taken = self._descend.run(self._update, batch)

@@ -4,7 +4,7 @@ import inspect
 import math
 from abc import abstractmethod
 from contextlib import nullcontext
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 import torch as th
@@ -38,6 +38,7 @@ from sb3x.fast.numpy.updates import NumpyUpdate
 from sb3x.types import Masks
 from sb3x.vec.mask_reader import MaskReader
 from sb3x.vec.raw_view import RawView
+from sb3x.vec.threaded import steps_in_turn
 from sb3x.wrappers.zero_based import action_start
 
 Stats = dict[str, Any]
@@ -54,6 +55,7 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
     action_spaces: ClassVar[tuple[type[spaces.Space[Any]], ...] | None] = None
     """Takes the place of those that the stock class supports."""
 
+    overlap = False
     replay_buffer: Any
     _action_masks: Masks | None = None
     """The masks that go with `_last_obs`."""
@@ -239,7 +241,19 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
     ) -> Self:
         self._check_gate()
         with one_blas_thread() if isinstance(self._runner, NumpyUpdate) else nullcontext():
-            return super().learn(**stock_arguments(super().learn, locals()))
+            if not self.overlap:
+                return super().learn(**stock_arguments(super().learn, locals()))
+            # SB3's loop, less its updates, which `_step_envs` makes.
+            total_timesteps, callback = self._setup_learn(
+                total_timesteps, callback, reset_num_timesteps, tb_log_name, progress_bar
+            )
+            callback.on_training_start(locals(), globals())
+            goes_on = True
+            while goes_on and self.num_timesteps < total_timesteps:
+                named = stock_arguments(self.collect_rollouts, vars(self) | locals())
+                goes_on = self.collect_rollouts(**named).continue_training
+            callback.on_training_end()
+            return self
 
     def _setup_learn(
         self,
@@ -273,8 +287,14 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
         """Step the envs until an update is due. Local names are SB3's: callbacks read them."""
         if env.num_envs > 1 and train_freq.unit == TrainFrequencyUnit.EPISODE:
             raise InputError("A train_freq in episodes needs a single env.")
-        if watch := vars(self).pop("_mask_watch", None):
-            watch.end()
+        if self.overlap and train_freq.unit == TrainFrequencyUnit.EPISODE:
+            raise InputError("overlap needs a train_freq in steps.")
+        if self.overlap and steps_in_turn(env):
+            notify(
+                "overlap saves no time, since these envs step in the learner's own thread. Make "
+                "them with vec_env_cls=SubprocVecEnv, or set has_engine in their metadata."
+            )
+        self._end_mask_watch()
         reader = self._mask_reader(env)
         self.trained_with_masks = reader.has_masks
         self._set_training_mode(False)
@@ -295,7 +315,7 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
                 learning_starts, action_noise, env.num_envs
             )
             reader.expect(actions)
-            new_obs, rewards, dones, infos = env.step(actions)
+            new_obs, rewards, dones, infos = self._step_envs(env, actions, num_collected_steps)
             reader.observe(infos)
             self.num_timesteps += env.num_envs
             num_collected_steps += 1
@@ -313,10 +333,36 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
                 self._end_episode(index, action_noise, log_interval)
         if goes_on:
             callback.on_rollout_end()
-            is_due = self.num_timesteps > learning_starts and "sample" not in vars(replay_buffer)
-            if reader.has_masks and is_due and is_own_train(self):
-                self._mask_watch = ReplayMaskWatch(self)
+            if not self.overlap:
+                self._watch_masks()
         return RolloutReturn(num_collected_steps * env.num_envs, num_collected_episodes, goes_on)
+
+    def _step_envs(self, env: VecEnv, actions: np.ndarray, step: int) -> Any:
+        """With `overlap`, this step's share of the rollout's updates is made meanwhile."""
+        if not self.overlap or self.num_timesteps <= self.learning_starts:
+            return env.step(actions)
+        steps = cast(TrainFreq, self.train_freq).frequency
+        updates = self.gradient_steps if self.gradient_steps >= 0 else steps * env.num_envs
+        env.step_async(actions)
+        try:
+            if share := (step + 1) * updates // steps - step * updates // steps:
+                self._watch_masks()
+                self.train(gradient_steps=share, batch_size=self.batch_size)
+                self._end_mask_watch()
+                self._set_training_mode(False)
+        finally:  # Even after a failure, or the envs would be out of step with their caller.
+            outcome = env.step_wait()
+        return outcome
+
+    def _watch_masks(self) -> None:
+        is_due = self.num_timesteps > self.learning_starts
+        is_watched = "sample" in vars(self.replay_buffer)
+        if self.trained_with_masks and is_due and not is_watched and is_own_train(self):
+            self._mask_watch = ReplayMaskWatch(self)
+
+    def _end_mask_watch(self) -> None:
+        if watch := vars(self).pop("_mask_watch", None):
+            watch.end()
 
     def _is_sde_due(self, step: int) -> bool:
         return step == 0 or (self.sde_sample_freq > 0 and step % self.sde_sample_freq == 0)

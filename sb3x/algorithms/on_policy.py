@@ -16,6 +16,7 @@ from stable_baselines3.common.utils import explained_variance
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.algorithms.base import MaskedAlgorithm, has_user_code
+from sb3x.algorithms.curiosity import Curiosity
 from sb3x.algorithms.dispatch import torch_actor_critic_for
 from sb3x.algorithms.finite import require_finite_loss
 from sb3x.algorithms.mask_watch import MaskWatch, is_own_train
@@ -26,10 +27,12 @@ from sb3x.buffers.replay import as_tensors
 from sb3x.buffers.rollout import add_step, with_room_for_masks
 from sb3x.buffers.steps import by_part, for_device
 from sb3x.errors import InputError, notify
+from sb3x.fast.bfloat16 import Choice
 from sb3x.fast.graphs import make_descent
 from sb3x.losses.policy_gradient import Objective, Terms
 from sb3x.networks.actor_critic import ActorCritic
 from sb3x.networks.structured_policy import MARK, StructuredPolicy
+from sb3x.state.named import state_keys
 from sb3x.types import AUTORESET_KEY, Masks
 from sb3x.vec.observations import stored_space
 from sb3x.wrappers.dependent_masks import DependentMasks
@@ -41,14 +44,28 @@ Acted = tuple[np.ndarray, th.Tensor, th.Tensor, dict[str, Any]]
 
 
 class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
-    """Collects rollouts with the env's masks, if it has any. List it before the stock class."""
+    """Collects rollouts with the env's masks, if it has any. List it before the stock class.
 
-    part_credit = False
-    """Whether each part of the action gets its own advantage, by `info["reward_parts"]`."""
+    :param curiosity: the weight of a bonus for novel observations, by random network distillation.
+        At 1, the bonus's returns have a standard deviation of about 1.
+    """
+
     obeys_dependence = True
     _stays_plain = False
     """Whether its weights are those of a policy that knew nothing of the actions' structure."""
-    _UNSAVED: Any = ("_gamma_at_setup",)
+    _UNSAVED: Any = ("_gamma_at_setup", "_novelty")
+    _STATE = state_keys(novelty="_novelty")
+
+    def __init__(
+        self,
+        *args: Any,
+        part_credit: bool = False,
+        curiosity: float = 0.0,
+        bfloat16: Choice = False,
+        **kwargs: Any,
+    ) -> None:
+        self.part_credit, self.curiosity, self.bfloat16 = part_credit, curiosity, bfloat16
+        super().__init__(*args, **kwargs)
 
     @property
     def masks_its_box(self) -> bool:
@@ -87,6 +104,16 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
         if is_plain and isinstance(self.policy, StructuredPolicy):
             self.policy_class, self._stays_plain = self.policy.plain_class, True
             self._setup_model()
+
+    def _setup_learn(self, *args: Any, **kwargs: Any) -> tuple[int, BaseCallback]:
+        if self.curiosity:  # Now, so that a run that resumes has it to fill in.
+            self._curiosity()
+        return super()._setup_learn(*args, **kwargs)
+
+    def _curiosity(self) -> Curiosity:
+        if not hasattr(self, "_novelty"):
+            self._novelty = Curiosity(self.observation_space, self.device)
+        return self._novelty
 
     def collect_rollouts(
         self,
@@ -166,6 +193,10 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
             )
             self._last_obs, self._last_episode_starts = new_obs, dones
 
+        if self.curiosity:
+            bonus, error = self._curiosity().explore(rollout_buffer, self._last_obs)
+            rollout_buffer.rewards += self.curiosity * bonus
+            self._record(curiosity_loss=error)
         values = self._next_values(as_tensors(self._last_obs, self.device), slice(None))
         if parts:
             values = parts.finish(values, dones)
@@ -248,7 +279,7 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
     def _take_steps(self, objective: Objective, batches: Iterable[Any]) -> Terms:
         """The whole update of A2C or REINFORCE. Returns the terms of its last step."""
         actor_critic = self._begin_update()
-        with actor_critic.threads():
+        with actor_critic.threads(), self._precision():
             for batch in batches:
                 terms = self._take_step(actor_critic, objective, batch)
                 self._n_updates += 1

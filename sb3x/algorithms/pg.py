@@ -5,7 +5,6 @@ from typing import Any, ClassVar, Self
 import torch as th
 from gymnasium import spaces
 from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback, Schedule
 
@@ -13,6 +12,7 @@ from sb3x.algorithms.base import stock_arguments
 from sb3x.algorithms.on_policy import MaskedOnPolicy
 from sb3x.buffers.returns import ReturnBacklog
 from sb3x.errors import InputError, notify
+from sb3x.fast.bfloat16 import Choice
 from sb3x.losses.policy_gradient import ReinforceObjective
 from sb3x.networks.actor_only import ActorCnnPolicy, ActorPolicy, MultiInputActorPolicy
 from sb3x.networks.sets.policy import ActorSetPolicy
@@ -62,6 +62,8 @@ class PG(MaskedOnPolicy):
         *,
         n_epochs: int = 1,
         part_credit: bool = False,
+        curiosity: float = 0.0,
+        bfloat16: Choice = False,
     ) -> None:
         if n_epochs < 1:
             raise InputError(f"n_epochs must be at least 1, not {n_epochs}.")
@@ -71,8 +73,7 @@ class PG(MaskedOnPolicy):
                 "CnnPolicy or MultiInputPolicy, or a subclass of one in PG.policy_aliases."
             )
         self.normalize_advantage, self.n_epochs = normalize_advantage, n_epochs
-        self.part_credit = part_credit
-        given = stock_arguments(OnPolicyAlgorithm, locals())
+        given = stock_arguments(MaskedOnPolicy, locals())
         super().__init__(**given, gae_lambda=1.0, vf_coef=0.0, supported_action_spaces=_SPACES)
 
     def _setup_model(self) -> None:

@@ -17,6 +17,7 @@ from sb3x.algorithms.ppo import PPO
 from sb3x.buffers.phase import PhaseBuffer
 from sb3x.buffers.steps import Steps
 from sb3x.errors import InputError
+from sb3x.fast.bfloat16 import Choice
 from sb3x.losses.ppg import AuxiliaryTerms, auxiliary_loss, choices_kl, normals_kl
 from sb3x.networks.actor_critic import Head, latent_and_values, unchecked_distributions
 from sb3x.networks.optimization import Descent
@@ -79,6 +80,8 @@ class PPG(PPO):
         *,
         cuda_graph: bool = False,
         part_credit: bool = False,
+        curiosity: float = 0.0,
+        bfloat16: Choice = False,
     ) -> None:
         self.n_policy_iterations = n_policy_iterations
         self.n_aux_epochs = n_aux_epochs
@@ -110,7 +113,7 @@ class PPG(PPO):
         super().train()
         self._phase_buffer.add(self.rollout_buffer)
         if self._phase_buffer.is_full:
-            with unchecked_distributions():
+            with unchecked_distributions(), self._precision():
                 self._train_auxiliary()
 
     def _train_auxiliary(self) -> None:

@@ -41,7 +41,7 @@ class ClippedUpdate(MaskedOnPolicy):
         epoch = self._minibatches()
         epochs: list[list[Terms]] = []
         has_moved_too_far = False
-        with actor_critic.threads():
+        with actor_critic.threads(), self._precision():
             while len(epochs) < self.n_epochs and not has_moved_too_far:
                 epochs.append([])
                 for batch in epoch():
@@ -110,10 +110,8 @@ class PPO(ClippedUpdate, stable_baselines3.PPO):
         "TiltPolicy": TiltPolicy,
     }
 
-    def __init__(
-        self, *args: Any, cuda_graph: bool = False, part_credit: bool = False, **kwargs: Any
-    ) -> None:
-        self.cuda_graph, self.part_credit = cuda_graph, part_credit
+    def __init__(self, *args: Any, cuda_graph: bool = False, **kwargs: Any) -> None:
+        self.cuda_graph = cuda_graph
         super().__init__(*args, **kwargs)
 
 
@@ -127,10 +125,8 @@ class MaskablePPO(ClippedUpdate, sb3_contrib.MaskablePPO):
         "TiltPolicy": MaskableTiltPolicy,
     }
 
-    def __init__(
-        self, *args: Any, cuda_graph: bool = False, part_credit: bool = False, **kwargs: Any
-    ) -> None:
-        self.cuda_graph, self.part_credit = cuda_graph, part_credit
+    def __init__(self, *args: Any, cuda_graph: bool = False, **kwargs: Any) -> None:
+        self.cuda_graph = cuda_graph
         super().__init__(*args, **kwargs)
 
     def _setup_model(self) -> None:

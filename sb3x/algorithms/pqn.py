@@ -11,6 +11,7 @@ from sb3x.algorithms.base import stock_arguments
 from sb3x.algorithms.dqn import DQN
 from sb3x.buffers.replay import ReplayBuffer
 from sb3x.buffers.steps import Steps, on_device
+from sb3x.fast.bfloat16 import Choice
 from sb3x.losses.q_learning import greedy, lambda_returns, weighted_mean
 
 
@@ -48,6 +49,8 @@ class PQN(DQN):
         seed: int | None = None,
         device: th.device | str = "auto",
         _init_setup_model: bool = True,
+        *,
+        bfloat16: Choice = False,
     ) -> None:
         self.n_epochs, self.td_lambda = n_epochs, td_lambda
         super().__init__(**stock_arguments(DQN, locals()), learning_starts=0, train_freq=n_steps)
@@ -64,7 +67,7 @@ class PQN(DQN):
     def train(self, gradient_steps: int = 1, batch_size: int = 128) -> None:
         self._set_training_mode(True)
         self._update_learning_rate(self.policy.optimizer)
-        with self._runner.threads():
+        with self._runner.threads(), self._precision():
             steps, updates = self._rollout(), []
             for _ in range(self.n_epochs):
                 order = on_device(np.random.permutation(len(steps.actions)), self.device)

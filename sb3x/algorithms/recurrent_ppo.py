@@ -42,10 +42,6 @@ class RecurrentPPO(ClippedUpdate, sb3_contrib.RecurrentPPO):
     _last_lstm_states: Any
     _STATE = state_keys(last_lstm_states="_last_lstm_states")
 
-    def __init__(self, *args: Any, part_credit: bool = False, **kwargs: Any) -> None:
-        self.part_credit = part_credit
-        super().__init__(*args, **kwargs)
-
     def _setup_model(self) -> None:
         super()._setup_model()
         is_dict = isinstance(self.observation_space, spaces.Dict)

@@ -15,6 +15,7 @@ from stable_baselines3.common.utils import update_learning_rate
 
 from sb3x.algorithms.off_policy import ReplayLearner, Stats
 from sb3x.errors import InputError, unknown
+from sb3x.fast.bfloat16 import Choice
 from sb3x.networks.layer_norm import add_layer_norm
 from sb3x.networks.optimization import Polyak
 from sb3x.types import Masks
@@ -45,10 +46,13 @@ class ReplayActorCritic(ReplayLearner):
         actor_learning_rate: float | Schedule | None = None,
         critic_learning_rate: float | Schedule | None = None,
         layer_norm: bool = False,
+        bfloat16: Choice = False,
+        overlap: bool = False,
         cuda_graph: bool = False,
         **kwargs: Any,
     ) -> None:
         self.layer_norm, self.cuda_graph = layer_norm, cuda_graph
+        self.bfloat16, self.overlap = bfloat16, overlap
         self.actor_learning_rate = actor_learning_rate
         self.critic_learning_rate = critic_learning_rate
         super().__init__(*args, **kwargs)
@@ -80,7 +84,9 @@ class ReplayActorCritic(ReplayLearner):
 
     def _take_step(self, batch_size: int, *arguments: Any) -> Stats:
         """`_update` on a batch from the replay, by its numpy twin or as a graph if there is one."""
-        return self._descend.run(self._runner or self._update, self._replay(batch_size), *arguments)
+        batch = self._replay(batch_size)
+        with self._precision():
+            return self._descend.run(self._runner or self._update, batch, *arguments)
 
     def _acting_nets(self) -> list[Any]:
         return [self.policy, self.actor]

@@ -91,5 +91,7 @@ def by_part(rollout: RolloutBuffer) -> Any:
 
 def _take(field: Any, rows: th.Tensor) -> Any:
     if isinstance(field, dict):
-        return {key: part.index_select(0, rows) for key, part in field.items()}
-    return None if field is None else field.index_select(0, rows)
+        return {key: _take(part, rows) for key, part in field.items()}
+    if field is None or not field.is_cpu or field.requires_grad:
+        return field if field is None else field.index_select(0, rows)
+    return th.from_numpy(field.numpy().take(rows.numpy(), axis=0))  # Several times as quick.

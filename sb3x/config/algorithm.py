@@ -19,7 +19,8 @@ from sb3x.wrappers.action_layout import ActionLayout
 CHOICES = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
 _SHOWN_IF_GIVEN = re.compile(
-    r"part_credit|layer_norm|munchausen\w*|action_noise|\w+_buffer_(class|kwargs)"
+    r"part_credit|layer_norm|munchausen\w*|bfloat16|overlap|curiosity|action_noise"
+    r"|\w+_buffer_(class|kwargs)"
 )
 
 

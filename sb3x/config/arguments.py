@@ -90,7 +90,7 @@ def _fixed_by(cls: type) -> set[str]:
 def _kinds(annotation: Any) -> list[str]:
     origin, parts = get_origin(annotation), get_args(annotation)
     if origin in (Union, UnionType):
-        return [kind for part in parts for kind in _kinds(part)]
+        return sorted((kind for part in parts for kind in _kinds(part)), key="None".__eq__)
     if origin is Literal:
         return [f"={word}" for word in parts]
     if isinstance(annotation, str):  # Under `from __future__ import annotations`.

@@ -6,8 +6,8 @@ maskable_ppo:
     normalize_advantage: [bool, true], ent_coef: [float, 0.0], vf_coef: [float, 0.5],
     max_grad_norm: [float, 0.5], rollout_buffer_class: [class None, null],
     rollout_buffer_kwargs: [dict None, null], target_kl: [float None, null],
-    stats_window_size: [int, 100], policy_kwargs: [dict None, null], cuda_graph: [bool, false],
-    part_credit: [bool, false]}
+    stats_window_size: [int, 100], policy_kwargs: [dict None, null], part_credit: [bool, false],
+    curiosity: [float, 0.0], bfloat16: [bool =auto, false], cuda_graph: [bool, false]}
   policy: {net_arch: list dict None, activation_fn: class, ortho_init: bool,
     features_extractor_class: class, features_extractor_kwargs: dict None,
     share_features_extractor: bool, normalize_images: bool, optimizer_class: class,
@@ -25,7 +25,7 @@ recurrent_ppo:
     normalize_advantage: [bool, true], ent_coef: [float, 0.0], vf_coef: [float, 0.5],
     max_grad_norm: [float, 0.5], use_sde: [bool, false], sde_sample_freq: [int, -1],
     target_kl: [float None, null], stats_window_size: [int, 100], policy_kwargs: [dict None, null],
-    part_credit: [bool, false]}
+    part_credit: [bool, false], curiosity: [float, 0.0], bfloat16: [bool =auto, false]}
   policy: {net_arch: list dict None, activation_fn: class, ortho_init: bool, log_std_init: float,
     full_std: bool, use_expln: bool, squash_output: bool, features_extractor_class: class,
     features_extractor_kwargs: dict None, share_features_extractor: bool, normalize_images: bool,
@@ -45,8 +45,9 @@ a2c:
     max_grad_norm: [float, 0.5], rms_prop_eps: [float, 1.0e-05], use_rms_prop: [bool, true],
     use_sde: [bool, false], sde_sample_freq: [int, -1], rollout_buffer_class: [class None, null],
     rollout_buffer_kwargs: [dict None, null], normalize_advantage: [bool, false],
-    stats_window_size: [int, 100], policy_kwargs: [dict None, null], n_epochs: [int, 1],
-    batch_size: [int None, null], cuda_graph: [bool, false], part_credit: [bool, false]}
+    stats_window_size: [int, 100], policy_kwargs: [dict None, null], part_credit: [bool, false],
+    curiosity: [float, 0.0], bfloat16: [bool =auto, false], n_epochs: [int, 1],
+    batch_size: [int None, null], cuda_graph: [bool, false]}
   policy: {net_arch: list dict None, activation_fn: class, ortho_init: bool, log_std_init: float,
     full_std: bool, use_expln: bool, squash_output: bool, features_extractor_class: class,
     features_extractor_kwargs: dict None, share_features_extractor: bool, normalize_images: bool,
@@ -58,7 +59,8 @@ pg:
   own: {learning_rate: [float function, 0.003], n_steps: [int, 256], gamma: [float, 0.99],
     ent_coef: [float, 0.0], max_grad_norm: [float, 0.5], normalize_advantage: [bool, true],
     use_sde: [bool, false], sde_sample_freq: [int, -1], stats_window_size: [int, 100],
-    policy_kwargs: [dict None, null], n_epochs: [int, 1], part_credit: [bool, false]}
+    policy_kwargs: [dict None, null], n_epochs: [int, 1], part_credit: [bool, false],
+    curiosity: [float, 0.0], bfloat16: [bool =auto, false]}
   policy: {net_arch: list dict None, activation_fn: class, ortho_init: bool, log_std_init: float,
     full_std: bool, use_expln: bool, squash_output: bool, features_extractor_class: class,
     features_extractor_kwargs: dict None, share_features_extractor: bool, normalize_images: bool,
@@ -78,7 +80,8 @@ dqn:
     priority_alpha: [float, 0.6], priority_beta: [float, 0.4],
     head: [=scalar =categorical =quantile, scalar], n_atoms: [int, 51], v_min: [float, -10.0],
     v_max: [float, 10.0], n_quantiles: [int, 200], layer_norm: [bool, false],
-    munchausen: [float, 0.0], munchausen_temperature: [float, 0.03], cuda_graph: [bool, false]}
+    munchausen: [float, 0.0], munchausen_temperature: [float, 0.03], bfloat16: [bool =auto, false],
+    overlap: [bool, false], cuda_graph: [bool, false]}
   policy: {net_arch: list None, activation_fn: class, features_extractor_class: class,
     features_extractor_kwargs: dict None, normalize_images: bool, optimizer_class: class,
     optimizer_kwargs: dict None, encoder: =pooled =attention, n_heads: int, sets: object str None,
@@ -112,7 +115,7 @@ pqn:
     n_epochs: [int, 4], gamma: [float, 0.99], td_lambda: [float, 0.65],
     exploration_fraction: [float, 0.1], exploration_initial_eps: [float, 1.0],
     exploration_final_eps: [float, 0.05], max_grad_norm: [float None, 10], layer_norm: [bool, true],
-    stats_window_size: [int, 100], policy_kwargs: [dict None, null]}
+    stats_window_size: [int, 100], policy_kwargs: [dict None, null], bfloat16: [bool =auto, false]}
   policy: {net_arch: list None, activation_fn: class, features_extractor_class: class,
     features_extractor_kwargs: dict None, normalize_images: bool, optimizer_class: class,
     optimizer_kwargs: dict None}
@@ -126,9 +129,9 @@ sac:
     use_sde_at_warmup: [bool, false], stats_window_size: [int, 100],
     policy_kwargs: [dict None, null], actor_learning_rate: [float function None, null],
     critic_learning_rate: [float function None, null], layer_norm: [bool, false],
-    cuda_graph: [bool, false], noise_std: [float function None, null],
-    noise_std_final: [float None, null], noise_fraction: [float, 1.0],
-    noise_type: [=normal =ornstein-uhlenbeck, normal]}
+    bfloat16: [bool =auto, false], overlap: [bool, false], cuda_graph: [bool, false],
+    noise_std: [float function None, null], noise_std_final: [float None, null],
+    noise_fraction: [float, 1.0], noise_type: [=normal =ornstein-uhlenbeck, normal]}
   policy: {net_arch: list dict None, activation_fn: class, log_std_init: float, use_expln: bool,
     clip_mean: float, features_extractor_class: class, features_extractor_kwargs: dict None,
     normalize_images: bool, optimizer_class: class, optimizer_kwargs: dict None, n_critics: int,
@@ -142,7 +145,8 @@ discrete_sac:
     stats_window_size: [int, 100], policy_kwargs: [dict None, null],
     actor_learning_rate: [float function None, null],
     critic_learning_rate: [float function None, null], layer_norm: [bool, false],
-    cuda_graph: [bool, false], target_entropy_ratio: [float, 0.5]}
+    bfloat16: [bool =auto, false], overlap: [bool, false], cuda_graph: [bool, false],
+    target_entropy_ratio: [float, 0.5]}
   policy: {net_arch: list dict None, activation_fn: class, features_extractor_class: class,
     features_extractor_kwargs: dict None, normalize_images: bool, optimizer_class: class,
     optimizer_kwargs: dict None, n_critics: int, share_features_extractor: bool}
@@ -155,9 +159,9 @@ td3:
     target_noise_clip: [float, 0.5], stats_window_size: [int, 100],
     policy_kwargs: [dict None, null], actor_learning_rate: [float function None, null],
     critic_learning_rate: [float function None, null], layer_norm: [bool, false],
-    cuda_graph: [bool, false], noise_std: [float function None, null],
-    noise_std_final: [float None, null], noise_fraction: [float, 1.0],
-    noise_type: [=normal =ornstein-uhlenbeck, normal]}
+    bfloat16: [bool =auto, false], overlap: [bool, false], cuda_graph: [bool, false],
+    noise_std: [float function None, null], noise_std_final: [float None, null],
+    noise_fraction: [float, 1.0], noise_type: [=normal =ornstein-uhlenbeck, normal]}
   policy: {net_arch: list dict None, activation_fn: class, features_extractor_class: class,
     features_extractor_kwargs: dict None, normalize_images: bool, optimizer_class: class,
     optimizer_kwargs: dict None, n_critics: int, share_features_extractor: bool}
@@ -169,9 +173,10 @@ ddpg:
     n_steps: [int, 1], policy_kwargs: [dict None, null],
     actor_learning_rate: [float function None, null],
     critic_learning_rate: [float function None, null], layer_norm: [bool, false],
-    cuda_graph: [bool, false], noise_std: [float function None, null],
-    noise_std_final: [float None, null], noise_fraction: [float, 1.0],
-    noise_type: [=normal =ornstein-uhlenbeck, normal], stats_window_size: [int, 100]}
+    bfloat16: [bool =auto, false], overlap: [bool, false], cuda_graph: [bool, false],
+    noise_std: [float function None, null], noise_std_final: [float None, null],
+    noise_fraction: [float, 1.0], noise_type: [=normal =ornstein-uhlenbeck, normal],
+    stats_window_size: [int, 100]}
   policy: {net_arch: list dict None, activation_fn: class, features_extractor_class: class,
     features_extractor_kwargs: dict None, normalize_images: bool, optimizer_class: class,
     optimizer_kwargs: dict None, n_critics: int, share_features_extractor: bool}
@@ -204,7 +209,7 @@ iql:
     team_reward: [bool, false]}
   policy: {net_arch: list dict None, gru_size: int, head_arch: list dict None, activation_fn: class,
     layer_norm: bool, ortho_init: bool, ortho_gain: float, agent_ids: bool, log_std_init: float,
-    optimizer_class: class, optimizer_kwargs: dict None}
+    optimizer_class: class, optimizer_kwargs: dict None, share_view: bool}
 vdn:
   own: {learning_rate: [float function, 0.0005], final_lr_fraction: [float, 1.0],
     gamma: [float, 0.99], max_grad_norm: [float None, 10.0], recurrent: [bool, false],
@@ -216,7 +221,7 @@ vdn:
     exploration_final_eps: [float, 0.05], double: [bool, true], td_lambda: [float, 0.0]}
   policy: {net_arch: list dict None, gru_size: int, head_arch: list dict None, activation_fn: class,
     layer_norm: bool, ortho_init: bool, ortho_gain: float, agent_ids: bool, log_std_init: float,
-    optimizer_class: class, optimizer_kwargs: dict None}
+    optimizer_class: class, optimizer_kwargs: dict None, share_view: bool}
 qmix:
   like: vdn
   own: {mixer_size: [int, 32], hypernet_size: [int, 64], mixer_adds_sum: [bool, false]}
@@ -246,7 +251,7 @@ iac:
     team_reward: [bool, false]}
   policy: {net_arch: list dict None, gru_size: int, head_arch: list dict None, activation_fn: class,
     layer_norm: bool, ortho_init: bool, ortho_gain: float, agent_ids: bool, log_std_init: float,
-    optimizer_class: class, optimizer_kwargs: dict None}
+    optimizer_class: class, optimizer_kwargs: dict None, share_view: bool}
 coma:
   own: {learning_rate: [float function, 0.0005], final_lr_fraction: [float, 1.0],
     gamma: [float, 0.99], max_grad_norm: [float None, 10.0], recurrent: [bool, false],
@@ -261,7 +266,7 @@ coma:
     critic_input: [=state =observations, state]}
   policy: {net_arch: list dict None, gru_size: int, head_arch: list dict None, activation_fn: class,
     layer_norm: bool, ortho_init: bool, ortho_gain: float, agent_ids: bool, log_std_init: float,
-    optimizer_class: class, optimizer_kwargs: dict None}
+    optimizer_class: class, optimizer_kwargs: dict None, share_view: bool}
 vdac:
   own: {learning_rate: [float function, 0.0005], final_lr_fraction: [float, 1.0],
     gamma: [float, 0.99], max_grad_norm: [float None, 10.0], recurrent: [bool, false],
@@ -274,7 +279,7 @@ vdac:
     mixer: [=sum =qmix, qmix], mixer_size: [int, 32], hypernet_size: [int, 64]}
   policy: {net_arch: list dict None, gru_size: int, head_arch: list dict None, activation_fn: class,
     layer_norm: bool, ortho_init: bool, ortho_gain: float, agent_ids: bool, log_std_init: float,
-    optimizer_class: class, optimizer_kwargs: dict None}
+    optimizer_class: class, optimizer_kwargs: dict None, share_view: bool}
 ippo:
   like: iac
   own: {n_epochs: [int, 5], clip_range: [float function None, 0.2]}
@@ -295,7 +300,7 @@ iddpg:
     noise_std: [float, 0.3], noise_std_final: [float None, null], action_penalty: [float, 0.001]}
   policy: {net_arch: list dict None, gru_size: int, head_arch: list dict None, activation_fn: class,
     layer_norm: bool, ortho_init: bool, ortho_gain: float, agent_ids: bool, log_std_init: float,
-    optimizer_class: class, optimizer_kwargs: dict None}
+    optimizer_class: class, optimizer_kwargs: dict None, share_view: bool}
 maddpg:
   like: iddpg
   own: {critic_input: [=state =observations, observations]}
@@ -313,7 +318,7 @@ isac:
     ent_coef: [float str, auto], target_entropy: [float =auto, auto]}
   policy: {net_arch: list dict None, gru_size: int, head_arch: list dict None, activation_fn: class,
     layer_norm: bool, ortho_init: bool, ortho_gain: float, agent_ids: bool, log_std_init: float,
-    optimizer_class: class, optimizer_kwargs: dict None}
+    optimizer_class: class, optimizer_kwargs: dict None, share_view: bool}
 masac:
   like: isac
   own: {critic_input: [=state =observations, observations]}

@@ -16,6 +16,7 @@ from stable_baselines3.td3 import policies as td3
 from torch import nn
 from torch.nn import functional as F
 
+from sb3x.fast.bfloat16 import all_through
 from sb3x.fast.gate import is_plain, is_stock, overridden
 from sb3x.losses.soft import squashed_gaussian
 
@@ -47,10 +48,12 @@ def features(model: Any, obs: Any) -> th.Tensor:
         return obs.float()
     is_raw = isinstance(obs, th.Tensor) and not model.normalize_images
     if is_raw and "takes_bytes" in vars(kind := type(extractor)) and is_plain(extractor, kind):
-        return extractor(obs)
-    if is_plain(extractor, NatureCNN) and obs.is_cpu and th.is_grad_enabled():
+        return all_through(extractor, obs.device, obs)
+    if not is_plain(extractor, NatureCNN):
+        return model.extract_features(obs, extractor)
+    if obs.is_cpu and th.is_grad_enabled():
         obs = obs.contiguous(memory_format=th.channels_last)  # For a quicker backward pass.
-    return model.extract_features(obs, extractor)
+    return all_through(model.extract_features, obs.device, obs, extractor)
 
 
 def stock_features(model: Any, obs: Any) -> np.ndarray:

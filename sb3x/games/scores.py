@@ -12,6 +12,7 @@ import torch as th
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3x.algorithms.league import League, plays_itself
+from sb3x.algorithms.significance import STANDARD_ERRORS
 from sb3x.config.run_config import RunConfig
 from sb3x.envs.turns.game import Game
 from sb3x.envs.turns.match import OUTCOMES, Result, by_seat, play_match, summarise
@@ -21,7 +22,6 @@ from sb3x.games.film import game_filmed
 from sb3x.page import Table
 from sb3x.vec.turns import require_same_view, seats_of
 
-_STANDARD_ERRORS = 3.0  # High, since the leader was picked from among some twenty evaluations.
 _CLEAR_RATING_GAP = 50.0
 
 
@@ -134,7 +134,7 @@ def is_ahead(result: Mapping[str, Any], other: Mapping[str, Any], clearly: bool 
     """
     gap = result["mean_return"] - other["mean_return"]
     variance = sum(each["std_return"] ** 2 / each["episodes"] for each in (result, other))
-    if abs(gap) > _STANDARD_ERRORS * math.sqrt(variance):
+    if abs(gap) > STANDARD_ERRORS * math.sqrt(variance):
         return bool(gap > 0)
     if "rating" in result and "rating" in other:
         return bool(result["rating"] > other["rating"] + clearly * _CLEAR_RATING_GAP)

@@ -11,11 +11,11 @@ from stable_baselines3.common.callbacks import BaseCallback
 from tqdm import tqdm
 
 from sb3x.algorithms.finite import require_finite_weights
+from sb3x.algorithms.significance import Rewards
 from sb3x.games.scores import is_ahead, logged
 from sb3x.run.agent import Agent
 from sb3x.run.evaluate import merit
 from sb3x.run.folder import RunFolder
-from sb3x.run.significance import Rewards
 from sb3x.state.named import Stateful, state_keys
 
 EvaluationHook = Callable[[int, dict[str, Any]], bool | None]

@@ -42,12 +42,12 @@ class LocalVecEnv(MaskedVecEnv, DummyVecEnv):
         return observations
 
     def step_async(self, actions: np.ndarray) -> None:
+        if len(actions) != self.num_envs:
+            raise InputError(f"Got {len(actions)} actions for {self.num_envs} envs.")
         self._audit(actions)
         self.actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
-        if len(self.actions) != self.num_envs:
-            raise InputError(f"Got {len(self.actions)} actions for {self.num_envs} envs.")
         self._step_envs(range(self.num_envs))
         rewards, dones, infos = self.buf_rews, self.buf_dones, self.buf_infos
         return self._obs_from_buf(), rewards.copy(), dones.copy(), infos.copy()

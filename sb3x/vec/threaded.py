@@ -6,8 +6,11 @@ from contextlib import ExitStack, closing
 from functools import partial
 
 import gymnasium as gym
+import numpy as np
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 from sb3x.vec.cores import usable_cores
+from sb3x.vec.episodes import MonitoredVecEnv
 from sb3x.vec.local import LocalVecEnv
 from sb3x.vec.turns import local_class
 from sb3x.wrappers.stack import has_flag
@@ -29,23 +32,32 @@ class ThreadedVecEnv(LocalVecEnv):
 
     def __init__(self, env_fns: list[Callable[[], gym.Env]]) -> None:
         super().__init__(env_fns)
-        self._n_threads = min(self.num_envs, usable_cores())
-        self._pool = ThreadPoolExecutor(self._n_threads, "sb3x-env")
+        self._n_helpers = min(self.num_envs, usable_cores() - 1)
+        self._pool = ThreadPoolExecutor(max(self._n_helpers, 1), "sb3x-env")
 
     def close(self) -> None:
         self._pool.shutdown()
         super().close()
 
-    def _step_envs(self, indices: Iterable[int]) -> None:
+    def step_async(self, actions: np.ndarray) -> None:
+        """The helpers begin now, and the caller joins them in `step_wait`."""
+        super().step_async(actions)
         # Each thread takes the next env when it is free, so a reset holds up no other env.
-        step = partial(super()._step_envs, iter(indices))
-        steps = []
+        self._step = partial(super()._step_envs, iter(range(self.num_envs)))
+        self._begun = [self._pool.submit(self._step) for _ in range(self._n_helpers)]
+
+    def _step_envs(self, indices: Iterable[int]) -> None:
         try:
-            for _ in range(self._n_threads - 1):
-                steps.append(self._pool.submit(step))
-            step()
-            for other in steps:
+            self._step()
+            for other in self._begun:
                 other.result()
         except BaseException:
-            wait(steps)  # No env may still be stepping when an error or Ctrl-C reaches the caller.
+            wait(self._begun)  # No env may be stepping when an error or Ctrl-C reaches the caller.
             raise
+
+
+def steps_in_turn(venv: VecEnv) -> bool:
+    """Whether it is known to do nothing between `step_async` and `step_wait`."""
+    inner = venv.unwrapped
+    is_local = isinstance(inner, DummyVecEnv | MonitoredVecEnv)
+    return is_local and not isinstance(inner, ThreadedVecEnv)

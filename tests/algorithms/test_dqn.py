@@ -19,7 +19,7 @@ from sb3x.networks.q_layers import Dueling, NoisyLinear
 from sb3x.networks.q_runner import QRunner
 from tests.algorithms.test_contract import Case
 from tests.probes import LEFT, RIGHT, MaskedRooms, Room
-from tests.toys import FlatGates, random_prices
+from tests.toys import TAXI, FlatGates, random_prices
 
 VARIANTS = [
     "DQN",
@@ -41,10 +41,10 @@ def small(name, env, **options):
 
 
 @pytest.mark.parametrize("name", VARIANTS)
-@pytest.mark.parametrize("env_id", ["Taxi-v4", "PortfolioDiscrete-v0"])
+@pytest.mark.parametrize("env_id", [TAXI, "PortfolioDiscrete-v0"])
 def test_no_variant_takes_an_illegal_action(name, env_id):
     options = {"max_episode_steps": 20}
-    if env_id != "Taxi-v4":
+    if env_id != TAXI:
         options = {"prices": random_prices(400), "episode_length": 20}
     venv = sb3x.make_vec_env(env_id, n_envs=4, seed=0, env_kwargs=options)
     model = small(name, venv, exploration_final_eps=0.3).learn(300)

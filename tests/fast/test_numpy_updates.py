@@ -81,7 +81,7 @@ def test_a_clipped_deviation_gets_no_gradient():
 
 def test_wide_products_give_the_same_on_torchs_threads(monkeypatch):
     alone = small(sb3x.TD3).learn(16)
-    monkeypatch.setattr("sb3x.fast.numpy.mlp._WORTH_THREADS", 0)
+    monkeypatch.setattr("sb3x.fast.numpy.kernels._WORTH_THREADS", 0)
     monkeypatch.setattr(th, "get_num_threads", lambda: 2)
     threaded = small(sb3x.TD3).learn(16)
     th.testing.assert_close(threaded.policy.state_dict(), alone.policy.state_dict())

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.distributions import Normal, TanhTransform, TransformedDistribution
 
+import sb3x
 from sb3x.networks.team.actors import CategoricalActor, GaussianActor, SquashedActor
 from sb3x.networks.team.critics import Critic
 from sb3x.networks.team.frames import Blueprint, Frames, mean_of_others, others
@@ -141,3 +142,17 @@ def test_the_densities_are_torchs_over_the_dimensions_that_an_agent_has():
     actions, surprise = SquashedActor(PLAN).draw(th.cat([means, -th.ones_like(means)], -1), frames)
     expected = TransformedDistribution(normal, TanhTransform()).log_prob(actions)
     th.testing.assert_close(-surprise, (expected * used).sum(-1), atol=1e-3, rtol=0)
+
+
+def test_separate_critics_may_share_their_weights_on_the_state():
+    def critic(n_agents):
+        venv = sb3x.make_vec_env("MPESpread-v0", env_kwargs={"N": n_agents})
+        options = {"share_parameters": False, "policy_kwargs": {"share_view": True}}
+        return sb3x.MAPPO("MlpPolicy", venv, n_steps=4, **options).learn(4).policy.critic
+
+    small, large = (sum(map(th.numel, critic(n).parameters())) for n in (3, 30))
+    assert large < 100 * small  # As the team's observations grow.
+    layer = AgentLinear(Style(2, is_shared=False, shares_common=True), 3, 4, n_common=5)
+    own, common = th.randn(6, 1, 2, 3), th.randn(6, 1, 5)
+    of_own = th.einsum("btai,aoi->btao", own, layer.weight) + layer.bias
+    th.testing.assert_close(layer(own, common), of_own + (common @ layer.common.T)[:, :, None])

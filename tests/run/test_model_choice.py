@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from stable_baselines3.common.logger import Logger
 
+from sb3x.algorithms.significance import Rewards
 from sb3x.run import callbacks
-from sb3x.run.significance import Rewards
 
 NOISE = np.random.default_rng(0).normal(size=(2, 400))
 NOISE -= NOISE.mean(axis=1, keepdims=True)

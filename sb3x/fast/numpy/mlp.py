@@ -4,7 +4,7 @@
 `out[parameter]`. Tests hold the results to autograd's.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
 
@@ -13,40 +13,14 @@ import torch as th
 from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtractor
 from torch import nn
 
+from sb3x.fast.numpy.kernels import ACTIVATIONS, THROUGH, add_to, product
 from sb3x.networks.q_layers import Dueling, NoisyLinear, factor_noise
 from sb3x.networks.team.layers import AgentLinear, Mlp
 
 Gradients = Mapping[Any, np.ndarray]
-_Function = Callable[[np.ndarray], np.ndarray]
 
-# From this many multiplications on, a product gains from torch's threads.
-_WORTH_THREADS = 4_000_000
-# From this size on, torch's quicker ReLU makes up for the cost of calling it.
-_LARGE_ARRAY = 8192
 _CPU = th.device("cpu")
 _layer_norm_backward = th.ops.aten.native_layer_norm_backward.default
-
-
-def _relu(x: np.ndarray) -> np.ndarray:
-    if x.size < _LARGE_ARRAY:
-        return np.maximum(x, 0.0, out=x)
-    th.from_numpy(x).relu_()
-    return x
-
-
-def _tanh_slope(y: np.ndarray) -> np.ndarray:
-    squares = y * y
-    return np.subtract(1.0, squares, out=squares)
-
-
-# These work in place, on what a linear layer has just made.
-ACTIVATIONS: dict[type, _Function] = {
-    nn.Tanh: lambda x: np.tanh(x, out=x),
-    nn.ReLU: _relu,
-    nn.LeakyReLU: lambda x: np.maximum(x, 0.01 * x, out=x),
-}
-# As functions of the activation's output.
-DERIVATIVES: dict[type, _Function] = {nn.Tanh: _tanh_slope, nn.ReLU: lambda y: y > 0.0}
 
 
 def only_flattens(extractor: nn.Module) -> bool:
@@ -74,7 +48,7 @@ class NumpyMlp:
         layers = [layer for module in modules for layer in module.modules()]
         return all(
             isinstance(before, nn.Linear | nn.LayerNorm)
-            if type(layer) in DERIVATIVES
+            if type(layer) in THROUGH
             else type(layer) in (nn.Sequential, nn.Linear, *also)
             and getattr(layer, "bias", True) is not None
             for before, layer in pairwise([None, *layers])
@@ -132,14 +106,6 @@ def _backward(layers: list[Any], gradient: np.ndarray, out: Gradients | None) ->
     return gradient
 
 
-def _product(left: np.ndarray, right: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-    """numpy's is the quicker on one thread, but its threads would fight torch's."""
-    if len(left) * right.size < _WORTH_THREADS or th.get_num_threads() == 1:
-        return left.dot(right, out=out)
-    room = None if out is None else th.from_numpy(out)
-    return th.mm(th.from_numpy(left), th.from_numpy(right), out=room).numpy()
-
-
 class _Activation:
     def __init__(self, layer: nn.Module) -> None:
         self._kind, self._activate = type(layer), ACTIVATIONS[type(layer)]
@@ -149,8 +115,7 @@ class _Activation:
         return self._outputs
 
     def backward(self, gradient: np.ndarray, out: Gradients | None) -> np.ndarray:
-        gradient *= DERIVATIVES[self._kind](self._outputs)
-        return gradient
+        return THROUGH[self._kind](gradient, self._outputs)
 
 
 class _Linear:
@@ -161,9 +126,7 @@ class _Linear:
 
     def forward(self, inputs: np.ndarray) -> np.ndarray:
         self._inputs = inputs
-        outputs = _product(inputs, self._weight.T)
-        outputs += self._bias
-        return outputs
+        return add_to(product(inputs, self._weight.T), self._bias)
 
     def backward(self, gradient: np.ndarray, out: Gradients | None) -> np.ndarray:
         if out is not None:
@@ -171,25 +134,23 @@ class _Linear:
         return self.to_inputs(gradient)
 
     def to_inputs(self, gradient: np.ndarray) -> np.ndarray:
-        return _product(gradient, self._weight)
+        return product(gradient, self._weight)
 
     def write_gradients(self, gradient: np.ndarray, out: Gradients) -> None:
-        _product(gradient.T, self._inputs, out[self._keys[0]])
+        product(gradient.T, self._inputs, out[self._keys[0]])
         np.ones(len(gradient), gradient.dtype).dot(gradient, out=out[self._keys[1]])
 
 
 class _FeaturesFirstLinear(_Linear):
     def forward(self, inputs: np.ndarray) -> np.ndarray:
         self._inputs = inputs
-        outputs = self._weight.dot(inputs)
-        outputs += self._bias_column
-        return outputs
+        return add_to(product(self._weight, inputs), self._bias_column)
 
     def to_inputs(self, gradient: np.ndarray) -> np.ndarray:
-        return self._weight.T.dot(gradient)
+        return product(self._weight.T, gradient)
 
     def write_gradients(self, gradient: np.ndarray, out: Gradients) -> None:
-        gradient.dot(self._inputs.T, out=out[self._keys[0]])
+        product(gradient, self._inputs.T, out[self._keys[0]])
         gradient.dot(np.ones(gradient.shape[1], np.float32), out=out[self._keys[1]])
 
 

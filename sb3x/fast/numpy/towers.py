@@ -8,7 +8,8 @@ import numpy as np
 from stable_baselines3.common.torch_layers import MlpExtractor
 from torch import nn
 
-from sb3x.fast.numpy.mlp import ACTIVATIONS, DERIVATIVES, Gradients, NumpyMlp
+from sb3x.fast.numpy.kernels import ACTIVATIONS, THROUGH
+from sb3x.fast.numpy.mlp import Gradients, NumpyMlp
 from sb3x.networks.actor_only import NoCritic
 from sb3x.networks.per_asset import AssetHead, AssetTowers
 from sb3x.networks.rows import RowLayer, RowNet
@@ -129,7 +130,7 @@ class PerAssetTowers:
 class TiltTowers:
     """`TiltPolicy`'s own code on arrays, for acting. Its updates are large, and suit autograd."""
 
-    _MODULES = (Tilt, RowNet, RowLayer, nn.Sequential, *DERIVATIVES)
+    _MODULES = (Tilt, RowNet, RowLayer, nn.Sequential, *THROUGH)
 
     def __init__(self, policy: Any) -> None:
         self._tilt, self._value_net = _in_numpy(policy.mlp_extractor), _in_numpy(policy.value_net)

@@ -25,6 +25,8 @@ class Style:
     layer_norm: bool = False
     orthogonal: bool = False
     agent_ids: bool = False
+    shares_common: bool = False
+    """Whether agents with weights of their own still share those on a common input."""
 
 
 class AgentLinear(nn.Module):
@@ -54,7 +56,8 @@ class AgentLinear(nn.Module):
             for matrix in weight.view(-1, n_out, n_in + n_common):
                 nn.init.orthogonal_(matrix, gain)
         self.weight = nn.Parameter(weight[..., :n_in].clone())
-        self.common = nn.Parameter(weight[..., n_in:].clone()) if n_common else None
+        common = weight[0] if copies and style.shares_common else weight
+        self.common = nn.Parameter(common[..., n_in:].clone()) if n_common else None
         self.bias = nn.Parameter(bias.zero_() if style.orthogonal else bias.uniform_(-bound, bound))
 
     def forward(self, own: th.Tensor, common: th.Tensor | None = None) -> th.Tensor:
@@ -75,7 +78,9 @@ class AgentLinear(nn.Module):
             # On a slice in time, torch would take one tiny product for each row.
             return (own.contiguous() @ self.weight.T).add_(self._shared_bias(common))
         bias = self.bias.unsqueeze(1)
-        if common is not None and self.common is not None:
+        if common is not None and self.common is not None and self.common.ndim == 2:
+            bias = bias + common.flatten(0, -2) @ self.common.T
+        elif common is not None and self.common is not None:
             for_each = common.flatten(0, -2).expand(len(bias), -1, -1)
             bias = th.baddbmm(bias, for_each, self.common.mT)
         return th.baddbmm(bias, own, self.weight.mT)

@@ -98,7 +98,9 @@ class ActingPolicy(BasePolicy):
 class TeamPolicy(ActingPolicy):
     """`net_arch` and `head_arch` are lists of widths, or one each under `pi` and `vf` (or `qf`).
 
-    The layers of `net_arch` come before the GRU, and those of `head_arch` after it.
+    The layers of `net_arch` come before the GRU, and those of `head_arch` after it. With
+    `share_view`, separate central critics read the state, or everyone's observations, through one
+    set of weights. Otherwise their size grows with the cube of the team's.
     """
 
     actor: Actor
@@ -128,6 +130,7 @@ class TeamPolicy(ActingPolicy):
         log_std_init: float = 0.0,
         optimizer_class: type[th.optim.Optimizer] = th.optim.Adam,
         optimizer_kwargs: dict[str, Any] | None = None,
+        share_view: bool = False,
     ) -> None:
         super().__init__(
             observation_space,
@@ -137,7 +140,9 @@ class TeamPolicy(ActingPolicy):
         )
         shapes: dict[str, Any] = {key: part.shape for key, part in observation_space.items()}
         n_agents, obs_size = shapes["obs"]
-        style = Style(n_agents, share_parameters, activation_fn, layer_norm, ortho_init, agent_ids)
+        style = Style(
+            n_agents, share_parameters, activation_fn, layer_norm, ortho_init, agent_ids, share_view
+        )
         if net_arch is None:
             net_arch = [64] if recurrent else [64, 64]
         (actor_arch, critic_arch), heads = _towers(net_arch), _towers(head_arch or [])

@@ -13,8 +13,10 @@ MPE*:
   algos:
     ippo: &ppo
       n_timesteps: 1_000_000
-      hyperparams: {learning_rate: 3e-3, n_steps: 25, batch_size: 800, n_epochs: 4}
-    mappo: *ppo
+      hyperparams: &epochs {learning_rate: 3e-3, n_steps: 25, batch_size: 800, n_epochs: 4}
+    mappo:
+      <<: *ppo
+      hyperparams: {<<: *epochs, policy_kwargs: {share_view: true}}
     mfac:
       hyperparams: &counterfactual
         learning_rate: 5e-4

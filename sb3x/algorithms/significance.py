@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 # High, since the leader was picked from among some twenty evaluations.
-_STANDARD_ERRORS = 3.0
+STANDARD_ERRORS = 3.0
 
 
 class Rewards:
@@ -27,4 +27,4 @@ class Rewards:
         if not np.ptp(leads) and len(own) == len(others):
             leads = np.subtract(own, others)
         error = leads.std(ddof=1) / len(leads) ** 0.5 if len(leads) > 1 else 0.0
-        return bool(leads.mean() > _STANDARD_ERRORS * error)
+        return bool(leads.mean() > STANDARD_ERRORS * error)
