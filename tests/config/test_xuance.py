@@ -58,6 +58,17 @@ def folder(tmp_path_factory):
         (QMIX | {"agent": "OWQMIX", "alpha": 0.4}, {"alpha": 0.4}),
         (MAPPO, {"n_steps": 10, "batch_size": 20, "critic_input": "observations"}),
         (MAPPO | {"end_factor_lr_decay": 0.1}, {"final_lr_fraction": 1}),
+        (MAPPO | s.MEMORY | {"use_linear_lr_decay": False}, {"final_lr_fraction": 0.5}),
+        (QMIX | {"agent": "DCG", "double_q": False}, {"double": True}),
+        # Each rollout of 48 steps makes 4 updates, so a twelfth of the decay is done.
+        (
+            PPO | {"agent": "A2C", "learning_rate": 1, "end_factor_lr_decay": 0.4},
+            {"learning_rate": "lin_1_to_0.95"},
+        ),
+        (
+            xuance("MADDPG", s.PUSH, s.SOFT, start_noise=0.3),
+            {"noise_std": 0.3, "noise_std_final": None},
+        ),
         (MAPPO | {"end_factor_lr_decay": 0.1, "agent": "IAC"}, {"final_lr_fraction": 0.1}),
         (MAPPO | s.MEMORY, {"n_steps": 10 * 25, "recurrent": True}),
         (MADDPG | {"activation_action": "sigmoid"}, {"noise_std": 0.6, "noise_std_final": 0.2}),
@@ -185,6 +196,20 @@ def test_the_env(folder, keys, flag, env, kwargs):
     assert (config.env, config.env_kwargs) == (env, kwargs)
 
 
+@pytest.mark.parametrize(
+    ("keys", "note"),
+    [
+        (xuance("MADDPG", s.PUSH, s.SOFT, start_noise=0.3), "the noise stays at start_noise"),
+        (xuance("TD3", s.SOFT, start_noise=0.3), "the noise stays at start_noise"),
+        (xuance("TD3", s.SOFT, end_noise=0.3), "no effect: end_noise"),
+        (MADDPG | {"activation_action": "softmax"}, "XuanCe's actions sum to 1"),
+        (DQN | {"device": "cuda:0"}, "device: cuda:0 becomes auto"),
+    ],
+)
+def test_what_is_dropped_or_changed_has_a_note(folder, keys, note):
+    assert note in resolved(folder, keys)[1]
+
+
 def test_competing_groups_take_a_config_each(folder):
     assert resolved(folder, MADDPG)[0].groups == "apart"
     config, _ = resolved(folder, RANDOM, MADDPG, hyperparams={"tau": 0.5})
@@ -231,6 +256,11 @@ def test_any_value_is_taken_or_refused_with_the_files_name(folder, keys, data):
         ([DQN | {"activation": "reul"}], "", "Did you mean 'relu'"),
         ([DQN | {"agent": "DuelDQN"}], "", "Did you mean 'Duel_DQN'"),
         ([DQN | {"agent": "DreamerV3", "horizon": 1}], "", "does not have XuanCe's agent"),
+        (
+            [QMIX | {"env_name": "atari", "env_id": "pong_v3", "obs_type": "grayscale_image"}],
+            "",
+            "team algorithms read flat observations",
+        ),
         ([DQN | {"env_name": "Box3D"}], "", "Did you mean 'Box2D'"),
         ([DQN | {"env_id": "CartPol-v1"}], "", "0.yaml: Unknown env 'CartPol-v1'"),
         ([DQN | s.PICTURES | {"strides": [1]}], "", "lists of one length"),

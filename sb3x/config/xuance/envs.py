@@ -52,6 +52,11 @@ def _gymnasium(config: SourceConfig, given: str | None) -> Task:
 
 
 def _atari(config: SourceConfig, given: str | None) -> Task:
+    if re.fullmatch(r"\w+_v\d+", env_id := config.keys.get("env_id", "")):
+        raise InputError(
+            f"{env_id} is one of PettingZoo's Atari games for several players. sb3x's team "
+            "algorithms read flat observations, and have no convolutions for its pictures."
+        )
     kwargs = config.values["env_kwargs"]
     config.copy(kwargs, "full_action_space", frameskip="frame_skip")
     frames = {"grayscale": _one_of(config, "obs_type", "grayscale", "rgb") == "grayscale"}

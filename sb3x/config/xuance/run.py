@@ -134,3 +134,8 @@ def _run_settings(config: SourceConfig, algo: str) -> None:
     if device := config.get("device", "").lower():
         # XuanCe falls back on the CPU where there is no GPU.
         values["device"] = "auto" if device in ("gpu", "cuda", "cuda:0") else device
+        if values["device"] != device and "device" not in config.overrides:
+            config.differs(
+                f"device: {device} becomes auto, which takes a GPU only for pictures, since small "
+                "nets are quicker on a CPU. --device cuda insists."
+            )

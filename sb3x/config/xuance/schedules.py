@@ -55,6 +55,15 @@ def epsilon(config: SourceConfig, is_hastened: bool) -> None:
     config.convert("decay_step_greedy", how, **settings)
 
 
+def report_half_a_noise(config: SourceConfig) -> None:
+    if config.is_overridden("noise_std"):
+        return
+    if "end_noise" not in config.keys and "start_noise" in config.keys:
+        config.differs("with no end_noise, the noise stays at start_noise. XuanCe needs both.")
+    elif "start_noise" not in config.keys:
+        config.ignore("there is no start_noise for it to end", "end_noise")
+
+
 def temperature(config: SourceConfig) -> None:
     if config.get("use_automatic_entropy_tuning", "alpha" not in config.keys):
         config.hyperparams["ent_coef"] = "auto"

@@ -36,15 +36,21 @@ def translate_agent(config: SourceConfig, algo: str) -> None:
             "takes them only where episodes end."
         )
     config.values["normalize"] = normalize
-    _decay_rates(config)
+    _decay_rates(config, algo)
 
 
-def _decay_rates(config: SourceConfig) -> None:
+def _decay_rates(config: SourceConfig, algo: str) -> None:
     config.ignore("XuanCe decays to end_factor_lr_decay whatever it says", "use_linear_lr_decay")
     if (factor := config.get("end_factor_lr_decay", 1.0)) < 1:
+        how = "a line over the run"
+        if algo == "a2c":
+            batch = config.count("batch_size", config.hyperparams["batch_size"])
+            share = min(config.count("n_epochs", config.get("n_epochs", 1)) / batch, 1.0)
+            factor = round(1 - (1 - factor) * share, 6)
+            how = f"XuanCe's A2C needs running_steps updates for it, and makes {share:.2%} of them"
         rates = {key: rate for key, rate in config.hyperparams.items() if "learning_rate" in key}
         decays = {key: linear(rate, rate * factor) for key, rate in rates.items()}
-        config.convert("end_factor_lr_decay", "a line over the run", **decays)
+        config.convert("end_factor_lr_decay", how, **decays)
 
 
 def _q_learning(config: SourceConfig, algo: str) -> None:
@@ -151,6 +157,7 @@ def _noise(config: SourceConfig) -> None:
         if (n_envs := config.values["n_envs"]) > 1:
             how = "XuanCe's decay ends after running_steps / parallels"
             config.convert("end_noise", how, noise_fraction=1 / n_envs)
+    schedules.report_half_a_noise(config)
 
 
 def _parameterised(config: SourceConfig, _algo: str) -> None:

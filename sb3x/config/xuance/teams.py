@@ -40,7 +40,7 @@ def translate_team(config: SourceConfig, algo: str, task: Task) -> None:
     hyperparams["max_grad_norm"] = schedules.max_grad_norm(config)
     if task.shares_reward and "team_reward" in find_algorithm(algo).arguments:
         hyperparams["team_reward"] = True
-    if algo in _HEEDS_DECAY_SWITCH:
+    if algo in _HEEDS_DECAY_SWITCH and not hyperparams["recurrent"]:
         factor = config.switched("use_linear_lr_decay", "end_factor_lr_decay", 0.5)
         hyperparams["final_lr_fraction"] = 1.0 if factor is None else factor
     else:
@@ -67,7 +67,11 @@ def _q_learning(config: SourceConfig, algo: str, episode_limit: int) -> None:
     config.copy(hyperparams, "learning_rate", target_update_interval="sync_frequency")
     if "target_update_interval" in hyperparams:
         hyperparams["tau"] = 1.0
-    hyperparams["double"] = config.get("double_q", False)
+    if algo == "dcg":
+        hyperparams["double"] = True
+        config.ignore("XuanCe's DCG is always double", "double_q")
+    else:
+        hyperparams["double"] = config.get("double_q", False)
     schedules.epsilon(config, is_hastened=algo in _HASTENED)
     if algo == "dcg":
         _coordination_graph(config)
@@ -93,17 +97,26 @@ def _actor_critic(config: SourceConfig, algo: str, episode_limit: int) -> None:
     _replay(config, team_network(config, heads), episode_limit)
     schedules.actor_and_critic_rates(config)
     config.copy(config.hyperparams, "tau")
+    if config.keys.get("activation_action") == "softmax":
+        config.differs(
+            "under activation_action: softmax, XuanCe's actions sum to 1. sb3x squashes each one "
+            "by itself, onto the env's bounds."
+        )
     if algo in ("isac", "masac"):
         schedules.temperature(config)
         config.ignore("SAC explores by its own policy, as in XuanCe", "start_noise", "end_noise")
         return
-    scale = 2 if config.get("activation_action") == "sigmoid" else 1
-    noise = {"noise_std": config.get("start_noise"), "noise_std_final": config.get("end_noise")}
+    squashing = config.get("activation_action")
+    scale = 2 if squashing in ("sigmoid", "softmax") else 1
+    start, end = config.get("start_noise"), config.get("end_noise")
     if config.is_overridden("noise_std"):
         config.ignore("noise_std is given", "start_noise", "end_noise")
-    elif None not in noise.values():
-        how = "sb3x's actions span 2, and XuanCe's span 1 under sigmoid and 2 under tanh"
-        config.convert("start_noise, end_noise", how, **{k: scale * v for k, v in noise.items()})
+    elif start is not None:
+        how = f"sb3x's actions span 2, and XuanCe's span {2 // scale} under {squashing}"
+        noise = {"noise_std": start, "noise_std_final": end}
+        scaled = {name: scale * std for name, std in noise.items() if std is not None}
+        config.convert("start_noise, end_noise", how, **scaled)
+    schedules.report_half_a_noise(config)
 
 
 def _replay(config: SourceConfig, is_recurrent: bool, episode_limit: int) -> None:
