@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import subprocess
 import sys
 import time
 from contextlib import suppress
@@ -247,3 +248,17 @@ def test_a_job_starts_where_opencv_cannot_be_imported(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     _limit(Threads(1, is_fixed=True))
     assert os.environ["OMP_NUM_THREADS"] == "1"
+
+
+def test_a_sweep_needs_nothing_that_windows_lacks(pole):
+    Path("site").mkdir()
+    Path("site/sitecustomize.py").write_text(
+        "import multiprocessing, os, signal\n"
+        "del os.setsid, os.killpg, signal.pthread_sigmask, signal.SIGKILL\n"
+        "multiprocessing.get_all_start_methods = lambda: ['spawn']\n"
+    )
+    command = [sys.executable, "-m", "sb3x", "sweep", *map(str, pole), "--json"]
+    paths = os.pathsep.join([str(Path("site").absolute()), *sys.path])
+    done = subprocess.run(command, env=os.environ | {"PYTHONPATH": paths}, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+    assert [job["state"] for job in json.loads(done.stdout)["jobs"]] == ["finished"]

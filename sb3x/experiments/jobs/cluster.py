@@ -4,19 +4,16 @@ import contextlib
 import logging
 import os
 import queue
-import signal
 import sys
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from functools import partial
-from multiprocessing import resource_tracker
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import dask
-import psutil
 from dask.system import CPU_COUNT
 from distributed import Client, Future, KilledWorker, LocalCluster
 
@@ -24,6 +21,7 @@ from sb3x import __version__
 from sb3x.errors import InputError, notify
 from sb3x.experiments.jobs.bundle import Bundle
 from sb3x.experiments.jobs.job import Ended, Evaluated, Job, News, Started
+from sb3x.experiments.jobs.process import descendants, end_all
 from sb3x.experiments.jobs.worker import JobKilledError, run_job
 
 _LOOPBACK = "127.0.0.1"
@@ -141,20 +139,20 @@ def _connect(scheduler: str) -> Client:
 @contextlib.contextmanager
 def _local_cluster(workers: int) -> Iterator[LocalCluster]:
     with dask.config.set(_LOCAL_SETTINGS), _without_main(), contextlib.ExitStack() as stack:
-        with _deaf_to_ctrl_c():
-            cluster = LocalCluster(
-                n_workers=workers,
-                threads_per_worker=1,
-                memory_limit=0,  # Dask would count the worker's memory, and not the job's.
-                # Left to itself, Dask serves HTTP on all interfaces, even with no dashboard.
-                host=_LOOPBACK,
-                protocol="tcp",
-                dashboard_address=None,
-                scheduler_kwargs={"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"},
-                silence_logs=logging.CRITICAL,
-            )
-            stack.callback(cluster.close)
-            stack.callback(_end_what_workers_started, cluster)
+        cluster = LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            memory_limit=0,  # Dask would count the worker's memory, and not the job's.
+            preload=[run_job.__module__],
+            # Left to itself, Dask serves HTTP on all interfaces, even with no dashboard.
+            host=_LOOPBACK,
+            protocol="tcp",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"},
+            silence_logs=logging.CRITICAL,
+        )
+        stack.callback(cluster.close)
+        stack.callback(_end_what_workers_started, cluster)
         yield cluster
 
 
@@ -168,23 +166,7 @@ def _without_main() -> Iterator[None]:
         sys.modules["__main__"] = main
 
 
-@contextlib.contextmanager
-def _deaf_to_ctrl_c() -> Iterator[None]:
-    """Threads and processes that start within stay so. The caller hears it, and closes them."""
-    resource_tracker.ensure_running()  # Which would lift the mask.
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-
-
 def _end_what_workers_started(cluster: LocalCluster) -> None:
     """They would end with their workers, but only after the command had."""
-    started = []
-    for pid in filter(None, [nanny.pid for nanny in cluster.workers.values()]):
-        with contextlib.suppress(psutil.NoSuchProcess):
-            started += psutil.Process(pid).children(recursive=True)
-    for process in started:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            process.terminate()
+    pids = filter(None, [nanny.pid for nanny in cluster.workers.values()])
+    end_all(each for pid in pids for each in descendants(pid))

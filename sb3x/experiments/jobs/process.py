@@ -1,22 +1,26 @@
 """The process of one job."""
 
-import multiprocessing
 import os
 import signal
 import sys
 import threading
+import time
 import traceback
 import warnings
+from collections.abc import Iterable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import psutil
 
 from sb3x.errors import InputError, Notice
 from sb3x.experiments.jobs.bundle import Bundle
 from sb3x.experiments.jobs.job import LOG_NAME, Job
 
 RUN_NAME = "run"
+_SECONDS_OF_GRACE = 2
 
 
 class Threads(NamedTuple):
@@ -32,8 +36,8 @@ class Verdict(NamedTuple):
 
 def train(job: Job, bundle: Bundle, scratch: Path, threads: Threads, worker: Connection) -> None:
     """Sends the steps and score of each evaluation, and then a `Verdict`."""
-    os.setsid()  # So that whatever the env starts can be ended with it.
-    threading.Thread(target=_end_with_worker, daemon=True).start()
+    ignore_ctrl_c()
+    threading.Thread(target=_end_when_let_go, args=[worker], daemon=True).start()
     with (scratch / LOG_NAME).open("wb") as log:
         for stream in sys.stdout, sys.stderr:
             os.dup2(log.fileno(), stream.fileno())
@@ -93,8 +97,40 @@ def _limit(threads: Threads) -> None:
         del os.environ["OMP_NUM_THREADS"]
 
 
-def _end_with_worker() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    parent.join()
-    os.killpg(0, signal.SIGKILL)
+def ignore_ctrl_c() -> None:
+    """A terminal sends it to every process. The caller hears it, and closes the others."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+def descendants(pid: int) -> list[psutil.Process]:
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).children(recursive=True)
+    return []
+
+
+def end_all(processes: Iterable[psutil.Process]) -> None:
+    """Each may first clean up, as the keeper of a Doom engine must."""
+    running, deadline = list(processes), time.monotonic() + _SECONDS_OF_GRACE
+    for process in running:
+        with suppress(psutil.Error):
+            process.terminate()
+    # Not `wait_procs`, which would take exit statuses that others wait for.
+    while (running := [*filter(_is_running, running)]) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    for process in running:
+        with suppress(psutil.Error):
+            process.kill()
+
+
+def _is_running(process: psutil.Process) -> bool:
+    with suppress(psutil.Error):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def _end_when_let_go(worker: Connection) -> None:
+    """The worker sends nothing. It closes its end to stop the job, or by its own death."""
+    with suppress(EOFError, OSError):
+        worker.recv()
+    end_all(descendants(os.getpid()))
+    os._exit(1)

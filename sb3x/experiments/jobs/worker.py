@@ -4,11 +4,10 @@ Jobs on a worker's threads would share seeds, modules, torch's threads and a wor
 could not be stopped, and would take the worker with them when an engine crashed.
 """
 
-import contextlib
 import multiprocessing
-import os
 import signal
 import sys
+import time
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -25,12 +24,17 @@ from sb3x.experiments.jobs.bundle import Bundle
 from sb3x.experiments.jobs.job import LOG_NAME, Ended, Job
 
 _SECONDS_BETWEEN_CHECKS = 0.2
-_SECONDS_TO_EXIT = 5
+_SECONDS_BETWEEN_COUNTS, _SECONDS_TO_EXIT = 2, 5
 _LAST_CHARACTERS = 2000
 
 
 class JobKilledError(Exception):
     """Raised and not returned, so that Dask tries the job again."""
+
+
+def dask_setup(_worker: Any) -> None:
+    """Dask calls it in each local worker, which has this module as a `preload`."""
+    process.ignore_ctrl_c()
 
 
 def run_job(
@@ -60,7 +64,8 @@ def run_job(
             how = signal.strsignal(-verdict) if verdict < 0 else f"exit status {verdict}"
             last_words = log.read_text(errors="replace")[-_LAST_CHARACTERS:]
             raise JobKilledError(f"Its process died at each try ({how}).\n{last_words}".strip())
-        files = {str(p.relative_to(run)): p.read_bytes() for p in run.rglob("*") if p.is_file()}
+        paths = filter(Path.is_file, run.rglob("*"))
+        files = {path.relative_to(run).as_posix(): path.read_bytes() for path in paths}
         files[LOG_NAME] = log.read_bytes()
     return Ended(verdict.error, files, bundle.digests, verdict.notices)
 
@@ -76,27 +81,33 @@ def _watch(
 ) -> process.Verdict | int:
     """Gives the exit status if the job ends without a word."""
     context = _context()
-    receiver, sender = context.Pipe(duplex=False)
-    child = context.Process(target=process.train, args=(*arguments, sender))
-    with receiver:
-        with sender:
-            child.start()
-        try:
-            while is_wanted():
-                if receiver.poll(_SECONDS_BETWEEN_CHECKS):
-                    if isinstance(message := receiver.recv(), process.Verdict):
-                        child.join(_SECONDS_TO_EXIT)
-                        return message
-                    tell(message)
-                elif not child.is_alive() and not receiver.poll():
-                    break  # A process that it started holds the pipe open.
-        except EOFError:
-            child.join(_SECONDS_TO_EXIT)
-        finally:
+    ours, theirs = context.Pipe()
+    child = context.Process(target=process.train, args=(*arguments, theirs))
+    with theirs:
+        child.start()
+    # Those that a crashed job leaves are no longer its descendants, so they are noted as it runs.
+    started, counted_at = set(), time.monotonic()
+    try:
+        while is_wanted():
+            if time.monotonic() > counted_at + _SECONDS_BETWEEN_COUNTS:
+                started.update(process.descendants(child.pid))
+                counted_at = time.monotonic()
+            if ours.poll(_SECONDS_BETWEEN_CHECKS):
+                if isinstance(message := ours.recv(), process.Verdict):
+                    return message
+                tell(message)
+            elif not child.is_alive() and not ours.poll():
+                break  # A process that it started holds the pipe open.
+    except (EOFError, ConnectionError):
+        pass
+    finally:
+        started.update(process.descendants(child.pid))
+        ours.close()
+        child.join(_SECONDS_TO_EXIT)
+        if child.is_alive():
             child.kill()
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(child.pid, signal.SIGKILL)
             child.join()
+        process.end_all(started)
     return int(child.exitcode)
 
 
@@ -104,6 +115,8 @@ def _context() -> Any:
     """On Linux a job is forked from a process that has imported torch, which saves seconds."""
     # A nanny marks its worker as a daemon, which may start no process. Ours end when it does.
     multiprocessing.current_process().daemon = False
-    context = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
+    if sys.platform != "linux" or "forkserver" not in multiprocessing.get_all_start_methods():
+        return multiprocessing.get_context("spawn")
+    context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload([process.__name__, "sb3x.run.train", "torch._dynamo"])
     return context
