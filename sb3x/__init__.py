@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from sb3x.algorithms.random_agent import RandomAgent
     from sb3x.algorithms.recurrent_ppo import RecurrentPPO
     from sb3x.algorithms.sac import SAC
+    from sb3x.algorithms.skill_curriculum import SkillCurriculum
     from sb3x.algorithms.td3 import DDPG, TD3
     from sb3x.api import Run, check_env, compare, sweep, train, tune
     from sb3x.envs.team.env import TeamEnv
@@ -108,6 +109,7 @@ __all__ = [
     "RecurrentPPO",
     "Run",
     "SelfPlayEnv",
+    "SkillCurriculum",
     "TeamEnv",
     "check_env",
     "compare",
@@ -131,6 +133,7 @@ _HOMES = {
     "HerReplayBuffer": "stable_baselines3",
     "League": "sb3x.algorithms.league",
     "SelfPlayEnv": "sb3x.envs.turns.env",
+    "SkillCurriculum": "sb3x.algorithms.skill_curriculum",
     "TeamEnv": "sb3x.envs.team.env",
     "imitate": "sb3x.algorithms.imitation",
     "load": "sb3x.run.stored",

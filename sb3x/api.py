@@ -163,6 +163,7 @@ class Run:
         seed: int | None = None,
         env_kwargs: Options | None = None,
         video: PathLike | None = None,
+        watch: bool = False,
         rule: str | Callable[..., Any] | None = None,
         best_of: int | None = None,
         opponent: Any = None,
@@ -176,6 +177,7 @@ class Run:
         :param seed: that of the episodes; by default the run's.
         :param env_kwargs: the env's arguments, over those of the run.
         :param video: an .mp4 or a .gif file in which to record the episodes.
+        :param watch: show the episodes in a window, one at a time, at the env's own pace.
         :param rule: a function of an observation and its mask, or `file.py:name`, to score on the
             same episodes; by default the run's.
         :param best_of: play each instance this many times, first greedily and then by sampling,
@@ -193,8 +195,9 @@ class Run:
             raise InputError("In a game --rule is an opponent too. Give one of the two.")
         tries = None if best_of is None else _count("best_of", best_of)
         names, kwargs = layer_of(env=env, algo=algo, rule=rule), _exact(env_kwargs)
+        show: Any = "window" if watch else None
         return evaluate_run(
-            self.path, model, episodes, seed, kwargs, video, tries, opponent, **names
+            self.path, model, episodes, seed, kwargs, video, tries, opponent, show, **names
         )
 
     @each_notice_once()

@@ -1,5 +1,6 @@
 """The parts of a self-contained HTML page. Text is escaped here, and nowhere else."""
 
+import base64
 import io
 from collections.abc import Iterable
 from html import escape
@@ -23,6 +24,7 @@ th, td { padding: 0.25em 1em 0.25em 0; text-align: left; border-bottom: 1px soli
 .figures :is(th, td):not(:first-child) { text-align: right; }
 .wide { font-size: 0.85em; }
 svg { width: 100%; height: auto; }
+video { width: min(100%, 40rem); image-rendering: pixelated; }
 pre { background: #f5f5f5; padding: 1rem; overflow-x: auto; }
 .verdict, .warning { padding: 0.6rem 1rem; border-left: 4px solid #1f77b4; background: #eef4fa; }
 .warning { border-color: #c77700; background: #fff6e5; }
@@ -78,6 +80,11 @@ def legend(entries: Iterable[tuple[str, str]]) -> str:
         for name, colour in entries
     )
     return '<p class="legend">' + " ".join(items) + "</p>"
+
+
+def video(mp4: Path) -> str:
+    data = base64.b64encode(mp4.read_bytes()).decode()
+    return f'<video controls loop muted src="data:video/mp4;base64,{data}"></video>'
 
 
 def chart(figure: "Figure") -> str:

@@ -14,6 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--seed", type=whole_number, help="by default the run's")
     add_pairs(parser, "--env-kwargs", "the env's arguments, over those of the run")
     add("--video", metavar="FILE", help="record the episodes as an .mp4 or a .gif")
+    add("--watch", action="store_true", help="show the episodes in a window")
     add("--rule", metavar="CODE", help="score file.py:rule on the same episodes")
     add("--opponent", metavar="WHO", help="in a game: random, file.py:function, a run or self")
     tries = "keep the best of N tries of each instance; --json gives its actions"

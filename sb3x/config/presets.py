@@ -17,10 +17,19 @@ def presets_of(algorithm: Algorithm) -> dict[str, dict[str, Any]]:
     return {env: preset for env, preset in _read(algorithm).items() if env != _DEFAULT}
 
 
-def preset_for(algorithm: Algorithm, env_id: str | None, policy: Any = None) -> dict[str, Any]:
-    """`policy` is the one that was asked for, if any. Under `policies` is what suits it alone."""
+def preset_for(
+    algorithm: Algorithm, env_id: str | None, policy: Any = None, extractor: Any = None
+) -> dict[str, Any]:
+    """`policy` and `extractor` are those that were asked for, if any.
+
+    Under `policies` is what suits one policy alone, and under `for_its_network` what suits only
+    the preset's own policy and features extractor.
+    """
     for_all = yaml_text.read_bundled(_PRESETS / "envs.yaml")
     preset = merge(_most_exact(for_all, env_id), _most_exact(_read(algorithm), env_id))
+    for_its_own = preset.pop("for_its_network", {})
+    if policy is None and extractor in (None, extractor_of(preset)):
+        preset = merge(preset, for_its_own)
     by_policy = preset.pop("policies", {})
     if algorithm.base is None:
         return merge(preset, by_policy.get(str(policy or preset.get("policy")), {}))
@@ -31,6 +40,12 @@ def preset_for(algorithm: Algorithm, env_id: str | None, policy: Any = None) -> 
     own, inherited = algorithm.arguments, algorithm.base.arguments
     given = preset.get("hyperparams", {})
     return preset | {"hyperparams": {k: v for k, v in given.items() if own.get(k) == inherited[k]}}
+
+
+def extractor_of(values: Any) -> Any:
+    for key in ("hyperparams", "policy_kwargs", "features_extractor_class"):
+        values = values.get(key) if isinstance(values, Mapping) else None
+    return values
 
 
 def merge(base: Mapping[str, Any], layer: Mapping[str, Any]) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from sb3x.config import yaml_text
 from sb3x.config.env_names import known_env
 from sb3x.config.fields import SettingError, Settings, validate
 from sb3x.config.games import preset_name
-from sb3x.config.presets import merge, preset_for
+from sb3x.config.presets import extractor_of, merge, preset_for
 from sb3x.config.registry import find_algorithm
 from sb3x.config.run_config import DATA_ARGUMENTS, NET_SHAPING, RunConfig, check_config
 from sb3x.config.translation import Layer, in_our_case, naming
@@ -28,7 +28,7 @@ from sb3x.user_code import reference_to
 _RUN_SETTINGS = (
     *("preset", "policy", "n_envs", "n_timesteps", "wrappers", "normalize", "model_choice"),
     *("stop_at_return", "stop_at_eval_return", "eval_every", "eval_episodes", "eval_max_steps"),
-    *("imitate_steps", "imitate_updates", "self_play"),
+    *("imitate_steps", "imitate_updates", "self_play", "clip"),
 )
 _TEXT = (str, int, float, bool, type(None), datetime.date)
 _MOST_CHARACTERS = 100_000
@@ -109,8 +109,10 @@ def with_preset(
     wants_preset = validate(_PresetChoice, {"preset": values.get("preset", True)}, "setting").preset
     shape = {} if source is None else _shape_of(source, algorithm.arguments)
     policy = values.get("policy", shape.get("policy"))
-    preset = preset_for(algorithm, env_id, policy) if wants_preset else {}
-    if shape:
+    preset = preset_for(algorithm, env_id, policy, extractor_of(values)) if wants_preset else {}
+    if source is not None:  # An argument that it did without may change what its weights read.
+        offered = preset.get("env_kwargs", {})
+        preset["env_kwargs"] = {key: offered[key] for key in offered if key in source.env_kwargs}
         preset = merge(merge(preset, {"hyperparams": dict.fromkeys(shape["hyperparams"])}), shape)
     merged = merge(preset, values)
     if isinstance(groups := merged.get("groups"), Mapping):

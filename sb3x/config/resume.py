@@ -14,7 +14,7 @@ _FREE = {
     *_ENDS,
     *("format_version", "device", "checkpoint_every", "keep_checkpoints"),
     *("eval_every", "eval_episodes", "eval_max_steps", "model_choice", "callbacks", "log_writers"),
-    "rule",
+    *("rule", "clip"),
     "hyperparams.cuda_graph",  # It goes with the device.
     *("env_kwargs.prices", "env_kwargs.features"),  # They may move: their contents are checked.
 }

@@ -34,7 +34,7 @@ NET_SHAPING = {
     *("dueling", "noisy", "noisy_std", "head", "n_atoms", "n_quantiles", "v_min", "v_max"),
 }
 """The hyperparameters that saved weights depend on."""
-_NEWER_KEYS = {"model_choice", "callbacks", "log_writers", "init_from"}
+_NEWER_KEYS = {"model_choice", "callbacks", "log_writers", "init_from", "clip"}
 _NEWER_KEYS |= {"imitate", "imitate_steps", "imitate_updates", "rule", "opponent", "self_play"}
 
 Call = str | dict[str, Any]
@@ -133,6 +133,8 @@ class RunConfig(Settings):
     """A deterministic policy can loop for ever in an env that has no time limit."""
     model_choice: Literal["best", "late"] = "best"
     """The best by evaluation, or else the last unless that one is better by more than luck."""
+    clip: bool = False
+    """Whether the report shows the start of the best model's best episode."""
     checkpoint_every: Count | None = None
     keep_checkpoints: Annotated[Integer, Field(ge=0)] = 3
     """How many of the newest checkpoints are kept. With 0, none is written."""

@@ -133,5 +133,5 @@ def _parse_value(text: str, source: str) -> Any:
     return parse(text, source)
 
 
-def dump(content: Any) -> str:
-    return yaml.dump(content, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+def dump(content: Any, is_ascii: bool = False) -> str:
+    return yaml.dump(content, Dumper=_Dumper, sort_keys=False, allow_unicode=not is_ascii)

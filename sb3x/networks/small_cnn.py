@@ -23,6 +23,7 @@ class SmallCNN(BaseFeaturesExtractor):
         channels: those of each convolution. The first reads patches of 4 by 4 pixels, and each
             later one halves the height and width.
         rows: the band of the picture to read, as fractions of its height from the top.
+        centre_rows: take each row's mean off it, so that things stand out from walls and floors.
     """
 
     takes_bytes = True  # It makes floats of only the rows that it reads.
@@ -33,11 +34,12 @@ class SmallCNN(BaseFeaturesExtractor):
         features_dim: int = 128,
         channels: Sequence[int] = (16, 32),
         rows: Sequence[float] = (0.0, 1.0),
+        centre_rows: bool = False,
     ) -> None:
         is_dict = isinstance(observation_space, spaces.Dict)
         parts: Any = observation_space if is_dict else {"picture": observation_space}
         readers = {
-            key: _PictureReader(part.shape, features_dim, channels, rows)
+            key: _PictureReader(part.shape, features_dim, channels, rows, centre_rows)
             for key, part in parts.items()
             if is_image_space(part)
         }
@@ -59,9 +61,15 @@ class SmallCNN(BaseFeaturesExtractor):
 
 class _PictureReader(nn.Module):
     def __init__(
-        self, shape: Sequence[int], features: int, channels: Sequence[int], rows: Sequence[float]
+        self,
+        shape: Sequence[int],
+        features: int,
+        channels: Sequence[int],
+        rows: Sequence[float],
+        centres_rows: bool,
     ) -> None:
         super().__init__()
+        self._centres_rows = centres_rows
         if len(rows) != 2 or not 0 <= rows[0] < rows[1] <= 1:
             raise InputError(f"rows must be two rising numbers from 0 to 1, not {rows!r}.")
         depth, height, width = shape
@@ -80,6 +88,8 @@ class _PictureReader(nn.Module):
 
     def forward(self, pictures: th.Tensor) -> th.Tensor:
         band = pictures[:, :, self._rows].float()
+        if self._centres_rows:
+            band = band - band.mean(dim=3, keepdim=True)
         # Dim, low-contrast scenes are learnt far sooner once their brightness is standardised.
         band = nn.functional.layer_norm(band, band.shape[1:])
         maps = self.convolutions(band.contiguous(memory_format=th.channels_last))

@@ -3,9 +3,9 @@
 import math
 import os
 from collections.abc import Callable, Mapping
-from contextlib import closing, nullcontext
+from contextlib import ExitStack, closing
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
@@ -25,7 +25,7 @@ from sb3x.run.folder import ModelChoice
 from sb3x.run.groups import team_scores
 from sb3x.run.stored import open_model
 from sb3x.vec.turns import seats_of
-from sb3x.vec.video import RENDER_MODE, UNBATCHED, checked_video_path, filmed
+from sb3x.vec.video import RENDER_MODE, UNBATCHED, checked_video_path, filmed, watched
 from sb3x.wrappers.stack import MASK_METHOD
 
 # Keeps the evaluation's episodes apart from those of the training envs, at seed + 0, 1, ...
@@ -143,6 +143,7 @@ def evaluate_run(
     video: str | os.PathLike[str] | None = None,
     n_tries: int | None = None,
     opponent: Any = None,
+    show: Literal["clip", "window", None] = None,
     **names: str,
 ) -> dict[str, Any]:
     """By default this repeats the evaluation in the run's `result.json`."""
@@ -150,18 +151,22 @@ def evaluate_run(
     config, agent, _ = open_model(run, model, **names)
     config = config.with_values(eval_episodes=episodes, seed=seed)
     find_expert(names.get("rule"))  # One that was asked for must be there.
-    source = EnvSource(config.env, [*config.wrappers, UNBATCHED] if video else config.wrappers)
-    rendering = {"render_mode": RENDER_MODE} if video and source.accepts("render_mode") else {}
+    is_seen = bool(video or show)
+    source = EnvSource(config.env, [*config.wrappers, UNBATCHED] if is_seen else config.wrappers)
+    rendering = {"render_mode": RENDER_MODE} if is_seen and source.accepts("render_mode") else {}
     kwargs = {**config.env_kwargs, **rendering, **(env_kwargs or {})}
-    n_envs = 1 if video and config.self_play else n_eval_envs(config)  # Each holds a screen.
+    is_single = show == "window" or (video and config.self_play)  # Each game holds a screen.
+    n_envs = 1 if is_single else n_eval_envs(config)
     venv: Any = source.make(kwargs, n_envs, config.seed)
     if held_out := source.arguments_for(task_of(venv), "validation"):
         venv.close()
         kwargs |= {**held_out, **(env_kwargs or {})}
-        venv = source.make(kwargs, n_eval_envs(config), config.seed)
+        venv = source.make(kwargs, n_envs, config.seed)
     is_validation = held_out and held_out.keys().isdisjoint(env_kwargs or {})
-    with closing(venv), threads_for(venv):
+    with closing(venv), threads_for(venv), ExitStack() as views:
         _require_fit(agent, venv, config.env)
+        if show == "window":
+            views.enter_context(watched(venv, config.env))
         if seats_of(venv) or opponent is not None:
             match = agent, venv, config, config.seed + _SEED_OFFSET
             scores = evaluate_game(*match, opponent, video_path, n_tries)
@@ -169,15 +174,16 @@ def evaluate_run(
             play = partial(score, venv=venv, config=config)
             scores = best_of(n_tries, agent, venv, play, config.seed)
         else:
-            n_episodes = config.eval_episodes
-            with filmed(venv, n_episodes, video_path, config.env) if video_path else nullcontext():
-                scores = score(agent, venv, config)
+            if video_path:
+                film = filmed(venv, config.eval_episodes, video_path, config.env, show == "clip")
+                views.enter_context(film)
+            scores = score(agent, venv, config)
         return {
             **describe(config, venv, "validation" if is_validation else None),
             "timesteps": agent.model.num_timesteps,
             "model": model,
             **scores,
-            **({} if video else score_baseline(venv, config)),
+            **({} if is_seen else score_baseline(venv, config)),
         }
 
 

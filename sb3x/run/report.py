@@ -8,14 +8,16 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from sb3x import page
+from sb3x.errors import InputError, notify
 from sb3x.games.charts import game_charts
 from sb3x.run import summary
+from sb3x.run.evaluate import evaluate_run
 from sb3x.run.folder import RunFolder
 
 STEPS, TRAINING, EVALUATION = "time/total_timesteps", "rollout/ep_rew_mean", "eval/mean_reward"
 
 
-def write_report(folder: RunFolder, result: Mapping[str, Any]) -> None:
+def write_report(folder: RunFolder, result: Mapping[str, Any], has_clip: bool = False) -> None:
     progress = folder.read_progress()
     parts = [
         page.table(summary.facts(result), has_header=False),
@@ -23,6 +25,7 @@ def write_report(folder: RunFolder, result: Mapping[str, Any]) -> None:
             page.text("p", finding) if isinstance(finding, str) else page.table(finding)
             for finding in result.get("findings", ())
         ),
+        *(_clip(folder) if has_clip else ()),
         page.text("h2", "Learning curve"),
         _learning_curve(progress, result),
         *game_charts(progress, result),
@@ -30,6 +33,15 @@ def write_report(folder: RunFolder, result: Mapping[str, Any]) -> None:
         page.text("pre", folder.config.read_text(encoding="utf-8")),
     ]
     page.write_page(folder.report, summary.title(result), parts)
+
+
+def _clip(folder: RunFolder) -> list[str]:
+    try:
+        evaluate_run(folder.path, video=(file := folder.path / "clip.mp4"), show="clip")
+    except InputError as error:  # The run's result is worth more.
+        notify(f"The report has no clip. {error}")
+        return []
+    return [page.text("h2", "The best episode"), page.video(file)]
 
 
 def curve_panels(figure: Figure, evaluation: str = "Evaluation") -> list[Any]:

@@ -93,7 +93,7 @@ class TrainingRun:
             try:
                 outcome = Learning(*parts, self._fresh_env).run(on_evaluation, progress_bar)
                 result = self._result(outcome)
-                write_report(self.folder, result)
+                write_report(self.folder, result, self.config.clip)
                 self.folder.write_result(result)  # Last, since it marks the run as finished.
             except BaseException as error:
                 error.add_note(self._kept())

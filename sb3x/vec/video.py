@@ -1,13 +1,15 @@
-"""Films an evaluation: every episode that counts, one after another."""
+"""Films an evaluation, or shows it in a window."""
 
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
+import time
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, SupportsFloat
 
@@ -17,12 +19,13 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 
 from sb3x.errors import InputError
 from sb3x.files import written_aside
+from sb3x.wrappers.pictures import import_opencv
 
 RENDER_MODE = "rgb_array"
 UNBATCHED = "gymnasium:Wrapper"
 """A wrapper that does nothing, but makes each env a separate one that can be filmed."""
 
-_DEFAULT_FPS = 30
+_DEFAULT_FPS, _CLIP_SECONDS, _WINDOW_WIDTH = 30, 30, 800
 _FORMATS = {
     # What browsers play: H.264 in 4:2:0, which needs even sides, with its index at the start.
     ".mp4": "-vf pad=ceil(iw/2)*2:ceil(ih/2)*2 -c:v libx264 -preset veryfast -crf 18 "
@@ -46,8 +49,13 @@ def checked_video_path(video: str | os.PathLike[str]) -> Path:
 
 
 @contextmanager
-def filmed(venv: DummyVecEnv, episodes: int, path: Path, env_name: str) -> Iterator[None]:
-    """Records what `evaluate_policy` plays in the block, without changing how it is played."""
+def filmed(
+    venv: DummyVecEnv, episodes: int, path: Path, env_name: str, is_clip: bool = False
+) -> Iterator[None]:
+    """Records what `evaluate_policy` plays in the block, without changing how it is played.
+
+    A clip is the start of the best episode. Otherwise it is all that count, one after another.
+    """
     envs: list[gym.Env] = venv.envs
     require_frames(envs, env_name)
     with ExitStack() as reels:
@@ -61,8 +69,48 @@ def filmed(venv: DummyVecEnv, episodes: int, path: Path, env_name: str) -> Itera
         sizes = set().union(*(camera.sizes for camera in cameras))
         if len(sizes) != 1:
             raise InputError(f"The pictures of {env_name} differ in size: {sorted(sizes)}.")
-        frames = chain.from_iterable(camera.frames() for camera in cameras)
-        encode(frames, sizes.pop(), envs[0].metadata.get("render_fps") or _DEFAULT_FPS, path)
+        frames: Iterator[bytes] = chain.from_iterable(camera.frames() for camera in cameras)
+        if is_clip:
+            _, start, end, best = max(
+                ((*episode, camera) for camera in cameras for episode in camera.episodes),
+                key=lambda episode: episode[0],
+                default=(0, 0, sys.maxsize, cameras[-1]),  # None has ended.
+            )
+            frames = islice(best.frames(), start, min(end, start + int(_CLIP_SECONDS * _fps(best))))
+        encode(frames, sizes.pop(), _fps(envs[0]), path)
+
+
+@contextmanager
+def watched(venv: DummyVecEnv, env_name: str) -> Iterator[None]:
+    """Shows the first env in a window, at its own pace, while the block plays it."""
+    if sys.platform == "linux" and not (os.getenv("DISPLAY") or os.getenv("WAYLAND_DISPLAY")):
+        # OpenCV would end the process.
+        raise InputError("There is no screen to watch on, as DISPLAY is not set. Try --video.")
+    require_frames(venv.envs, env_name)
+    window = venv.envs[0] = _Window(venv.envs[0], env_name)
+    try:
+        yield
+    finally:
+        window.cv2.destroyAllWindows()
+
+
+def _fps(env: gym.Env) -> float:
+    return env.metadata.get("render_fps") or _DEFAULT_FPS
+
+
+class _Window(gym.Wrapper):
+    def __init__(self, env: gym.Env, env_name: str) -> None:
+        super().__init__(env)
+        self.cv2, self._env_name, self._due = import_opencv(), env_name, 0.0
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        outcome = self.env.step(action)
+        frame, cv2 = render_rgb(self.env, self._env_name), self.cv2
+        zoom = max(_WINDOW_WIDTH // frame.shape[1], 1)
+        cv2.imshow(self._env_name, frame[..., ::-1].repeat(zoom, 0).repeat(zoom, 1))
+        cv2.waitKey(max(int(1000 * (self._due - time.monotonic())), 1))
+        self._due = time.monotonic() + 1 / _fps(self.env)
+        return outcome
 
 
 class _Camera(gym.Wrapper):
@@ -71,6 +119,8 @@ class _Camera(gym.Wrapper):
     def __init__(self, env: gym.Env, episodes: int, reels: ExitStack, env_name: str) -> None:
         super().__init__(env)
         self.sizes: set[tuple[int, int]] = set()
+        self.episodes: list[tuple[float, int, int]] = []
+        """Each one's return, and where its frames start and end."""
         self._episodes_left = episodes
         self._env_name = env_name
         self._reel: IO[bytes] = reels.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
@@ -84,7 +134,10 @@ class _Camera(gym.Wrapper):
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
         self._shoot()
-        self._episodes_left -= (terminated or truncated) and "episode" in info  # Not a lost life.
+        if (terminated or truncated) and "episode" in info and self._episodes_left > 0:
+            start = self.episodes[-1][2] if self.episodes else 0
+            self.episodes.append((info["episode"]["r"], start, len(self._lengths)))
+            self._episodes_left -= 1  # A lost life has no "episode".
         return observation, reward, terminated, truncated, info
 
     def frames(self) -> Iterator[bytes]:

@@ -15,15 +15,16 @@ Size = int | Sequence[int] | None
 Crop = Sequence[int | None] | None
 """`(top, bottom, left, right)`, which keeps `[top:bottom, left:right]`."""
 
+_FOVEA = 3.2  # The outermost rows are then about ten times as tall as the middle ones.
+
 
 def import_opencv() -> ModuleType:
     try:
         import cv2
     except ImportError as error:
-        raise InputError(
-            f"Cannot import OpenCV: {error}. On a server without libGL, uninstall opencv-python "
-            "and install opencv-python-headless."
-        ) from error
+        advice = " On a server, uninstall opencv-python and install opencv-python-headless."
+        lacks_a_library = "cannot open shared object" in str(error)
+        raise InputError(f"Cannot import OpenCV: {error}.{advice * lacks_a_library}") from error
     return cv2
 
 
@@ -41,7 +42,11 @@ def channels_first(picture: np.ndarray) -> np.ndarray:
 class Preprocessor:
     """Turns a grey or RGB picture, with its channels first or last, into a new `(C, H, W)` one."""
 
-    def __init__(self, shape: tuple[int, ...], size: Size, grayscale: bool, crop: Crop) -> None:
+    _rows: np.ndarray | None = None  # As in a stored one that is older than `fovea`.
+
+    def __init__(
+        self, shape: tuple[int, ...], size: Size, grayscale: bool, crop: Crop, fovea: bool = False
+    ) -> None:
         channels, height, width = channels_first(np.empty(shape, np.uint8)).shape
         if channels not in (1, 3):
             raise InputError(
@@ -54,6 +59,8 @@ class Preprocessor:
         self.shape = (1 if grayscale else channels, *_height_and_width(size, height, width))
         # Down to half the size, interpolation still reads every pixel, and is many times faster.
         self._averages = height > 2 * self.shape[1] or width > 2 * self.shape[2]
+        if true_or_false("fovea", fovea):
+            self._rows, self._averages = foveated_rows(height, self.shape[1]), True
         import_opencv()
 
     def __call__(self, picture: np.ndarray) -> np.ndarray:
@@ -63,8 +70,20 @@ class Preprocessor:
             picture = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
         channels, height, width = self.shape
         method = cv2.INTER_AREA if self._averages else cv2.INTER_LINEAR
-        picture = cv2.resize(picture, (width, height), interpolation=method)
+        if self._rows is None:
+            picture = cv2.resize(picture, (width, height), interpolation=method)
+        else:
+            rows = (self._rows @ picture.reshape(len(picture), -1).astype(np.float32)).round()
+            rows = rows.astype(np.uint8).reshape(height, -1, channels)
+            picture = cv2.resize(rows, (width, height), interpolation=method)
         return np.ascontiguousarray(picture.reshape(height, width, channels).transpose(2, 0, 1))
+
+
+def foveated_rows(before: int, after: int) -> np.ndarray:
+    """`[after, before]` weights. The middle rows are each a mean of few, and the outer of many."""
+    edges = (np.sinh(np.linspace(-_FOVEA, _FOVEA, after + 1)) / np.sinh(_FOVEA) + 1) * before / 2
+    shares = np.diff((edges[:, None] - np.arange(before)).clip(0, 1), axis=0)
+    return (shares / shares.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
 class Stack:

@@ -1,5 +1,8 @@
+import base64
 import json
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import gymnasium as gym
@@ -110,3 +113,50 @@ def test_what_cannot_be_filmed_is_bad_input(cli, env, video, message):
     assert status == 2
     assert message in err
     assert Path("out.mp4").read_text() == "an earlier video"
+
+
+class Dimmer(Lamp):
+    """Its green shows what the episode pays."""
+
+    def reset(self, **options):
+        outcome = super().reset(**options)
+        self.pay = self.np_random.integers(250)
+        return outcome
+
+    def step(self, action):
+        observation, _, *rest = super().step(action)
+        return observation, self.pay / 3, *rest
+
+    def render(self):
+        return np.full((20, 32, 3), (80 * self.level, self.pay, 0), np.uint8)
+
+
+def test_a_report_holds_a_clip_of_the_best_episode(film):
+    film(f"{HERE}:Dimmer", "all.mp4", "clip=true")
+    episodes = frames_of("all.mp4")[:, 10, 16].reshape(3, 4, 3)
+    best = episodes[episodes[:, 0, 1].argmax()]
+    np.testing.assert_allclose(frames_of("run/clip.mp4")[:, 10, 16], best, atol=6)
+    clip = base64.b64encode(Path("run/clip.mp4").read_bytes()).decode()
+    assert clip in Path("run/report.html").read_text("utf-8")
+
+
+def test_a_run_that_cannot_be_filmed_keeps_its_result(cli):
+    status, _, err = cli("train", "--algo", "ppo", "--env", f"{HERE}:Unlit", *TINY, "clip=true")
+    assert (status, "The report has no clip" in err) == (0, True)
+
+
+def test_watching_shows_each_step_at_the_envs_pace(cli, monkeypatch):
+    shown, pauses = [], []
+    monkeypatch.setattr(cv2, "imshow", lambda _, picture: shown.append(picture[0, 0].tolist()))
+    monkeypatch.setattr(cv2, "waitKey", pauses.append)
+    monkeypatch.setattr(cv2, "destroyAllWindows", lambda: shown.append("closed"))
+    monkeypatch.setattr("sb3x.vec.video.time", SimpleNamespace(monotonic=lambda: 0.0))
+    cli("train", "--algo", "ppo", "--env", f"{HERE}:Lamp", "--run-dir", "run", *TINY)
+    monkeypatch.setenv("DISPLAY", ":99")
+    assert cli("evaluate", "run", "--watch", "--episodes", 1)[0] == 0
+    assert (shown, pauses) == ([[0, 0, 80], [0, 0, 160], [0, 0, 240], "closed"], [1, 100, 100])
+    if sys.platform == "linux":
+        monkeypatch.delenv("DISPLAY")
+        monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)
+        status, _, err = cli("evaluate", "run", "--watch")
+        assert (status, "no screen" in err) == (2, True)

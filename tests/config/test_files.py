@@ -71,3 +71,19 @@ sys.exit(status or "torch" in sys.modules or "jax" in sys.modules)
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert "no effect: env_seed" in done.stderr
     assert resolved(tmp_path, done.stdout)[0].to_yaml() == done.stdout
+
+
+def test_a_presets_small_picture_goes_with_its_own_network(tmp_path):
+    doom = {"algo": "ppo", "env": "DoomTakeCover-v0"}
+    assert resolved(tmp_path, **doom)[0].env_kwargs["fovea"]
+    assert "game_variables" not in resolved(tmp_path, **doom, policy="CnnPolicy")[0].env_kwargs
+    own = {"features_extractor_class": "stable_baselines3.common.torch_layers:NatureCNN"}
+    config, _ = resolved(tmp_path, **doom, hyperparams={"policy_kwargs": own})
+    assert "size" not in config.env_kwargs
+    assert "features_extractor_kwargs" not in config.hyperparams["policy_kwargs"]
+
+
+def test_a_run_that_starts_from_another_sees_what_that_one_saw(tmp_path):
+    earlier, _ = resolved(tmp_path, algo="ppo", env="DoomBasic-v0", preset=False)
+    earlier.write(tmp_path / "config.yaml")
+    assert resolved(tmp_path, init_from=str(tmp_path))[0].env_kwargs == {}

@@ -1,6 +1,7 @@
 """DoomEnv on the real engine."""
 
 import codecs
+import ctypes.util
 import pickle
 import shutil
 from contextlib import ExitStack, closing
@@ -14,7 +15,9 @@ import vizdoom
 from gymnasium import spaces
 from gymnasium.utils.env_checker import check_env
 
+import sb3x
 from sb3x.envs import DoomEnv
+from sb3x.envs.doom.buffers import spectrum
 from sb3x.envs.doom.controls import controls_for
 from sb3x.envs.doom.ids import SCENARIOS
 from sb3x.errors import InputError, Notice
@@ -364,6 +367,72 @@ def test_a_notification_is_observed_until_the_next(make):
     _, first, *steps = (step[0]["notifications"] for step in play_out(env, NOOP))
     assert first.sum() == 2 * 3
     np.testing.assert_equal(steps[-1], first)
+
+
+def test_a_tone_is_loud_in_one_band_of_its_own_ear():
+    tone = 2**10 * np.sin(np.arange(5040) * 2 * np.pi * 1050 / 44_100)
+    bands = spectrum(np.stack([tone, 0 * tone], axis=1))
+    assert bands[0].max() == pytest.approx(10 / 15, abs=0.001)
+    assert (bands[0] > 0.1).sum() == 1
+    assert not bands[1].any()
+
+
+@pytest.mark.skipif(not ctypes.util.find_library("openal"), reason="needs OpenAL")
+def test_sound_is_observed_and_a_seed_repeats_it(make):
+    env = make("basic_audio", buffers=["audio"])
+    heard = [[step[0]["audio"] for step in play_out(env, NOOP)] for _ in range(2)]
+    assert heard[0][3] in env.observation_space["audio"]
+    assert np.max(heard) > 0.4
+    np.testing.assert_allclose(*heard, atol=0.01)
+
+
+def test_sound_without_openal_is_refused(monkeypatch):
+    monkeypatch.setattr("sys.platform", "linux")
+    monkeypatch.setattr(ctypes.util, "find_library", lambda _: None)
+    with pytest.raises(InputError, match="needs OpenAL"):
+        DoomEnv("basic_audio", buffers=["audio"])
+
+
+def test_a_skill_holds_from_the_next_episode(make):
+    env, easy = make("deadly_corridor"), make("deadly_corridor", config={"doom_skill": 1})
+    hard = len(play_out(env, NOOP))
+    env.set_skill(1)
+    assert len(play_out(env, NOOP)) == len(play_out(easy, NOOP)) > hard
+    assert env.own_skill == 5
+
+
+def test_the_curriculum_climbs_to_the_scenarios_skill():
+    class Noted(DoomEnv):
+        skills = ()
+
+        def set_skill(self, skill):
+            self.skills += (skill,)
+
+    with closing(sb3x.make_vec_env(lambda: Noted("basic", size=36))) as venv:
+        sb3x.A2C("CnnPolicy", venv, n_steps=2).learn(16, sb3x.SkillCurriculum(2, fraction=0.75))
+        assert venv.get_attr("skills") == [(2, 2, 3, 3, 4, 4, 5, 5)]
+    with pytest.raises(InputError, match="needs a Doom env"):
+        sb3x.A2C("MlpPolicy", "CartPole-v1").learn(1, sb3x.SkillCurriculum())
+
+
+def test_a_fovea_keeps_the_horizon_sharp_and_averages_the_rest(make):
+    whole = make("basic", **WHOLE_SCREEN).reset(seed=0)[0][0].astype(float)
+    seen = make("basic", **WHOLE_SCREEN | {"size": (20, 160), "fovea": True}).reset(seed=0)[0][0]
+    assert np.abs(seen[0] - whole[:16].mean(axis=0)).max() < 4
+    assert np.abs(seen[10] - (whole[60] + 0.6 * whole[61]) / 1.6).max() < 2
+
+
+@pytest.mark.parametrize(
+    ("options", "kind"),
+    [
+        ({}, spaces.MultiDiscrete),
+        ({"button_combinations": True}, spaces.Discrete),
+        ({"continuous_buttons": True}, spaces.Box),
+        ({"buttons": ["TURN_LEFT_RIGHT_DELTA"]}, spaces.Box),
+    ],
+)
+def test_automatic_groups_yield_to_other_controls(make, options, kind):
+    assert type(make("basic", button_groups="auto", **options).action_space) is kind
 
 
 def test_button_groups_press_one_of_each_at_once(make):

@@ -52,3 +52,8 @@ def test_the_other_parts_of_a_dict_are_appended(pictures):
 def test_bad_arguments_are_named(space, rows, message):
     with pytest.raises(InputError, match=message):
         SmallCNN(space, rows=rows)
+
+
+def test_with_centred_rows_a_stripe_across_the_picture_does_not_matter(pictures):
+    network, stripes = SmallCNN(SCREEN, centre_rows=True), th.rand(SCREEN.shape[1], 1)
+    th.testing.assert_close(network(pictures + stripes), network(pictures), atol=1e-4, rtol=0)

@@ -105,14 +105,14 @@ def controls_for(
     reaches: Reaches,
     combinations: bool | Sequence[Sequence[str]],
     continuous: bool | None,
-    grouped: bool = False,
+    grouped: bool | None = False,
 ) -> DiscreteControls | GroupedControls | ContinuousControls:
     if grouped and (continuous or combinations is not False):
         raise InputError("button_groups takes no button_combinations or continuous_buttons.")
-    if grouped:
-        return GroupedControls(reaches)
     if continuous is None:
-        continuous = None not in reaches.values() and combinations is False
+        continuous = None not in reaches.values() and combinations is False and not grouped
+    if grouped or (grouped is None and not continuous and combinations is False):
+        return GroupedControls(reaches)
     if continuous and combinations is not False:
         raise InputError(
             "button_combinations is for Discrete actions. With continuous_buttons, any buttons "

@@ -43,6 +43,7 @@ class Engine:
         self._core: SharedCore | None = None
         self._timeout: float = game.get_episode_timeout() or np.inf
         self.tics_left = self._timeout
+        self.skill: int = game.get_doom_skill()
         game.set_episode_timeout(0)
         folder = Path(tempfile.mkdtemp(prefix="sb3x-doom-"))
         self._log = (folder / keeper.LOG_NAME).open("a+", errors="replace")
@@ -55,6 +56,8 @@ class Engine:
 
     def restart(self, seed: int) -> None:
         self._game.set_seed(seed)
+        if self.skill != self._game.get_doom_skill():
+            self._game.set_doom_skill(self.skill)
         self._ask(self._game.new_episode)
         self.tics_left = self._timeout
 

@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, Literal
 
 import gymnasium as gym
 import numpy as np
@@ -34,11 +34,14 @@ class DoomEnv(gym.Env, EzPickle):
     :param resolution: the engine's `"WIDTHxHEIGHT"`, or None for that of the .cfg.
     :param crop: `(top, bottom, left, right)` in the engine's pixels.
     :param size: the final `(height, width)`, or None for that of the crop.
+    :param fovea: spend the rows of `size` on the horizon, where things stand, and few on the
+        floor and the ceiling.
     :param grayscale: one channel for each frame, or else three.
     :param max_pool: take the brighter of an action's last two tics at each pixel.
     :param game_variables: their names, or True for those of the .cfg. The observation is then a
         Dict of `screen` and `game_variables`.
-    :param buffers: any of `depth`, `labels`, `automap` and `notifications`, as parts of that Dict.
+    :param buffers: any of `depth`, `labels`, `automap`, `notifications` and `audio`, as parts of
+        that Dict.
     :param info_variables: game variables to put in `info`, given as for `game_variables`.
     :param reward_shaping: what a change of 1 in each of these game variables adds to the reward,
         but not to `score`, as in `{"KILLCOUNT": 1, "HEALTH": 0.01}`.
@@ -46,7 +49,7 @@ class DoomEnv(gym.Env, EzPickle):
     :param button_combinations: True for all that make sense, or a list of presses for each action.
         By default an action is no button or one.
     :param button_groups: act with a MultiDiscrete, of one choice each for turning, moving, firing
-        and so on.
+        and so on. "auto" does so in place of the default Discrete.
     :param continuous_buttons: act with a Box of one number for each button. By default only where
         all are delta buttons.
     :param reward_scale: multiplies the rewards, but not `score`.
@@ -72,6 +75,7 @@ class DoomEnv(gym.Env, EzPickle):
         resolution: str | Sequence[int] | None = "160x120",
         crop: Crop = None,
         size: Size = (84, 84),
+        fovea: bool = False,
         grayscale: bool = True,
         max_pool: bool = False,
         game_variables: bool | Sequence[str] = False,
@@ -80,7 +84,7 @@ class DoomEnv(gym.Env, EzPickle):
         reward_shaping: Mapping[str, float] | None = None,
         buttons: Sequence[str] | None = None,
         button_combinations: bool | Sequence[Sequence[str]] = False,
-        button_groups: bool = False,
+        button_groups: bool | Literal["auto"] = False,
         continuous_buttons: bool | None = None,
         reward_scale: float = 1.0,
         render_mode: str | None = None,
@@ -111,13 +115,13 @@ class DoomEnv(gym.Env, EzPickle):
         self._variables = game_variables_of(game, game_variables)
         self._info_variables = game_variables_of(game, info_variables)
         self._shaped, self._weights = game_variables_of(game, [*shaping]), [*shaping.values()]
-        grouped = true_or_false("button_groups", button_groups)
+        grouped = None if button_groups == "auto" else true_or_false("button_groups", button_groups)
         self._controls = controls_for(
             reaches_of(game), button_combinations, continuous_buttons, grouped
         )
         screen_shape = game.get_screen_height(), game.get_screen_width(), 1 if grayscale else 3
-        self._preprocess = Preprocessor(screen_shape, size, grayscale, crop)
-        plane = Preprocessor(screen_shape[:2], size, True, crop)
+        self._preprocess = Preprocessor(screen_shape, size, grayscale, crop, fovea)
+        plane = Preprocessor(screen_shape[:2], size, True, crop, fovea)
         self._buffers = Buffers(buffers, game, plane, self._frame_skip)
         self.action_space = self._controls.space
         self.observation_space = self._observation_space()
@@ -126,6 +130,8 @@ class DoomEnv(gym.Env, EzPickle):
         """What each action presses, by group if there are any; or the button for each number."""
         self.score = 0.0
         """The game's own return in this episode so far. It is also in `info`."""
+        self.own_skill: int = game.get_doom_skill()
+        """The scenario's, from 1 to 5."""
         self._screen: np.ndarray | None = None
         self._is_playing = False
         self._engine = Engine(game, path.name)
@@ -156,6 +162,15 @@ class DoomEnv(gym.Env, EzPickle):
         before, self._potential = self._potential, self._read_potential()
         reward = (reward + (self._potential - before)) * self._reward_scale
         return self._observe(frames), reward, terminated, truncated, self._info()
+
+    def set_skill(self, skill: int) -> None:
+        """From the next episode on.
+
+        :param skill: from 1, the easiest, to 5.
+        """
+        if skill not in range(1, 6):
+            raise InputError(f"A skill is a whole number from 1 to 5, not {skill!r}.")
+        self._engine.skill = int(skill)
 
     def render(self) -> Any:
         """The engine's whole screen, in colour."""

@@ -1,8 +1,10 @@
 """Reads a ViZDoom .cfg into a headless game, and refuses what the engine would get wrong."""
 
+import ctypes.util
 import os
 import re
 import struct
+import sys
 import tempfile
 import zipfile
 from collections.abc import Container, Iterable, Mapping
@@ -11,11 +13,11 @@ from typing import Any
 
 import vizdoom
 
+from sb3x.envs.doom.buffers import NAMES as BUFFERS
 from sb3x.errors import InputError, notify, unknown, unreadable
 
 _BUNDLED = Path(vizdoom.scenarios_path)
 _DEFAULT_GAME = "freedoom2.wad"
-_OTHER_BUFFERS = ("audio", "automap", "depth", "labels", "notifications")
 _OVERRIDDEN = re.compile(
     r"screen(resolution|format)|windowvisible|(sound|console|\w+buffer)enabled|mode"
 )
@@ -64,15 +66,24 @@ def load_game(
     game.set_sound_enabled(False)
     game.set_console_enabled(False)
     game.set_mode(vizdoom.Mode.PLAYER)
-    asked = (name for name in _OTHER_BUFFERS if getattr(game, f"is_{name}_buffer_enabled")())
+    asked = (name for name in BUFFERS if getattr(game, f"is_{name}_buffer_enabled")())
     if unseen := [name for name in asked if name not in buffers]:
         notify(
             f"{path.name} asks for {' and '.join(unseen)}, which DoomEnv does not observe. "
             "buffers= names those that it does."
         )
-    for name in _OTHER_BUFFERS:
+    for name in BUFFERS:
         getattr(game, f"set_{name}_buffer_enabled")(name in buffers)
+    if "audio" in buffers:
+        _require_openal()
+        game.add_game_args("+snd_efx 0")  # Its echoes crash OpenAL 1.19.
     return game
+
+
+def _require_openal() -> None:
+    """Without it the engine gives silence, and says nothing. Other systems' wheels hold it."""
+    if sys.platform == "linux" and not ctypes.util.find_library("openal"):
+        raise InputError("The audio buffer needs OpenAL. On Debian: apt install libopenal1")
 
 
 def game_variables_of(game: Any, wanted: Any) -> list[Any]:
