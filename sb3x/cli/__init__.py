@@ -6,6 +6,7 @@ the one that is named is imported.
 
 import errno
 import gc
+import io
 import sys
 import traceback
 import warnings
@@ -40,6 +41,8 @@ _COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return the exit status. Without `argv`, it is the process's own."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")  # A code page lacks most letters.
     with warnings.catch_warnings():
         warnings.showwarning = _show_warning
         try:

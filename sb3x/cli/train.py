@@ -24,7 +24,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     outcome = api.train(**keywords(args))
     if args.dry_run:
-        print(yaml_text.dump(outcome), end="")
+        # Escaped, since a console or a shell may write its own code page to the file.
+        print(yaml_text.dump(outcome, is_ascii=True), end="")
     else:
         print_result(outcome.result)
         print(f"\nRun folder: {outcome.path}\nReport: {outcome.path / 'report.html'}")

@@ -6,6 +6,7 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.metadata import version
 from typing import Any
 
 import torch as th
@@ -45,8 +46,9 @@ def to_onnx(graph: PolicyGraph) -> bytes:
             )
     except Exception as error:
         raise ExportError(
-            "torch cannot convert this policy to ONNX, for the reason above. In a network of your "
-            "own, use x.shape[0] and not len(x), and neither numpy nor an `if` on a tensor."
+            f"torch {th.__version__} with onnxscript {version('onnxscript')} cannot convert this "
+            "policy to ONNX, for the reason above. If it has a network of your own, use x.shape[0] "
+            "there and not len(x), and neither numpy nor an `if` on a tensor."
         ) from error
     assert converted is not None
     model = converted.model_proto

@@ -7,6 +7,7 @@ import gymnasium as gym
 import pytest
 
 import sb3x
+from tests.toys import TAXI
 
 pytestmark = pytest.mark.slow
 
@@ -46,7 +47,7 @@ def test_it_trains_evaluates_and_loads(cli, algo, env, hyperparams):
 
 
 @pytest.mark.parametrize("algo", ["trpo", "ars"])
-@pytest.mark.parametrize("env", ["PortfolioDiscrete-v0", "Taxi-v4"], ids=["method", "info"])
+@pytest.mark.parametrize("env", ["PortfolioDiscrete-v0", TAXI], ids=["method", "info"])
 def test_a_class_that_ignores_masks_is_refused_an_env_that_has_them(cli, algo, env):
     status, _, err = cli("train", "--algo", algo, "--env", env, "--run-dir", "run")
     assert status == 2

@@ -11,7 +11,7 @@ from gymnasium import spaces
 from sb3x.check import play
 from sb3x.envs import ENTRY_POINTS
 from tests.structured import Workshop
-from tests.toys import Gates, ShutGates
+from tests.toys import IS_OLD_GYMNASIUM, Gates, ShutGates
 
 EXAMPLES = Path(__file__).parents[2] / "envs"
 
@@ -117,7 +117,7 @@ def short_play(monkeypatch):
         (TooWide, "observation is not in Box"),
         (Crashing, "ZeroDivisionError"),
         (Unbounded, "action['force'] is Box(0.0, inf"),
-        (SharedInfo, "Gymnasium's checker"),
+        *([] if IS_OLD_GYMNASIUM else [(SharedInfo, "Gymnasium's checker")]),
     ],
 )
 def test_a_fault_is_named_and_exits_1(cli, monkeypatch, env, fault, is_registered):

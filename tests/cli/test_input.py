@@ -1,7 +1,9 @@
 """What the command line does before any training."""
 
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import yaml
@@ -116,3 +118,13 @@ assert_absent("torch", "skfolio")
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.slow
+def test_a_dry_run_under_a_code_page_is_a_config(cli):
+    command = [sys.executable, "-m", "sb3x", "train", "--algo", "ppo", "--env", "Portfolio-v0"]
+    command += ["--env-kwargs", "prices=cotações 株.csv", "--dry-run"]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    Path("mine.yaml").write_bytes(printed)
+    _, out, _ = cli("train", "--config", "mine.yaml", "--dry-run")
+    assert yaml.safe_load(out)["env_kwargs"]["prices"] == "cotações 株.csv"

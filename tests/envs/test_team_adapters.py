@@ -1,9 +1,9 @@
 import pickle
+from importlib.util import find_spec
 
 import gymnasium as gym
 import numpy as np
 import pytest
-from magent2.environments import adversarial_pursuit_v4
 from rware.warehouse import RewardType
 
 from sb3x import make_vec_env
@@ -99,7 +99,13 @@ def test_a_reward_type_may_be_a_name():
         make_vec_env(TINY, env_kwargs={"reward_type": "twostage"})
 
 
+needs_magent = pytest.mark.skipif(not find_spec("magent2"), reason="it has no wheel for Arm Linux")
+
+
+@needs_magent
 def test_pursuit_is_magents_own_with_the_walls_of_this_episode():
+    from magent2.environments import adversarial_pursuit_v4
+
     settings = {"map_size": 16, "max_cycles": 5, "tag_penalty": -0.5}
     ours = gym.make("MAgent2/adversarial_pursuit-v4", **settings).unwrapped
     theirs = adversarial_pursuit_v4.parallel_env(**settings)
@@ -119,6 +125,7 @@ def test_pursuit_is_magents_own_with_the_walls_of_this_episode():
     assert walls.tolist() == sorted(theirs.env._get_walls_info().tolist())
 
 
+@needs_magent
 def test_a_game_terminates_when_a_side_has_died():
     env = gym.make("MAgent2/tiger_deer-v4", map_size=20)
     env.reset(seed=0)
@@ -132,12 +139,14 @@ def test_a_game_terminates_when_a_side_has_died():
 @pytest.mark.parametrize(
     ("game", "map_size"), [("battle-v4", 12), ("battlefield-v5", 46), ("combined_arms-v6", 16)]
 )
+@needs_magent
 def test_the_other_games_step(game, map_size):
     env = gym.make(f"MAgent2/{game}", map_size=map_size, minimap_mode=True, extra_features=True)
     env.reset(seed=0)
     assert env.step(np.zeros(env.action_space.shape, int))[0] in env.observation_space
 
 
+@needs_magent
 def test_a_setting_that_a_game_lacks_is_named():
     with pytest.raises(InputError, match="map_sise"):
         gym.make("MAgent2/battle-v4", map_sise=20)

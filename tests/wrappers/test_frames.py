@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 
 from sb3x.errors import InputError
 from sb3x.wrappers import FrameSkip, FrameStack, PreprocessFrame
+from sb3x.wrappers.pictures import import_opencv
+from tests.toys import IS_OLD_GYMNASIUM
 
 
 class Slides(gym.Env):
@@ -99,6 +101,7 @@ def test_no_pixel_is_lost_in_shrinking(size):
         assert env.observation(spot).any()
 
 
+@pytest.mark.skipif(IS_OLD_GYMNASIUM, reason="its AddRenderObservation cannot be made again")
 def test_a_wrapped_env_can_be_made_again_from_its_spec():
     env = gym.make("CartPole-v1", render_mode="rgb_array")
     env = FrameStack(PreprocessFrame(gym.wrappers.AddRenderObservation(FrameSkip(env, 2)), 40), 3)
@@ -132,3 +135,16 @@ def test_opencv_and_vizdoom_load_only_on_use():
     code = "import sys; from sb3x.wrappers import *; from sb3x.envs import DoomEnv; "
     code += "print({'cv2', 'vizdoom'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(
+    ("cause", "is_advised"),
+    [("libGL.so.1: cannot open shared object file", True), ("numpy.core failed to import", False)],
+)
+def test_opencvs_failure_to_import_keeps_its_cause(cause, is_advised, tmp_path, monkeypatch):
+    (tmp_path / "cv2.py").write_text(f"raise ImportError({cause!r})")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "cv2", raising=False)
+    with pytest.raises(InputError, match=cause) as raised:
+        import_opencv()
+    assert ("headless" in str(raised.value)) == is_advised
