@@ -248,10 +248,18 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
                 total_timesteps, callback, reset_num_timesteps, tb_log_name, progress_bar
             )
             callback.on_training_start(locals(), globals())
-            goes_on = True
-            while goes_on and self.num_timesteps < total_timesteps:
-                named = stock_arguments(self.collect_rollouts, vars(self) | locals())
-                goes_on = self.collect_rollouts(**named).continue_training
+            while self.num_timesteps < total_timesteps:
+                rollout = self.collect_rollouts(
+                    cast(VecEnv, self.env),
+                    callback,
+                    cast(TrainFreq, self.train_freq),
+                    self.replay_buffer,
+                    self.action_noise,
+                    self.learning_starts,
+                    log_interval,
+                )
+                if not rollout.continue_training:
+                    break
             callback.on_training_end()
             return self
 

@@ -16,7 +16,7 @@ from stable_baselines3.td3 import policies as td3
 from torch import nn
 from torch.nn import functional as F
 
-from sb3x.fast.bfloat16 import all_through
+from sb3x.fast.bfloat16 import all_through, is_on
 from sb3x.fast.gate import is_plain, is_stock, overridden
 from sb3x.losses.soft import squashed_gaussian
 
@@ -52,8 +52,35 @@ def features(model: Any, obs: Any) -> th.Tensor:
     if not is_plain(extractor, NatureCNN):
         return model.extract_features(obs, extractor)
     if obs.is_cpu and th.is_grad_enabled():
+        if model.normalize_images and _reads_patches(extractor, obs):
+            return all_through(_by_patches, obs.device, extractor, obs)
         obs = obs.contiguous(memory_format=th.channels_last)  # For a quicker backward pass.
     return all_through(model.extract_features, obs.device, obs, extractor)
+
+
+def _reads_patches(extractor: Any, obs: th.Tensor) -> bool:
+    layers = extractor.cnn
+    if not (is_plain(layers, nn.Sequential) and is_plain(conv := layers[0], nn.Conv2d)):
+        return False
+    shape = conv.kernel_size, conv.stride, conv.padding, conv.dilation, conv.groups
+    is_tiled = obs.shape[2] % 4 == obs.shape[3] % 4 == 0 and obs.is_contiguous()
+    return shape == ((8, 8), (4, 4), (0, 0), (1, 1), 1) and is_tiled and obs.dtype == th.uint8
+
+
+def _by_patches(extractor: Any, obs: th.Tensor) -> th.Tensor:
+    """`NatureCNN` on `obs / 255`, with each patch of 4 by 4 pixels as the channels of one.
+
+    Its first convolution is then 2 by 2, on many channels, which suits the kernels far better. The
+    pixels move as words of four, and the weights are divided in their place.
+    """
+    (first, *rest), (size, _, height, width) = extractor.cnn, obs.shape
+    words = obs.view(th.int32).unflatten(2, (-1, 4)).permute(0, 2, 4, 1, 3).flatten()
+    patches = words.view(th.uint8).view(size, height // 4, width // 4, -1).permute(0, 3, 1, 2)
+    inputs = patches.bfloat16() if is_on() else patches.float()
+    maps = F.conv2d(inputs, F.pixel_unshuffle(first.weight, 4) / 255, first.bias)
+    for layer in rest:
+        maps = layer(maps)
+    return extractor.linear(maps)
 
 
 def stock_features(model: Any, obs: Any) -> np.ndarray:

@@ -11,9 +11,10 @@ from sb3x.networks.small_cnn import SmallCNN
 
 @pytest.mark.parametrize("normalize_images", [False, True])
 @pytest.mark.parametrize("kind", [NatureCNN, SmallCNN])
-def test_the_shortcuts_for_pictures_give_the_stock_features_and_gradients(kind, normalize_images):
+@pytest.mark.parametrize("shape", [(2, 40, 48), (3, 37, 42)])
+def test_shortcuts_for_pictures_give_stock_features_and_gradients(kind, normalize_images, shape):
     th.manual_seed(0)
-    space = spaces.Box(0, 255, (2, 40, 48), np.uint8)
+    space = spaces.Box(0, 255, shape, np.uint8)
     extractor = kind(space, features_dim=8)
     model = BaseModel(
         space, spaces.Discrete(2), features_extractor=extractor, normalize_images=normalize_images
