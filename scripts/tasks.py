@@ -48,7 +48,8 @@ def install(target: str = ".[dev]") -> None:
     lists = (ROOT / name for name in ("setup.cfg", "pyproject.toml", "constraints.txt"))
     if mark.exists() and all(each.stat().st_mtime <= mark.stat().st_mtime for each in lists):
         return
-    subprocess.run([sys.executable, "-m", "venv", VENV], check=True)
+    if Path(sys.prefix) != VENV:  # Windows cannot replace a python that is running.
+        subprocess.run([sys.executable, "-m", "venv", VENV], check=True)
     run("python", "-m", "pip", "install", "-c", "constraints.txt", "-e", target)
     mark.touch()
 

@@ -165,6 +165,8 @@ def evaluate_run(
     is_validation = held_out and held_out.keys().isdisjoint(env_kwargs or {})
     with closing(venv), threads_for(venv), ExitStack() as views:
         _require_fit(agent, venv, config.env)
+        if show == "window" and seats_of(venv):
+            raise InputError("--watch cannot show a turn-based game. Use --video, or sb3x play.")
         if show == "window":
             views.enter_context(watched(venv, config.env))
         if seats_of(venv) or opponent is not None:

@@ -394,10 +394,13 @@ def test_sound_without_openal_is_refused(monkeypatch):
 
 
 def test_a_skill_holds_from_the_next_episode(make):
-    env, easy = make("deadly_corridor"), make("deadly_corridor", config={"doom_skill": 1})
-    hard = len(play_out(env, NOOP))
-    env.set_skill(1)
-    assert len(play_out(env, NOOP)) == len(play_out(easy, NOOP)) > hard
+    env, lengths = make("deadly_corridor"), []
+    for skill in (1, 3, 5):
+        env.set_skill(skill)
+        fixed = make("deadly_corridor", config={"doom_skill": skill})
+        lengths.append(len(play_out(env, NOOP)))
+        assert lengths[-1] == len(play_out(fixed, NOOP))
+    assert lengths[0] > lengths[1] > lengths[2]
     assert env.own_skill == 5
 
 

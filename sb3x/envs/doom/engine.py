@@ -43,7 +43,6 @@ class Engine:
         self._core: SharedCore | None = None
         self._timeout: float = game.get_episode_timeout() or np.inf
         self.tics_left = self._timeout
-        self.skill: int = game.get_doom_skill()
         game.set_episode_timeout(0)
         folder = Path(tempfile.mkdtemp(prefix="sb3x-doom-"))
         self._log = (folder / keeper.LOG_NAME).open("a+", errors="replace")
@@ -56,10 +55,12 @@ class Engine:
 
     def restart(self, seed: int) -> None:
         self._game.set_seed(seed)
-        if self.skill != self._game.get_doom_skill():
-            self._game.set_doom_skill(self.skill)
         self._ask(self._game.new_episode)
         self.tics_left = self._timeout
+
+    def set_skill(self, skill: int) -> None:
+        """From the next episode. In a running game, `set_doom_skill` always gives the easiest."""
+        self._ask(self._game.send_game_command, f"skill {skill - 1}")
 
     def advance(self, buttons: Sequence[float], tics: int) -> float:
         """Hold the buttons down for `tics`, or until the episode ends. Returns the reward."""

@@ -170,7 +170,7 @@ class DoomEnv(gym.Env, EzPickle):
         """
         if skill not in range(1, 6):
             raise InputError(f"A skill is a whole number from 1 to 5, not {skill!r}.")
-        self._engine.skill = int(skill)
+        self._engine.set_skill(int(skill))
 
     def render(self) -> Any:
         """The engine's whole screen, in colour."""
