@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ from sb3x.buffers.steps import by_part, for_device
 from sb3x.errors import InputError, notify
 from sb3x.fast.bfloat16 import Choice
 from sb3x.fast.graphs import make_descent
+from sb3x.fast.numpy.training import one_blas_thread
 from sb3x.losses.policy_gradient import Objective, Terms
 from sb3x.networks.actor_critic import ActorCritic
 from sb3x.networks.structured_policy import MARK, StructuredPolicy
@@ -144,54 +146,58 @@ class MaskedOnPolicy(MaskedAlgorithm, OnPolicyAlgorithm):
         if self.use_sde:
             self.policy.reset_noise(env.num_envs)
 
-        for n_steps in range(n_rollout_steps):
-            if self.use_sde and self.sde_sample_freq > 0 and n_steps % self.sde_sample_freq == 0:
-                self.policy.reset_noise(env.num_envs)
-            if n_steps == 0 or has_user_code(callback):
-                self._check_gate()
-            if (before := actor_critic) is not (actor_critic := self._runner):
-                # After the callback, so that a checkpoint need not hold the noise.
-                actor_critic.begin_rollout(before)
-            action_masks = reader.read() if reader else None
-            obs_tensor = as_tensors(self._last_obs, self.device)
-            actions, values, log_probs, extra = self._act(actor_critic, obs_tensor, action_masks)
-            if isinstance(action_masks, DependentMasks):  # The update needs those that were met.
-                action_masks = extra["action_masks"] = action_masks.rows.copy()
-            if not math.isfinite(log_probs.numpy(force=True).sum()):
-                raise self._nan_error()
-            clipped_actions = self._env_actions(actions, start)
+        self._check_gate()
+        with nullcontext() if self._runs_in_torch else one_blas_thread():
+            for n_steps in range(n_rollout_steps):
+                if self.use_sde and (every := self.sde_sample_freq) > 0 and n_steps % every == 0:
+                    self.policy.reset_noise(env.num_envs)
+                if has_user_code(callback):
+                    self._check_gate()
+                if (before := actor_critic) is not (actor_critic := self._runner):
+                    # After the callback, so that a checkpoint need not hold the noise.
+                    actor_critic.begin_rollout(before)
+                action_masks = reader.read() if reader else None
+                obs_tensor = as_tensors(self._last_obs, self.device)
+                actions, values, log_probs, extra = self._act(
+                    actor_critic, obs_tensor, action_masks
+                )
+                if isinstance(action_masks, DependentMasks):  # The update needs those it met.
+                    action_masks = extra["action_masks"] = action_masks.rows.copy()
+                if not math.isfinite(log_probs.numpy(force=True).sum()):
+                    raise self._nan_error()
+                clipped_actions = self._env_actions(actions, start)
 
-            if reader:
-                reader.expect(clipped_actions)
-            new_obs, rewards, dones, infos = env.step(clipped_actions)
-            if reader:
-                reader.observe(infos)
-            self.num_timesteps += env.num_envs
-            self._require_finite(new_obs, rewards, infos)
+                if reader:
+                    reader.expect(clipped_actions)
+                new_obs, rewards, dones, infos = env.step(clipped_actions)
+                if reader:
+                    reader.observe(infos)
+                self.num_timesteps += env.num_envs
+                self._require_finite(new_obs, rewards, infos)
 
-            callback.update_locals(locals() | self._more_locals())
-            if not callback.on_step():
-                # The env has moved on, and its next masks must meet the matching observation.
+                callback.update_locals(locals() | self._more_locals())
+                if not callback.on_step():
+                    # The env has moved on, and its next masks must meet the matching observation.
+                    self._last_obs, self._last_episode_starts = new_obs, dones
+                    return False
+                self._update_info_buffer(infos, dones)
+
+                if parts:
+                    rewards = part_rewards(self, rewards, infos)
+                self._bootstrap_timeouts(rewards, dones, infos, values)
+                if parts:
+                    rewards, values, log_probs = parts.add(rewards, values, log_probs)
+                add_step(
+                    rollout_buffer,
+                    self._last_obs,
+                    actions,
+                    rewards,
+                    self._last_episode_starts,
+                    values,
+                    log_probs,
+                    **extra,
+                )
                 self._last_obs, self._last_episode_starts = new_obs, dones
-                return False
-            self._update_info_buffer(infos, dones)
-
-            if parts:
-                rewards = part_rewards(self, rewards, infos)
-            self._bootstrap_timeouts(rewards, dones, infos, values)
-            if parts:
-                rewards, values, log_probs = parts.add(rewards, values, log_probs)
-            add_step(
-                rollout_buffer,
-                self._last_obs,
-                actions,
-                rewards,
-                self._last_episode_starts,
-                values,
-                log_probs,
-                **extra,
-            )
-            self._last_obs, self._last_episode_starts = new_obs, dones
 
         if self.curiosity:
             bonus, error = self._curiosity().explore(rollout_buffer, self._last_obs)

@@ -3,9 +3,11 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import threadpoolctl
 import torch as th
 from gymnasium import spaces
 
+import sb3x
 from sb3x.run.build import threads_for
 
 VECTOR, PICTURE = spaces.Box(0, 1, (4,)), spaces.Box(0, 255, (4, 84, 84), np.uint8)
@@ -36,3 +38,19 @@ def test_threads_follow_the_observations_and_the_cores_that_may_be_used(
     with threads_for(SimpleNamespace(observation_space=space, unwrapped=base)):
         assert chosen == expected
     assert chosen[-1] == 8
+
+
+def test_a_small_net_leaves_no_threads_to_fight(monkeypatch):
+    seen = []
+
+    def note(*_):
+        pools = threadpoolctl.threadpool_info()
+        seen.append({pool["num_threads"] for pool in pools if pool["user_api"] == "blas"})
+        return True
+
+    model = sb3x.PPO("MlpPolicy", "CartPole-v1", n_steps=2, batch_size=2, n_epochs=1, device="cpu")
+    monkeypatch.setattr("sb3x.fast.adam.FusedStep.__call__", note)
+    with threadpoolctl.threadpool_limits(2, "blas"):
+        model.learn(2, note)
+    assert len(seen) == 3
+    assert all(counts <= {1} for counts in seen)

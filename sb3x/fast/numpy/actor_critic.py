@@ -15,7 +15,7 @@ from sb3x.fast.numpy.mixed import NumpyColumns, NumpyMixed
 from sb3x.fast.numpy.mlp import only_flattens
 from sb3x.fast.numpy.objectives import OBJECTIVES, loss_and_gradients
 from sb3x.fast.numpy.towers import TiltTowers, Towers, towers_of
-from sb3x.fast.numpy.training import FlatGradients, is_small_on_cpu, one_blas_thread
+from sb3x.fast.numpy.training import FlatGradients, is_small_on_cpu, one_blas_thread, one_thread
 from sb3x.losses.policy_gradient import Objective, Terms
 from sb3x.networks.actor_critic import ActorCritic, ChoiceActorCritic, masks_of
 from sb3x.networks.structured_policy import StructuredPolicy
@@ -53,6 +53,7 @@ class NumpyActorCritic(ActorCritic):
         self._action_shape = (-1, *policy.action_space.shape)
         self._has_plain_observations = is_vector(policy.observation_space)
         self._n_parts = getattr(policy, "n_parts", None)
+        self._updates_in_torch = bool(self._n_parts) or isinstance(towers, TiltTowers)
         owners = getattr(policy, "option_owners", None)
         self._owners = None if owners is None else owners.numpy()
 
@@ -64,7 +65,7 @@ class NumpyActorCritic(ActorCritic):
     def _distribution(self, outputs: np.ndarray, masks: Masks | None) -> Any: ...
 
     def threads(self) -> AbstractContextManager[Any]:
-        return one_blas_thread()
+        return one_blas_thread() if self._updates_in_torch else one_thread()
 
     def act(self, obs: Any, masks: Masks | None) -> tuple[np.ndarray, th.Tensor, th.Tensor]:
         if isinstance(masks, DependentMasks):
@@ -81,7 +82,7 @@ class NumpyActorCritic(ActorCritic):
 
     def backpropagate(self, objective: Objective, batch: Any, max_norm: float) -> Terms:
         is_known = isinstance(objective, OBJECTIVES) and is_stock(objective)
-        if self._n_parts or isinstance(self._towers, TiltTowers) or not is_known:
+        if self._updates_in_torch or not is_known:
             return self._in_torch.backpropagate(objective, batch, max_norm)
         outputs, (values,) = self._towers.forward(self._features(batch.observations))
         masks = masks_of(batch)

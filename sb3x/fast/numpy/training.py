@@ -56,9 +56,14 @@ def normal_like(values: np.ndarray) -> np.ndarray:
 
 def one_blas_thread() -> AbstractContextManager[Any]:
     """Products this small lose by threads, and numpy does not heed `torch.set_num_threads`."""
-    return _blas().limit(limits=1)
+    return _pools("blas").limit(limits=1)
+
+
+def one_thread() -> AbstractContextManager[Any]:
+    """torch's kernels too. On a small net their threads gain nothing, and spin while they wait."""
+    return _pools("blas", "openmp").limit(limits=1)
 
 
 @functools.cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+def _pools(*kinds: str) -> ThreadpoolController:
+    return ThreadpoolController().select(user_api=list(kinds))
