@@ -26,6 +26,7 @@ from common import ROOT, SEEDS, parse_tables, print_header, print_row, train
 from sb3x.config.registry import ALGORITHMS
 from sb3x.config.resolve import resolve_config
 from sb3x.config.run_config import RunConfig
+from sb3x.envs.doom.ids import SCENARIOS
 from sb3x.extras import MissingPackageError
 from sb3x.run.train import TrainingRun
 
@@ -105,9 +106,18 @@ OTHER_TEAMS = [a.name for a in ALGORITHMS.values() if a.for_teams]
 OTHER_TEAMS = [name for name in OTHER_TEAMS if name not in MAIN_TEAMS.split()]
 SHORT = {"n_timesteps": 50_000}
 GRU = {"hyperparams": {"policy_kwargs": {"rnn_type": "gru"}}}
+WIDE = {"learning_rate": 1e-3, "policy_kwargs": {"net_arch": [256, 256]}}
+BFLOAT16 = {"bfloat16": True}
 BY_PART = {"hyperparams": {"part_credit": True}}
 # A little above -20, since an evaluation is noisy.
 EARLY = {"stop_at_eval_return": -18.5}
+DOOM = {
+    f"Doom{name}-v0": scores.SUCCESSES if name in ("MyWayHome", "PredictPosition") else scores.BEST
+    for name in (
+        *("Basic", "DefendCenter", "DefendLine", "HealthGathering", "HealthGatheringSupreme"),
+        *("TakeCover", "MyWayHome", "PredictPosition", "DeadlyCorridor"),
+    )
+}
 
 TABLES = {
     "main_command": rows("maskable_ppo", "Portfolio-v0", scores.SHARPE, train=whole_command),
@@ -133,6 +143,10 @@ TABLES = {
         Row("dqn", "CartPole-v1", scores.BEST, {"hyperparams": {"munchausen": 0.9}}, "Munchausen"),
         Row("sac", "Pendulum-v1", scores.BEST, {"hyperparams": {"layer_norm": True}}, "layer norm"),
     ],
+    "bfloat16": [
+        Row("sac", "Pendulum-v1", scores.BEST, {"hyperparams": WIDE | BFLOAT16}, "256x256"),
+        Row("ppo", "DoomBasic-v0", scores.BEST, {"hyperparams": BFLOAT16}, seeds=FIRST),
+    ],
     "pendulum": [
         *rows("sac td3 ddpg", "Pendulum-v1", scores.BEST),
         Row("ppo", "Pendulum-v1", scores.LAST),
@@ -140,7 +154,7 @@ TABLES = {
     "acrobot": rows("a2c pg", "Acrobot-v1", scores.LAST),
     "lander": [
         Row("rainbow", "LunarLander-v3", scores.BEST),
-        Row("sac", "LunarLanderContinuous-v3", scores.BEST),
+        Row("sac", "LunarLanderContinuous-v3", scores.BEST, seeds=(3, 4, 5)),
     ],
     "memory": [
         *rows("recurrent_ppo ppo", RECALL, scores.LAST, SHORT),
@@ -151,10 +165,15 @@ TABLES = {
         Row("sac", "Sampling-v0", scores.SAMPLING, {"n_timesteps": 5000}, "SB3's", train=stock_sac),
     ],
     "platform": rows("mpdqn pdqn spdqn", "Platform-v0", scores.PLATFORM),
-    "doom": [
-        *rows("ppo rainbow", "DoomBasic-v0", scores.BEST),
-        Row("ppo", "DoomDefendCenter-v0", scores.BEST),
+    "doom": [Row("ppo", env, score, seeds=FIRST) for env, score in DOOM.items()],
+    "doom_general": [
+        Row("ppo", "Doom-v0", score, {"env_kwargs": {"scenario": SCENARIOS[env]}}, env, FIRST)
+        for env, score in DOOM.items()
     ],
+    "doom_random": [
+        Row("random", env, score, {"n_timesteps": 1}, seeds=FIRST) for env, score in DOOM.items()
+    ],
+    "doom_rainbow": rows("rainbow", "DoomBasic-v0", scores.BEST),
     "spread": rows(MAIN_TEAMS, SPREAD, scores.ON_MPE2),
     "spread_first": [
         Row(algo, SPREAD, scores.ON_MPE2, EARLY, "stopped early", FIRST) for algo in OTHER_TEAMS

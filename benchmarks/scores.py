@@ -80,6 +80,16 @@ def _on_prompts(policy: Callable[[np.ndarray], np.ndarray]) -> float:
     return float(np.mean(rewards, dtype=np.float64))
 
 
+def _successes(run: Run) -> float:
+    """Where the goal pays 1, and nothing else pays."""
+    config = run.config
+    with closing(EnvSource(config.env).make(config.env_kwargs, 4, _TEAM_SEED)) as venv:
+        returns, _ = sb3x.evaluate_policy(
+            sb3x.load(run.folder), venv, 100, return_episode_rewards=True
+        )
+    return float(np.mean(np.greater(returns, 0)))
+
+
 def group_return(group: str, episodes: int) -> Score:
     return Score(
         f"the {group} group's return, {episodes:,} episodes",
@@ -93,6 +103,7 @@ BEST = Score(
     ".1f",
     lambda run: run.test(100, 100 * (run.config.seed + 1))["mean_return"],
 )
+SUCCESSES = Score("successes, 100 episodes", ".0%", _successes)
 LAST = Score("the last model's return, 100 episodes", ".4g", _last_model)
 PLATFORM = Score(
     "return, 200 episodes",

@@ -41,6 +41,8 @@ class Case(NamedTuple):
     peers: tuple[str, ...]
     settings: dict[str, Any]
     note: str = ""
+    own: dict[str, Any] = {}  # noqa: RUF012
+    """Settings that only sb3x has."""
 
 
 def layers(*widths: int) -> dict[str, Any]:
@@ -56,6 +58,7 @@ DQN = {"exploration_initial_eps": 0.05, "exploration_final_eps": 0.05, **layers(
 DQN |= {"target_update_interval": 10_000}
 BUSY_DQN = {**DQN, "train_freq": 1, "batch_size": 128}
 TD3 = {"learning_rate": 1e-3}
+BFLOAT16 = {"bfloat16": True}
 WIDTHS = [(64, 64), (128, 128), (256, 256)]
 CASES = [
     Case("maskable_ppo", "MaskablePPO", "Portfolio-v0", 16, 2048, (CONTRIB,), PPO),
@@ -63,6 +66,7 @@ CASES = [
     Case("ppo", "PPO", "CartPole-v1", 16, 2048, (SB3, SBX), PPO),
     Case("vector", "PPO", "vector:CartPole-v1", 256, 8192, (SB3,), MANY, "256 envs"),
     Case("cnn", "PPO", "workloads:Frames", 8, 256, (SB3,), CNN, "SB3's CNN"),
+    Case("cnn", "PPO", "workloads:Frames", 8, 256, (SB3,), CNN, "SB3's CNN, bfloat16", BFLOAT16),
     Case("a2c", "A2C", "CartPole-v1", 8, 40, (SB3,), {}),
     Case("a2c", "A2C", "CartPole-v1", 8, 256, (SB3,), {"n_steps": 32}, "32 steps"),
     Case("recurrent_ppo", "RecurrentPPO", "CartPole-v1", 8, 1024, (CONTRIB,), LSTM),
@@ -73,6 +77,11 @@ CASES = [
         Case(name.lower(), name, "Pendulum-v1", 1, 10, (SB3, SBX), own | layers(a, b), f"{a}x{b}")
         for name, own, widths in [("SAC", {}, WIDTHS), ("TD3", TD3, [*WIDTHS, (400, 300)])]
         for a, b in widths
+    ),
+    *(
+        Case("wide", name, "Pendulum-v1", 1, 10, (SBX,), both | layers(256, 256), note, own)
+        for name, both in [("SAC", {}), ("TD3", TD3)]
+        for note, own in [("256x256", {}), ("256x256, bfloat16", BFLOAT16)]
     ),
 ]
 WARM_UP = 160  # Past learning_starts, and past JAX's compilations.
@@ -104,7 +113,8 @@ def our_sides(device: str) -> dict[str, dict[str, Any]]:
 
 def class_contest(case: Case, device: str) -> Contest:
     jobs: dict[str, Job | str] = {}
-    for side, own in (our_sides(device) | {peer: {} for peer in case.peers}).items():
+    ours = {side: own | case.own for side, own in our_sides(device).items()}
+    for side, own in (ours | {peer: {} for peer in case.peers}).items():
         work = partial(
             workloads.train_class,
             package=PACKAGES.get(side, "sb3x"),

@@ -2,7 +2,7 @@
 
 sb3x train --algo maskable_ppo --env Portfolio-v0 --run-dir runs/portfolio
 sb3x backtest runs/portfolio
-sb3x train --algo ppo --env DoomDefendCenter-v0 -n 51200 --run-dir runs/doom
+sb3x train --algo ppo --env DoomDefendCenter-v0 --run-dir runs/doom
 python docs/make_images.py runs/portfolio runs/doom
 """
 
@@ -42,27 +42,18 @@ def backtest(run: RunFolder) -> Figure:
     return figure
 
 
-def doom(run: RunFolder, kills: int = 4) -> Figure:
-    """The step before the agent's `kills`-th kill, or else before its episode's end."""
-    agent = sb3x.load(run.path)
-    with gym.make(run.read_config().env, render_mode="rgb_array") as env:
-        observation, info = env.reset(seed=0)
-        is_over = False
-        while not is_over and info.get("score", 0) < kills:
-            screen, frames = env.render(), observation
-            action, _ = agent.predict(observation, deterministic=True)
-            observation, _, terminated, truncated, info = env.step(action)
-            is_over = terminated or truncated
-    figure = Figure(SIZE, DPI, layout="constrained")
-    left, right = figure.subplots(1, 2, width_ratios=[4, 3])
-    left.imshow(screen, interpolation="nearest")
-    left.set_title("The game", fontsize=10)
-    framed = [np.pad(frame, 1, constant_values=255) for frame in frames]
-    right.imshow(np.block([framed[:2], framed[2:]]), "gray", interpolation="nearest")
-    right.set_title("What the agent observes", fontsize=10)
-    for axes in (left, right):
-        axes.set_axis_off()
-    return figure
+def doom(run: sb3x.Run, steps: int = 70) -> None:
+    """The start of an episode, over the newest frame that the agent observes."""
+    config, pictures = run.config, []
+    with gym.make(config["env"], render_mode="rgb_array", **config["env_kwargs"]) as env:
+        observation, _ = env.reset(seed=0)
+        for _ in range(steps):
+            seen = observation["screen"][-3:].transpose(1, 2, 0).repeat(2, 0).repeat(2, 1)
+            pictures.append(Image.fromarray(np.vstack([env.render(), seen])).quantize(32))
+            observation, *_ = env.step(run.agent.predict(observation, deterministic=True)[0])
+        pause = 1000 / env.metadata["render_fps"]
+    first, *rest = pictures
+    first.save(IMAGES / "doom.gif", save_all=True, append_images=rest, duration=pause, loop=0)
 
 
 def save(figure: Figure, name: str) -> None:
@@ -73,6 +64,6 @@ def save(figure: Figure, name: str) -> None:
 
 
 if __name__ == "__main__":
-    portfolio_run, doom_run = map(RunFolder, sys.argv[1:])
-    save(backtest(portfolio_run), "backtest.png")
-    save(doom(doom_run), "doom.png")
+    portfolio_run, doom_run = sys.argv[1:]
+    save(backtest(RunFolder(portfolio_run)), "backtest.png")
+    doom(sb3x.Run(doom_run))

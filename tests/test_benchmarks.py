@@ -63,7 +63,7 @@ def test_every_side_of_a_speed_case_takes_the_same_settings(scripts):
         given = [dict(job.work.keywords) for job in jobs.values()]
         packages = {settings.pop("package") for settings in given}
         assert len(packages) == 1 + len(case.peers)
-        assert all(settings == given[0] for settings in given)
+        assert all(settings | case.own == given[0] for settings in given)
         for package in packages - {"sbx"}:
             inspect.signature(getattr(import_module(package), case.name)).bind_partial(
                 **case.settings

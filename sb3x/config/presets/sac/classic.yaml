@@ -26,23 +26,22 @@ Pendulum-v1:
 
 LunarLanderContinuous-v3:
   n_envs: 4
-  n_timesteps: 233_000
+  n_timesteps: 120_000
   normalize: {norm_reward: false}
-  eval_every: 20_000
+  eval_every: 15_000
   eval_episodes: 32
   hyperparams:
     <<: *hyperparams
-    learning_rate: lin_1.5e-3
-    buffer_size: 60_000
+    learning_rate: lin_2e-3
+    buffer_size: 40_000
     learning_starts: 3000
-    gradient_steps: 10
+    gradient_steps: 18
     tau: 0.05
-    gamma: 0.993
-    n_steps: 6
-    ent_coef: auto
+    n_steps: 4
+    ent_coef: auto_0.1
     target_entropy: -1.5
     # Drifting noise gets it to touch down early on. Without that it can hover for the whole run.
     noise_type: ornstein-uhlenbeck
     noise_std: 0.5
     noise_std_final: 0
-    noise_fraction: 0.5
+    noise_fraction: 0.25

@@ -1,4 +1,25 @@
-# These values are RL Baselines3 Zoo's.
+# A step of these costs far less than an update, so they take four steps for each.
+HalfCheetah-v*: &quick
+  n_envs: 8
+  n_timesteps: 1_000_000
+  normalize: {norm_reward: false}
+  eval_episodes: 8
+  hyperparams: &updates
+    learning_rate: 1e-3
+    learning_starts: 5000
+    batch_size: 128
+    train_freq: 4
+    gradient_steps: 8
+    tau: 0.02
+    ent_coef: auto_0.2
+    layer_norm: true
+    policy_kwargs: {net_arch: [128, 128]}
+
+Hopper-v*:
+  <<: *quick
+  hyperparams: {<<: *updates, n_steps: 5, gamma: 0.995} # It must see a fall coming.
+
+# The values below are RL Baselines3 Zoo's.
 MountainCarContinuous-v0:
   n_timesteps: 50_000
   hyperparams:
@@ -29,8 +50,6 @@ BipedalWalker-v3:
 Ant-v*: &mujoco
   n_timesteps: 1_000_000
   hyperparams: {learning_starts: 10_000}
-HalfCheetah-v*: *mujoco
-Hopper-v*: *mujoco
 HumanoidStandup-v*: *mujoco
 Walker2d-v*: *mujoco
 Humanoid-v*: {<<: *mujoco, n_timesteps: 2_000_000}
