@@ -53,7 +53,6 @@ class NumpyActorCritic(ActorCritic):
         self._action_shape = (-1, *policy.action_space.shape)
         self._has_plain_observations = is_vector(policy.observation_space)
         self._n_parts = getattr(policy, "n_parts", None)
-        self._updates_in_torch = bool(self._n_parts) or isinstance(towers, TiltTowers)
         owners = getattr(policy, "option_owners", None)
         self._owners = None if owners is None else owners.numpy()
 
@@ -65,7 +64,8 @@ class NumpyActorCritic(ActorCritic):
     def _distribution(self, outputs: np.ndarray, masks: Masks | None) -> Any: ...
 
     def threads(self) -> AbstractContextManager[Any]:
-        return one_blas_thread() if self._updates_in_torch else one_thread()
+        updates_in_torch = self._n_parts or isinstance(self._towers, TiltTowers)
+        return one_blas_thread() if updates_in_torch else one_thread()
 
     def act(self, obs: Any, masks: Masks | None) -> tuple[np.ndarray, th.Tensor, th.Tensor]:
         if isinstance(masks, DependentMasks):
@@ -82,7 +82,7 @@ class NumpyActorCritic(ActorCritic):
 
     def backpropagate(self, objective: Objective, batch: Any, max_norm: float) -> Terms:
         is_known = isinstance(objective, OBJECTIVES) and is_stock(objective)
-        if self._updates_in_torch or not is_known:
+        if self._n_parts or isinstance(self._towers, TiltTowers) or not is_known:
             return self._in_torch.backpropagate(objective, batch, max_norm)
         outputs, (values,) = self._towers.forward(self._features(batch.observations))
         masks = masks_of(batch)
