@@ -81,7 +81,7 @@ def load_game(
 
 
 def _require_openal() -> None:
-    """Without it the engine gives silence, and says nothing. Other systems' wheels hold it."""
+    """Without it the engine gives silence, and says nothing. Only Linux is checked."""
     if sys.platform == "linux" and not ctypes.util.find_library("openal"):
         raise InputError("The audio buffer needs OpenAL. On Debian: apt install libopenal1")
 
