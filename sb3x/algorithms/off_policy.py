@@ -1,6 +1,5 @@
 """The collection loop and the replay of sb3x's off-policy algorithms."""
 
-import inspect
 import math
 from abc import abstractmethod
 from contextlib import nullcontext
@@ -29,6 +28,7 @@ from sb3x.algorithms.base import MaskedAlgorithm, has_user_code, stock_arguments
 from sb3x.algorithms.finite import require_finite_loss
 from sb3x.algorithms.mask_watch import ReplayMaskWatch, is_own_train
 from sb3x.buffers.replay import NStepReplayBuffer, ReplayBuffer, Transitions, as_tensors
+from sb3x.envs.turns.players import takes_masks
 from sb3x.errors import InputError, MaskError, notify
 from sb3x.fast.direct import notices_mode
 from sb3x.fast.gate import overridden
@@ -103,8 +103,7 @@ class ReplayLearner(MaskedAlgorithm, OffPolicyAlgorithm):
 
     def _explore_by_predict(self, masks: Masks | None) -> np.ndarray:
         """As SB3 collects. The masks reach sb3x's `predict` even if an override drops them."""
-        takes_masks = "action_masks" in inspect.signature(self.predict).parameters
-        extra: Any = {"action_masks": masks} if takes_masks and masks is not None else {}
+        extra: Any = {"action_masks": masks} if masks is not None and takes_masks(self) else {}
         self._masks_in_force = masks
         try:
             return self.predict(self._last_obs, deterministic=False, **extra)[0]
